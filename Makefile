@@ -1,0 +1,36 @@
+# Builds build/alloctrace. Tests and benchmarks are in tests/tests.mk.
+
+VERSION := 1.0.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow $(WERROR)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DALLOCTRACE_VERSION='"$(VERSION)"' -I. -I$(BUILD)
+LIBRARIES := -lunwind-ptrace -lunwind-generic -lunwind -ldw -lelf -lsqlite3 -lncursesw -ltinfo \
+	-lcapstone -liberty -lprotobuf-c -lz -lm -pthread
+
+FOLDERS := cli tui tracer symbolizer db common
+SOURCES := $(filter-out tracer/probe/%,$(shell find $(FOLDERS) -name '*.c' | sort))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all clean
+all: $(BUILD)/alloctrace
+
+-include $(wildcard $(addsuffix /*.mk,$(FOLDERS) tests))
+
+$(BUILD)/alloctrace: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
+
+# stb_ds shifts into the sign bit when it hashes.
+$(BUILD)/common/containers.o: FILE_FLAGS := -fno-sanitize=shift
+$(BUILD)/db/schema.o: db/schema.sql
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)

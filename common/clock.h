@@ -1,0 +1,28 @@
+/* The monotonic clock, in nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+static inline int64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline struct timespec clock_span(int64_t ns)
+{
+    return (struct timespec){.tv_sec = ns / SECOND, .tv_nsec = ns % SECOND};
+}
+
+/* May return early, on a signal. */
+static inline void clock_sleep(int64_t ns)
+{
+    struct timespec span = clock_span(ns);
+    nanosleep(&span, NULL);
+}

@@ -1,0 +1,29 @@
+/* What the write side and the read side agree on. The tables are in schema.sql. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    SCHEMA_APPLICATION_ID = 0x616c7472, /* "altr" */
+    SCHEMA_VERSION = 1,
+    SCHEMA_MAX_LEVELS = 1024, /* of inlining at one location */
+};
+
+/* The parent_id above the outermost frame of a stack. */
+enum stack_root { STACK_WHOLE = 0, STACK_CUT_BY_DEPTH = -1, STACK_CUT_BY_UNWIND = -2 };
+
+enum kind { KIND_HEAP, KIND_MMAP, KIND_CUSTOM, KIND_COUNT };
+
+/* The value of a `kind` column. */
+const char *schema_kind_name(enum kind kind);
+
+/* The statements that create every table and view. */
+const char *schema_statements(void);
+
+/*
+ * A recorder holds a lock on its file, which ends with it however it ends. Closing any descriptor
+ * of a file drops SQLite's locks on it, so `fd` must stay open for as long as the connection does.
+ */
+bool schema_lock_recording(int fd);
+bool schema_is_recording(int fd);
