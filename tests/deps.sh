@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Installs what building, testing and benchmarking need, on Debian or Ubuntu.
+set -euo pipefail
+
+packages=(
+    # To build.
+    gcc libc6-dev libunwind-dev libdw-dev libelf-dev libsqlite3-dev libncurses-dev libcapstone-dev
+    libiberty-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev
+    # To link statically and to package.
+    libbz2-dev liblzma-dev libzstd-dev dpkg-dev git
+    # To lint, and to run the tests.
+    clang clang-format clang-tidy shellcheck mandoc bats libcmocka-dev sqlite3 tmux jq procps
+    ncurses-term libxml2-utils zsh fish
+    # Programs, compilers and allocators to trace.
+    g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
+    libc6-dbg redis-server redis-tools nginx nodejs python3
+    # To compare with, and to read what alloctrace exports.
+    valgrind heaptrack elfutils debuginfod
+)
+
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+missing=()
+for package in "${packages[@]}"; do
+    grep -qxF "$package" <<<"$installed" || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# The tests start their own servers, so the packages must not start theirs, now or at the next
+# boot. An administrator's own policy stays as it is.
+policy=/usr/sbin/policy-rc.d
+if [[ ! -e $policy ]]; then
+    trap 'as_root rm -f "$policy"' EXIT
+    as_root install -m 755 /dev/stdin "$policy" <<<$'#!/bin/sh\nexit 101'
+fi
+
+echo "Installing: ${missing[*]}"
+as_root apt-get update -qq
+as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+
+for server in redis-server nginx; do
+    if [[ " ${missing[*]} " == *" $server "* ]]; then
+        as_root update-rc.d "$server" disable
+    fi
+done

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Usage: run.sh BUILD [NAME...]
+# Runs the unit and end-to-end suites of these names (patterns; all by default), several at a time,
+# and leaves what each printed in BUILD/results. Suites named record_* run once for each engine.
+set -uo pipefail
+shopt -s nullglob
+
+build=$1
+shift
+results=$build/results
+
+# Usage: run_suite LABEL COMMAND...
+run_suite() {
+    local tap=$results/$1.tap started=$SECONDS
+    if ! timeout -k 10 3600 "${@:2}" >"$tap" 2>&1 </dev/null && ! grep -q '^not ok' "$tap"; then
+        echo "not ok - $1 ended abnormally" >>"$tap"
+    fi
+    if grep -q '^not ok' "$tap"; then
+        printf 'FAIL  %s\n%s\n' "$1" "$(grep -v '^ok ' "$tap" | sed 's/^/      /')"
+    else
+        printf 'ok    %-36s %3d tests %4d s\n' "$1" "$(grep -c '^ok ' "$tap")" $((SECONDS - started))
+    fi
+}
+
+queue() {
+    while (($(jobs -rp | wc -l) >= ${JOBS:-$(nproc)})); do wait -n; done
+    run_suite "$@" &
+}
+
+rm -rf "$results"
+mkdir -p "$results"
+# Job control, so that the suites do not inherit an ignored SIGINT.
+set -m
+trap 'for job in $(jobs -p); do pkill -TERM -P "$job"; done; exit 130' INT TERM
+
+for pattern in "${@:-*}"; do
+    for file in tests/unit/*_test.c tests/e2e/*.bats; do
+        name=$(basename "${file%.*}")
+        # shellcheck disable=SC2053 # the right side is a pattern
+        [[ $name == $pattern || $name == ${pattern}_test ]] || continue
+        case $file in
+        *.c) queue "$name" env CMOCKA_MESSAGE_OUTPUT=TAP "$build/${file%.c}" ;;
+        */record_*)
+            for engine in ${ENGINES:-breakpoint fast}; do
+                queue "$name.$engine" env ENGINE="$engine" bats --tap "$file"
+            done
+            ;;
+        *) queue "$name" bats --tap "$file" ;;
+        esac
+    done
+done
+wait
+
+tests/tally.sh "$results"/*.tap
