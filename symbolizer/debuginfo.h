@@ -10,10 +10,12 @@ struct debuginfo_source {
     int fd;            /* the ELF file, or -1; debuginfo_new makes its own copy */
     const void *image; /* if fd is -1: the file rebuilt from memory, or NULL; copied too */
     size_t image_size;
+    uint64_t image_bias;  /* as for elf_file_from_image */
     const char *path;     /* the file's name where it ran, for its debug link */
     const char *build_id; /* in hex, or NULL; a debug file with another is not used */
     int root_fd;          /* the root directory that `path` is under, or -1 for ours; copied */
     const char *const *debug_dirs; /* more places to look, ending with NULL; or NULL */
+    struct debug_catalog *catalog; /* files found beforehand, or NULL */
     bool debuginfod;               /* also ask the servers in DEBUGINFOD_URLS */
 };
 
@@ -27,6 +29,9 @@ struct source_frame {
 /* Never fails: with nothing to read, every address is unknown. For use by one thread at a time. */
 struct debuginfo *debuginfo_new(const struct debuginfo_source *source);
 void debuginfo_free(struct debuginfo *info);
+
+/* Whether a full symbol table or DWARF was found, and not just the dynamic symbols. */
+bool debuginfo_found(const struct debuginfo *info);
 
 /*
  * Describes the instruction at `address`, an ELF virtual address, innermost frame first. Returns

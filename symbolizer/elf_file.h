@@ -34,6 +34,12 @@ Elf *elf_file_handle(struct elf_file *file);
 /* In hex, or NULL. */
 const char *elf_file_build_id(struct elf_file *file);
 
+/* `size` bytes of a build-id in hex, which the caller frees; NULL if that is no likely size. */
+char *elf_file_format_build_id(const void *bytes, ssize_t size);
+
+/* Whether it has debugging information of its own, compressed or not. */
+bool elf_file_has_dwarf(struct elf_file *file);
+
 /* Whether it has a full symbol table, and not only the dynamic one. */
 bool elf_file_has_symtab(struct elf_file *file);
 

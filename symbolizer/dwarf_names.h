@@ -1,0 +1,13 @@
+/* The names of functions and source files in DWARF, as a reader would write them. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+/* Deeper nesting of entries than this is taken for damage, and not followed. */
+enum { DWARF_MOST_NESTING = 512 };
+
+/* The qualified name of a function or of an inlined call, which the caller frees; or NULL. */
+char *dwarf_names_function(Dwarf_Die *function);
+
+/* `file` from the line table of `unit`, made absolute if the unit allows. The caller frees it. */
+char *dwarf_names_file(Dwarf_Die *unit, const char *file);
