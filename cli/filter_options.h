@@ -1,0 +1,23 @@
+/* The options that fill a `struct filter`, which starts as FILTER_ALL. */
+#pragma once
+
+#include "cli/command.h"
+#include "db/filter.h"
+
+/* --process, --thread, --kind, --function, --skip and --no-fold. */
+extern const struct command_option filter_options[];
+
+/* --since and --until. */
+extern const struct command_option filter_range_options[];
+
+/* --at. */
+extern const struct command_option filter_moment_options[];
+
+/* --by, which sets an `enum metric` instead. */
+extern const struct command_option metric_options[];
+
+/* All three groups of a filter, for the list given to command_parse. */
+/* clang-format off */
+#define FILTER_OPTION_GROUPS(filter)                                                               \
+    {filter_options, filter}, {filter_moment_options, filter}, {filter_range_options, filter}
+/* clang-format on */

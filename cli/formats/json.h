@@ -1,0 +1,19 @@
+/* Pieces of JSON that several commands write. */
+#pragma once
+
+#include <stdio.h>
+
+#include "db/profile.h"
+
+/* Writes `text` in quotes, or null for NULL. A byte that is not UTF-8 becomes U+FFFD. */
+void json_string(FILE *out, const char *text);
+
+/* Writes an stb_ds array of strings, and then another, as one list. */
+void json_strings(FILE *out, char **first, char **second);
+
+/* Writes the members "function", "file", "line", "module", "offset" and "inlined", without braces.
+ */
+void json_frame_members(FILE *out, const struct frame *frame);
+
+/* Writes the list of frames from `link` outwards. */
+void json_stack(FILE *out, const struct profile *profile, uint32_t link);

@@ -1,0 +1,352 @@
+/*
+ * Each site has one entry, and a node is a range of entries. Expanding a node moves each of its
+ * entries one frame along its stack, and partitions the range in place among the children. So
+ * memory follows the sites and the nodes that were looked at, however deep the stacks are.
+ */
+#include "db/calltree.h"
+
+#include <string.h>
+
+#include "common/containers.h"
+
+#define ENDED UINT32_MAX
+
+struct entry {
+    uint32_t site;
+    uint32_t at;   /* bottom-up a link, top-down a place; ENDED past the end of the stack */
+    uint32_t goal; /* where the stack starts bottom-up, and ends top-down */
+};
+
+/* Links numbered in preorder: a place's callees follow it, each followed by its own. */
+struct place {
+    uint32_t frame;
+    uint32_t end; /* the first place that is not beneath it */
+};
+
+struct calltree {
+    const struct profile *profile;
+    enum direction direction;
+    enum metric metric;
+    struct call_node root;
+    struct call_node **nodes; /* all but the root */
+    struct entry *entries, *spare_entries;
+    struct place *places;
+    uint32_t *groups;      /* of each frame */
+    uint32_t *child_index; /* while expanding: of each group, 1 + the index of its child */
+};
+
+struct group_key {
+    const char *name, *file, *module;
+    uint64_t position;
+};
+
+static struct group_key key_of(const struct frame *frame, enum grouping grouping)
+{
+    if (frame->artificial)
+        return (struct group_key){.name = frame->name};
+    if (grouping == GROUP_FILE && frame->file)
+        return (struct group_key){.file = frame->file};
+    if (grouping == GROUP_FILE || grouping == GROUP_MODULE)
+        return (struct group_key){.module = frame->module};
+    if (grouping == GROUP_FUNCTION)
+        return (struct group_key){.name = frame->name, .module = frame->module};
+    return (struct group_key){frame->name, frame->file, frame->module,
+                              frame->line ? (uint64_t)frame->line : frame->offset};
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+bool calltree_same_group(const struct frame *a, const struct frame *b, enum grouping grouping)
+{
+    struct group_key left = key_of(a, grouping), right = key_of(b, grouping);
+    return left.position == right.position && same_text(left.name, right.name) &&
+           same_text(left.file, right.file) && same_text(left.module, right.module);
+}
+
+static void number_groups(struct calltree *tree, enum grouping grouping)
+{
+    struct {
+        struct group_key key;
+        bool value;
+    } *seen = NULL;
+    const struct frame *frames = tree->profile->frames;
+    tree->groups = xcalloc(arrlenu(frames), sizeof *tree->groups);
+    tree->child_index = xcalloc(arrlenu(frames), sizeof *tree->child_index);
+    for (ptrdiff_t i = 0; i < arrlen(frames); i++) {
+        struct group_key key = key_of(&frames[i], grouping);
+        hmput(seen, key, true);
+        tree->groups[i] = (uint32_t)hmgeti(seen, key);
+    }
+    hmfree(seen);
+}
+
+/* Numbers the links that sites use, and puts the entries in the order of their goals. */
+static void lay_out_places(struct calltree *tree)
+{
+    const struct profile *profile = tree->profile;
+    uint32_t count = (uint32_t)arrlen(profile->links);
+    AUTO_FREE uint32_t *size = xcalloc(count, sizeof *size);
+    AUTO_FREE uint32_t *place = xcalloc(count, sizeof *place);
+    FOR_EACH (site, profile->sites)
+        size[site->link] = 1;
+    size[0] = 1;
+    for (uint32_t link = count - 1; link > 0; link--) {
+        uint32_t *callers = &size[profile->links[link].caller];
+        if (size[link])
+            *callers += size[link] + !*callers;
+    }
+    uint32_t place_count = size[0];
+    tree->places = xcalloc(place_count, sizeof *tree->places);
+    tree->places[0].end = place_count;
+    /* Once a link is placed, its `size` becomes the place for its next callee. */
+    size[0] = 1;
+    for (uint32_t link = 1; link < count; link++) {
+        if (!size[link])
+            continue;
+        uint32_t *next = &size[profile->links[link].caller];
+        place[link] = *next;
+        *next += size[link];
+        tree->places[place[link]] = (struct place){profile->links[link].frame, *next};
+        size[link] = place[link] + 1;
+    }
+
+    AUTO_FREE uint32_t *start = xcalloc(place_count + 1, sizeof *start);
+    FOR_EACH (site, profile->sites)
+        start[place[site->link] + 1]++;
+    for (uint32_t i = 1; i < place_count; i++)
+        start[i] += start[i - 1];
+    for (uint32_t i = 0; i < tree->root.end; i++) {
+        uint32_t goal = place[profile->sites[i].link];
+        tree->entries[start[goal]++] = (struct entry){.site = i, .goal = goal};
+    }
+}
+
+struct calltree *calltree_new(const struct profile *profile, enum direction direction,
+                              enum grouping grouping, enum metric metric)
+{
+    uint32_t count = (uint32_t)arrlen(profile->sites);
+    struct calltree *tree = xcalloc(1, sizeof *tree);
+    *tree = (struct calltree){
+        .profile = profile,
+        .direction = direction,
+        .metric = metric,
+        .root = {.frame = profile_frame(profile, 0),
+                 .figures = profile->total,
+                 .has_children = count > 0,
+                 .end = count},
+        .entries = xcalloc(count, sizeof(struct entry)),
+        .spare_entries = xcalloc(count, sizeof(struct entry)),
+    };
+    number_groups(tree, grouping);
+    if (direction == TOP_DOWN)
+        lay_out_places(tree);
+    else
+        for (uint32_t i = 0; i < count; i++)
+            tree->entries[i] = (struct entry){.site = i, .goal = profile->sites[i].link};
+    return tree;
+}
+
+void calltree_free(struct calltree *tree)
+{
+    if (!tree)
+        return;
+    FOR_EACH (node, tree->nodes) {
+        arrfree((*node)->children);
+        free(*node);
+    }
+    arrfree(tree->nodes);
+    arrfree(tree->root.children);
+    free(tree->entries);
+    free(tree->spare_entries);
+    free(tree->places);
+    free(tree->groups);
+    free(tree->child_index);
+    free(tree);
+}
+
+struct call_node *calltree_root(struct calltree *tree)
+{
+    return &tree->root;
+}
+
+void calltree_sort(struct calltree *tree, enum metric metric)
+{
+    tree->metric = metric;
+}
+
+static bool is_last_frame(const struct calltree *tree, const struct entry *entry)
+{
+    if (tree->direction == TOP_DOWN)
+        return entry->at == entry->goal;
+    return entry->at && !tree->profile->links[entry->at].caller;
+}
+
+static uint32_t frame_of(const struct calltree *tree, const struct entry *entry)
+{
+    return tree->direction == TOP_DOWN ? tree->places[entry->at].frame
+                                       : tree->profile->links[entry->at].frame;
+}
+
+static void step_entries(struct calltree *tree, const struct call_node *node)
+{
+    uint32_t caller = ENDED, callee = 0;
+    for (struct entry *entry = tree->entries + node->begin; entry < tree->entries + node->end;
+         entry++) {
+        if (is_last_frame(tree, entry)) {
+            entry->at = ENDED;
+        } else if (tree->direction == BOTTOM_UP) {
+            entry->at = entry->at ? tree->profile->links[entry->at].caller : entry->goal;
+        } else {
+            /* Goals rise, so the search among a place's callees goes on where it left off. */
+            if (entry->at != caller) {
+                caller = entry->at;
+                callee = caller + 1;
+            }
+            while (tree->places[callee].end <= entry->goal)
+                callee = tree->places[callee].end;
+            entry->at = callee;
+        }
+    }
+}
+
+/* The child for an entry's frame, which is made if need be. */
+static struct call_node *child_for(struct calltree *tree, struct call_node *node, uint32_t frame)
+{
+    uint32_t *index = &tree->child_index[tree->groups[frame]];
+    if (!*index) {
+        struct call_node *child = xcalloc(1, sizeof *child);
+        *child = (struct call_node){.parent = node,
+                                    .frame = &tree->profile->frames[frame],
+                                    .figures = FIGURES_NONE,
+                                    .depth = node->depth + 1};
+        arrput(tree->nodes, child);
+        arrput(node->children, child);
+        *index = (uint32_t)arrlen(node->children);
+    }
+    return node->children[*index - 1];
+}
+
+/* Makes the children, and gives each its range of entries, in the order that they had. */
+static void partition(struct calltree *tree, struct call_node *node)
+{
+    struct entry *first = tree->entries + node->begin, *last = tree->entries + node->end;
+    for (const struct entry *entry = first; entry < last; entry++) {
+        if (entry->at == ENDED)
+            continue;
+        uint32_t index = frame_of(tree, entry);
+        struct call_node *child = child_for(tree, node, index);
+        const struct frame *frame = &tree->profile->frames[index];
+        child->end++;
+        child->has_children |= !is_last_frame(tree, entry);
+        child->several_lines |=
+            frame->line != child->frame->line || frame->file != child->frame->file;
+    }
+    uint32_t next = node->begin;
+    FOR_EACH (child, node->children) {
+        (*child)->begin = next;
+        next += (*child)->end;
+        (*child)->end = (*child)->begin;
+    }
+    for (const struct entry *entry = first; entry < last; entry++) {
+        uint32_t *end =
+            entry->at == ENDED ? &next : &child_for(tree, node, frame_of(tree, entry))->end;
+        tree->spare_entries[(*end)++] = *entry;
+    }
+    memcpy(first, tree->spare_entries + node->begin, (size_t)(last - first) * sizeof *first);
+    FOR_EACH (child, node->children)
+        tree->child_index[tree->groups[(*child)->frame - tree->profile->frames]] = 0;
+}
+
+static void add_up(const struct calltree *tree, struct call_node *child)
+{
+    const struct call_node *parent = child->parent;
+    if (!child->several_lines && child->end - child->begin == parent->end - parent->begin) {
+        child->figures = parent->figures;
+        return;
+    }
+    const struct entry *heaviest = tree->entries + child->begin, *last = tree->entries + child->end;
+    const struct site *sites = tree->profile->sites;
+    for (const struct entry *entry = heaviest; entry < last; entry++) {
+        const struct figures *figures = &sites[entry->site].figures;
+        if (last - entry > 8)
+            __builtin_prefetch(&sites[entry[8].site].figures);
+        figures_add(&child->figures, figures, 1);
+        if (child->several_lines &&
+            figures_compare(figures, &sites[heaviest->site].figures, tree->metric) < 0)
+            heaviest = entry;
+    }
+    child->frame = &tree->profile->frames[frame_of(tree, heaviest)];
+}
+
+static int compare_nodes(const void *left, const void *right, void *metric)
+{
+    const struct call_node *a = *(struct call_node *const *)left;
+    const struct call_node *b = *(struct call_node *const *)right;
+    int order = figures_compare(&a->figures, &b->figures, *(enum metric *)metric);
+    return order ? order : (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+struct call_node **calltree_children(struct calltree *tree, struct call_node *node)
+{
+    if (node->has_children && !node->children) {
+        step_entries(tree, node);
+        partition(tree, node);
+        FOR_EACH (child, node->children)
+            add_up(tree, *child);
+        node->sorted_by = METRICS;
+    }
+    if (node->children && node->sorted_by != tree->metric) {
+        qsort_r(node->children, arrlenu(node->children), sizeof *node->children, compare_nodes,
+                &tree->metric);
+        node->sorted_by = tree->metric;
+    }
+    return node->children;
+}
+
+struct figures calltree_self(struct calltree *tree, struct call_node *node)
+{
+    struct figures self = node->figures;
+    struct call_node **children = calltree_children(tree, node);
+    FOR_EACH (child, children)
+        figures_add(&self, &(*child)->figures, -1);
+    return self;
+}
+
+size_t calltree_site_count(const struct call_node *node)
+{
+    return node->end - node->begin;
+}
+
+const struct site *calltree_site(const struct calltree *tree, const struct call_node *node,
+                                 size_t index)
+{
+    return &tree->profile->sites[tree->entries[node->begin + index].site];
+}
+
+const struct site *calltree_heaviest_site(const struct calltree *tree, const struct call_node *node)
+{
+    const struct site *heaviest = NULL;
+    for (size_t i = 0; i < calltree_site_count(node); i++) {
+        const struct site *site = calltree_site(tree, node, i);
+        if (!heaviest || figures_compare(&site->figures, &heaviest->figures, tree->metric) < 0)
+            heaviest = site;
+    }
+    return heaviest;
+}
+
+const char *grouping_name(enum grouping grouping)
+{
+    static const char *const names[GROUPINGS] = {"function", "line", "file", "module"};
+    return names[grouping];
+}
+
+bool grouping_parse(const char *text, enum grouping *grouping, struct error *error)
+{
+    for (*grouping = 0; *grouping < GROUPINGS; ++*grouping)
+        if (strcmp(text, grouping_name(*grouping)) == 0)
+            return true;
+    return FAIL(error, "'%s' is not one of " GROUPING_CHOICES, text);
+}

@@ -1,0 +1,25 @@
+/* Function names: their short forms, patterns, and the ones that say nothing about a program. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * A demangled name without its return type, parameters, template arguments and hash, such as
+ * "std::vector<>::push_back". The caller frees it.
+ */
+char *names_shorten(const char *name);
+
+/* What follows the last slash. */
+const char *names_base(const char *path);
+
+/* Whether all of `text` fits the pattern, in which * is any text and ? any one byte. */
+bool names_match(const char *pattern, const char *text);
+
+/* Whether a function, by its short name, only passes on its caller's request for memory. */
+bool names_is_wrapper(const char *short_name);
+
+/* Whether all code in the module at this path is such. */
+bool names_is_wrapper_module(const char *path);
+
+/* Whether a function, by its short name, is one of those that start a process or a thread. */
+bool names_is_startup(const char *short_name);

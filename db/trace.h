@@ -1,0 +1,35 @@
+/* A trace, opened for reading. Nothing on the read side ever writes to the file. */
+#pragma once
+
+#include "common/error.h"
+
+struct trace;
+
+/* Called every few milliseconds of a slow read. `done` runs from 0 to 1, or is negative if unknown.
+ */
+struct progress {
+    bool (*keep_going)(void *context, double done);
+    void *context;
+};
+
+/* Opens `path`, or the newest trace in this directory if it is NULL. Returns NULL on failure. */
+struct trace *trace_open(const char *path, struct error *error);
+void trace_close(struct trace *trace);
+
+void trace_close_at(struct trace **trace);
+#define AUTO_TRACE __attribute__((cleanup(trace_close_at)))
+
+const char *trace_path(const struct trace *trace);
+
+/* Whether a recorder was writing the file when the present snapshot began. */
+bool trace_is_recording(const struct trace *trace);
+
+/*
+ * All reads see one snapshot, until this call; the next read takes a new one. Call it before any
+ * long wait, since a recorder can neither trim its log nor finish its file under a reader.
+ */
+void trace_release(struct trace *trace);
+
+/* A read that `keep_going` stops fails, and trace_was_cancelled is true until the next read. */
+void trace_set_progress(struct trace *trace, struct progress progress);
+bool trace_was_cancelled(const struct trace *trace);
