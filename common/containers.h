@@ -11,5 +11,5 @@
 
 /* Declares `item`, a pointer to each element of an stb_ds array in turn. */
 #define FOR_EACH(item, array)                                                                      \
-    for (__typeof__(&(array)[0]) item = (array); /* NOLINT(bugprone-macro-parentheses) */          \
+    for (__typeof__((array)[0]) *item = (array); /* NOLINT(bugprone-macro-parentheses) */          \
          (item) && (item) < (array) + arrlen(array); (item)++)
