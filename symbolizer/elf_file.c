@@ -136,14 +136,39 @@ bool elf_file_has_symtab(struct elf_file *file)
     return find_section(file->elf, SHT_SYMTAB) != NULL;
 }
 
-static bool read_section_table(Elf *elf, uint32_t type, struct symbol_table *table)
+static bool read_section_table(Elf *elf, Elf_Scn *section, struct symbol_table *table)
 {
-    Elf_Scn *section = find_section(elf, type);
     if (!section)
         return false;
     table->symbols = elf_getdata(section, NULL);
     table->strings = elf_getdata(elf_getscn(elf, elf64_getshdr(section)->sh_link), NULL);
     return table->symbols && table->strings;
+}
+
+/* Copies symbol `i`, which need not be aligned, and returns whether it defines a function. */
+static bool read_function(const Elf_Data *symbols, size_t i, Elf64_Sym *symbol)
+{
+    memcpy(symbol, (const char *)symbols->d_buf + i * sizeof *symbol, sizeof *symbol);
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
+           symbol->st_value;
+}
+
+static size_t count_symbols(const Elf_Data *symbols)
+{
+    return symbols && symbols->d_buf ? symbols->d_size / sizeof(Elf64_Sym) : 0;
+}
+
+/* Tells two tables apart by their global functions, without reading any names. */
+static uint64_t fingerprint(Elf_Scn *section)
+{
+    const Elf_Data *symbols = elf_getdata(section, NULL);
+    uint64_t sum = 0;
+    Elf64_Sym symbol;
+    for (size_t i = 0; i < count_symbols(symbols); i++)
+        if (read_function(symbols, i, &symbol) && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL)
+            sum += symbol.st_value;
+    return sum;
 }
 
 static const char *without_version(struct elf_file *file, const char *name)
@@ -157,42 +182,46 @@ static const char *without_version(struct elf_file *file, const char *name)
 
 static void add_functions(struct elf_file *file, const struct symbol_table *table)
 {
-    const char *strings = table->strings->d_buf, *symbols = table->symbols->d_buf;
-    if (!strings || !symbols)
-        return;
-    size_t terminated = table->strings->d_size;
+    const char *strings = table->strings->d_buf;
+    size_t terminated = strings ? table->strings->d_size : 0;
     while (terminated > 0 && strings[terminated - 1])
         terminated--;
-    for (size_t i = 0; i < table->symbols->d_size / sizeof(Elf64_Sym); i++) {
+    for (size_t i = 0; i < count_symbols(table->symbols); i++) {
         Elf64_Sym symbol;
-        memcpy(&symbol, symbols + i * sizeof symbol, sizeof symbol);
-        int type = ELF64_ST_TYPE(symbol.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
-            !symbol.st_value || symbol.st_name >= terminated || !strings[symbol.st_name])
+        if (!read_function(table->symbols, i, &symbol) || symbol.st_name >= terminated ||
+            !strings[symbol.st_name])
             continue;
         struct elf_function function = {
             .name = without_version(file, strings + symbol.st_name),
             .address = symbol.st_value,
             .size = symbol.st_size,
             .global = ELF64_ST_BIND(symbol.st_info) != STB_LOCAL,
-            .indirect = type == STT_GNU_IFUNC,
+            .indirect = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
         };
         arrput(file->functions, function);
     }
 }
 
+static void read_functions(struct elf_file *file)
+{
+    Elf_Scn *full = find_section(file->elf, SHT_SYMTAB);
+    Elf_Scn *dynamic = find_section(file->elf, SHT_DYNSYM);
+    struct symbol_table table;
+    if (read_section_table(file->elf, full, &table))
+        add_functions(file, &table);
+    /* A program that exports everything, as node does, repeats megabytes of names. */
+    if (file->functions && (!dynamic || fingerprint(dynamic) == fingerprint(full)))
+        return;
+    if (read_section_table(file->elf, dynamic, &table) ||
+        elf_dynamic_symbols(file->elf, file->bias, &table))
+        add_functions(file, &table);
+}
+
 size_t elf_file_functions(struct elf_file *file, const struct elf_function **functions)
 {
-    if (!file->functions_read) {
-        file->functions_read = true;
-        struct symbol_table table;
-        if (read_section_table(file->elf, SHT_SYMTAB, &table))
-            add_functions(file, &table);
-        /* A separate debug file keeps the program headers, but not what they point at. */
-        if (read_section_table(file->elf, SHT_DYNSYM, &table) ||
-            (!file->functions && elf_dynamic_symbols(file->elf, file->bias, &table)))
-            add_functions(file, &table);
-    }
+    if (!file->functions_read)
+        read_functions(file);
+    file->functions_read = true;
     *functions = file->functions;
     return arrlenu(file->functions);
 }
