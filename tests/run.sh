@@ -12,7 +12,7 @@ results=$build/results
 # Usage: run_suite LABEL COMMAND...
 run_suite() {
     local tap=$results/$1.tap started=$SECONDS
-    if ! timeout -k 10 3600 "${@:2}" >"$tap" 2>&1 </dev/null && ! grep -q '^not ok' "$tap"; then
+    if ! timeout --foreground -k 10 3600 "${@:2}" >"$tap" 2>&1 </dev/null && ! grep -q '^not ok' "$tap"; then
         echo "not ok - $1 ended abnormally" >>"$tap"
     fi
     if grep -q '^not ok' "$tap"; then
@@ -27,11 +27,19 @@ queue() {
     run_suite "$@" &
 }
 
+interrupt() {
+    local job
+    for job in $(jobs -p); do
+        kill -INT -- "-$job"
+    done
+    exit 130
+}
+
 rm -rf "$results"
 mkdir -p "$results"
 # Job control, so that the suites do not inherit an ignored SIGINT.
 set -m
-trap 'for job in $(jobs -p); do pkill -TERM -P "$job"; done; exit 130' INT TERM
+trap interrupt INT TERM
 
 for pattern in "${@:-*}"; do
     for file in tests/unit/*_test.c tests/e2e/*.bats; do

@@ -68,7 +68,7 @@ $(TARGETS)/%: tests/targets/%.cc $(TARGET_HEADERS) | $(TARGETS)
 	g++ -std=gnu++17 $(TARGET_FLAGS) -o $@ $<
 
 $(TARGETS)/%: tests/targets/%.rs | $(TARGETS)
-	$(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
+	MAKEFLAGS= $(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
 
 $(TARGETS)/%: tests/bench/%.c | $(TARGETS)
 	gcc -O2 -g -pthread -D_GNU_SOURCE -o $@ $<

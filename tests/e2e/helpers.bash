@@ -24,6 +24,7 @@ STARTED=()
 
 common_setup() {
     cd "$BATS_TEST_TMPDIR" || return
+    exec </dev/null
     # Reports go to files, so that they fail the test whichever process made them.
     SANITIZER_LOG=$BATS_TEST_TMPDIR.sanitizer
     export ASAN_OPTIONS=log_path=$SANITIZER_LOG UBSAN_OPTIONS=log_path=$SANITIZER_LOG

@@ -1,0 +1,190 @@
+# What the recording suites share: targets that wait for the test, and checks of traces and targets.
+# shellcheck disable=SC2034 # the suites use these variables
+
+load helpers
+
+SYSTEM_LIBRARIES=/usr/lib/x86_64-linux-gnu
+
+# Usage: rounds QUICK FULL. Prints the first, or under `make stress` the second.
+rounds() {
+    if [[ ${STRESS-} ]]; then echo "$2"; else echo "$1"; fi
+}
+
+only_on() {
+    [[ $ENGINE == "$1" ]] || skip "only for the $1 engine"
+}
+
+# Usage: compile COMPILER OUTPUT SOURCE [FLAG...], with SOURCE in tests/targets.
+compile() {
+    "$1" -O2 -g -pthread -fno-builtin -D_GNU_SOURCE -I"$ROOT" -o "$2" "$ROOT/tests/targets/$3" "${@:4}"
+}
+
+# Usage: line_of SOURCE TEXT
+line_of() {
+    grep -nF -- "$2" "$ROOT/tests/targets/$1" | cut -d: -f1
+}
+
+# ---- Targets that call wait_for_test()
+
+# Opens the pipe that a target reads its orders from.
+open_orders() {
+    rm -f orders
+    mkfifo orders
+    exec {ORDERS}<>orders
+    : >target.log
+}
+
+# Usage: start_target COMMAND... Sets TARGET, and returns once it waits.
+start_target() {
+    open_orders
+    spawn "$TARGETS/traceable" "$@" <orders >>target.log 2>&1
+    TARGET=$PID
+    wait_for_target 1
+}
+
+# Usage: launch_target [OPTION...] -- COMMAND... As start_target, but launched by alloctrace.
+launch_target() {
+    open_orders
+    start_recorder "$@" <orders >>target.log
+    wait_until query_is 'SELECT count(*) > 0 FROM processes' 1
+    TARGET=$(query 'SELECT pid FROM processes ORDER BY id LIMIT 1')
+    STARTED+=("$TARGET")
+    wait_for_target 1
+}
+
+times_waited() {
+    grep -c '^waiting' target.log || true
+}
+
+waited_or_ended() {
+    (($(times_waited) >= $1)) || has_ended "$TARGET"
+}
+
+# Usage: wait_for_target TIMES
+wait_for_target() {
+    wait_until waited_or_ended "$1"
+    (($(times_waited) >= $1)) || fail 'the target has ended' "$(tail -n 20 ./*.log)"
+}
+
+# Lets the target do one step of its work, and returns once it waits again.
+step() {
+    local waited
+    waited=$(times_waited)
+    printf s >&"$ORDERS"
+    wait_for_target $((waited + 1))
+}
+
+# Lets the target run to its end.
+release_target() {
+    printf eeee >&"$ORDERS"
+}
+
+# As release_target, and the target's own checks must pass.
+finish_target() {
+    release_target
+    await "$TARGET"
+}
+
+# ---- The state of a target
+
+# Usage: code_of PID. Prints a checksum of the code of each file that it has mapped.
+code_of() {
+    local range permissions path start end
+    while read -r range permissions _ _ _ path; do
+        [[ $permissions == r?xp && $path == /* && $path != /memfd:* ]] || continue
+        start=$((16#${range%-*})) end=$((16#${range#*-}))
+        dd if="/proc/$1/mem" bs=1M iflag=skip_bytes,count_bytes skip=$start count=$((end - start)) \
+            2>/dev/null | cksum
+    done <"/proc/$1/maps"
+}
+
+is_untraced() {
+    ! cat /proc/"$1"/task/*/status 2>/dev/null | grep -qE '^(TracerPid:.[1-9]|State:.t)'
+}
+
+is_stopped() {
+    ! cat /proc/"$1"/task/*/status | grep -qE '^State:.[^Tt]'
+}
+
+# Notes what assert_restored compares with.
+remember_target() {
+    CODE_BEFORE=$(code_of "$TARGET")
+    assert_matches "$CODE_BEFORE" '^[0-9]+ [1-9]'
+}
+
+# The target is untraced, its code is as before, and it still works.
+assert_restored() {
+    wait_until is_untraced "$TARGET"
+    assert_equal "$(code_of "$TARGET")" "$CODE_BEFORE"
+    step
+}
+
+# ---- Traces
+
+meta() {
+    query "SELECT value FROM meta WHERE key = '$1'"
+}
+
+# Usage: site_totals FUNCTION [KIND [CONDITION]]. Prints count|bytes|live_count|live_bytes.
+site_totals() {
+    query "SELECT sum(count), sum(bytes), sum(live_count), sum(live_bytes) FROM sites
+           WHERE function GLOB '$1' AND kind = '${2:-heap}' AND ${3:-1}"
+}
+
+# Usage: assert_site FUNCTION 'COUNT|BYTES|LIVE_COUNT|LIVE_BYTES' [KIND [CONDITION]]
+assert_site() {
+    assert_equal "$(site_totals "$1" "${@:3}")" "$2" || fail "    site: $1"
+}
+
+site_is() {
+    [[ $(site_totals "$1" "${@:3}") == "$2" ]]
+}
+
+# Usage: stacks_of CONDITION-ON-BLOCKS. Prints each distinct stack as its functions, innermost first.
+stacks_of() {
+    query "SELECT DISTINCT (SELECT group_concat(name, ' ') FROM (
+               SELECT ifnull(function, '?') AS name FROM frames WHERE stack_id = s.stack_id
+               ORDER BY depth))
+           FROM (SELECT DISTINCT stack_id FROM blocks WHERE $1) s ORDER BY 1"
+}
+
+# Usage: assert_stacks CONDITION-ON-BLOCKS REGEX. There is such a block, and all their stacks match.
+assert_stacks() {
+    local stack
+    while read -r stack; do
+        [[ $stack =~ $2 ]] || fail "expected a stack like: $2" "not: $stack" "where: $1" || return
+    done <<<"$(stacks_of "$1")"
+}
+
+# Usage: assert_stepper_counted STEPS. The trace has exactly this many steps of targets/stepper.c.
+assert_stepper_counted() {
+    assert_site leak_block "$((100 * $1))|$((100000 * $1))|$((100 * $1))|$((100000 * $1))"
+    assert_site use_scratch "$((100 * $1))|$((15000 * $1))|0|0"
+    assert_stacks "kind = 'heap' AND size = 1000" '^leak_block serve main( |$)'
+}
+
+# The trace ended properly, lost nothing, and its summaries agree with its blocks.
+assert_sound() {
+    assert_query 'PRAGMA integrity_check' ok
+    assert_query "SELECT count(*) FROM meta WHERE key = 'ended'" 1
+    assert_equal "$(meta lost_events)" 0
+    assert_query "SELECT process_id, kind, count, bytes, live_bytes, peak_bytes, temporary
+                  FROM totals WHERE count
+                  EXCEPT SELECT process_id, kind, sum(count), sum(bytes), sum(live_bytes),
+                                sum(peak_bytes), sum(temporary) FROM sites GROUP BY 1, 2" ''
+    assert_query "SELECT process_id, kind, bytes, live_bytes FROM totals WHERE count
+                  EXCEPT SELECT process_id, kind, sum(size), sum(iif(free_ns IS NULL, size, 0))
+                  FROM blocks GROUP BY 1, 2" ''
+    assert_query 'SELECT count(*) FROM blocks WHERE free_ns < alloc_ns' 0
+    assert_query 'SELECT address FROM blocks WHERE free_ns IS NULL
+                  GROUP BY process_id, kind, address HAVING count(*) > 1' ''
+}
+
+# Usage: trace_one_step [OPTION...]. Records a step of TARGET, which must be none the worse for it.
+trace_one_step() {
+    remember_target
+    attach "$TARGET" --force "$@"
+    step
+    detach
+    assert_restored
+}
