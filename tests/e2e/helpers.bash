@@ -4,7 +4,6 @@
 #
 # Each test starts in an empty folder of its own. A suite with its own setup or teardown calls
 # common_setup or common_teardown from it.
-# shellcheck disable=SC2034 # the suites use these variables
 
 bats_require_minimum_version 1.5.0
 
@@ -22,12 +21,16 @@ PATIENCE=${PATIENCE:-60}
 [[ ${STRESS-} ]] && PATIENCE=600
 STARTED=()
 
+# Reports go to files, so that they fail the test whichever process made them.
+log_sanitizers_to() {
+    SANITIZER_LOG=$1
+    export ASAN_OPTIONS=log_path=$1 UBSAN_OPTIONS=log_path=$1
+}
+
 common_setup() {
     cd "$BATS_TEST_TMPDIR" || return
     exec </dev/null
-    # Reports go to files, so that they fail the test whichever process made them.
-    SANITIZER_LOG=$BATS_TEST_TMPDIR.sanitizer
-    export ASAN_OPTIONS=log_path=$SANITIZER_LOG UBSAN_OPTIONS=log_path=$SANITIZER_LOG
+    log_sanitizers_to "$BATS_TEST_TMPDIR.sanitizer"
     unset DEBUGINFOD_URLS SUDO_UID SUDO_GID
 }
 

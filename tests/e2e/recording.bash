@@ -1,5 +1,4 @@
 # What the recording suites share: targets that wait for the test, and checks of traces and targets.
-# shellcheck disable=SC2034 # the suites use these variables
 
 load helpers
 
@@ -12,6 +11,15 @@ rounds() {
 
 only_on() {
     [[ $ENGINE == "$1" ]] || skip "only for the $1 engine"
+}
+
+# targets/traceable lifts Yama's restriction for one process, and not for its children.
+need_to_attach_to_any_process() {
+    [[ $(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null) != [123] ]] || need_root 'under Yama'
+}
+
+is_sanitized() {
+    grep -q __asan_init "$ALLOCTRACE"
 }
 
 # Usage: compile COMPILER OUTPUT SOURCE [FLAG...], with SOURCE in tests/targets.
@@ -187,4 +195,38 @@ trace_one_step() {
     step
     detach
     assert_restored
+}
+
+# ---- Other users and disks
+
+NOBODY=65534
+AS_NOBODY=(setpriv --reuid="$NOBODY" --regid="$NOBODY" --clear-groups)
+
+# Moves to a folder that any user can reach, with copies of the programs, since the checkout may be
+# private.
+enter_public_folder() {
+    need_root 'to act as another user'
+    PUBLIC_FOLDER=$(mktemp -d /tmp/alloctrace-test.XXXXXX)
+    chmod 777 "$PUBLIC_FOLDER"
+    cd "$PUBLIC_FOLDER" || return
+    cp "$ALLOCTRACE" "$TARGETS"/{stepper,sandbox} .
+    printf '#!/bin/sh\nexec %s ./alloctrace "$@"\n' "${AS_NOBODY[*]}" >alloctrace-as-nobody
+    chmod a+rx ./*
+    log_sanitizers_to "$PUBLIC_FOLDER/sanitizer"
+}
+
+# Usage: mount_small_disk FOLDER SIZE
+mount_small_disk() {
+    need_root 'to mount a small file system'
+    mkdir "$1"
+    mount -t tmpfs -o size="$2" tmpfs "$1" || skip 'cannot mount here'
+    MOUNTED=$PWD/$1
+}
+
+teardown() {
+    local status=0
+    common_teardown || status=1
+    [[ -z ${PUBLIC_FOLDER-} ]] || rm -rf "$PUBLIC_FOLDER"
+    [[ -z ${MOUNTED-} ]] || umount --lazy "$MOUNTED"
+    return $status
 }
