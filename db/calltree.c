@@ -26,6 +26,7 @@ struct place {
 struct calltree {
     const struct profile *profile;
     enum direction direction;
+    enum grouping grouping;
     enum metric metric;
     struct call_node root;
     struct call_node **nodes; /* all but the root */
@@ -132,6 +133,7 @@ struct calltree *calltree_new(const struct profile *profile, enum direction dire
     *tree = (struct calltree){
         .profile = profile,
         .direction = direction,
+        .grouping = grouping,
         .metric = metric,
         .root = {.frame = profile_frame(profile, 0),
                  .figures = profile->total,
@@ -170,6 +172,11 @@ void calltree_free(struct calltree *tree)
 struct call_node *calltree_root(struct calltree *tree)
 {
     return &tree->root;
+}
+
+struct calltree_shape calltree_shape(const struct calltree *tree)
+{
+    return (struct calltree_shape){tree->profile, tree->direction, tree->grouping, tree->metric};
 }
 
 void calltree_sort(struct calltree *tree, enum metric metric)
@@ -289,6 +296,12 @@ static int compare_nodes(const void *left, const void *right, void *metric)
     return order ? order : (a->begin > b->begin) - (a->begin < b->begin);
 }
 
+void calltree_order(struct calltree *tree, struct call_node **nodes)
+{
+    if (nodes)
+        qsort_r(nodes, arrlenu(nodes), sizeof *nodes, compare_nodes, &tree->metric);
+}
+
 struct call_node **calltree_children(struct calltree *tree, struct call_node *node)
 {
     if (node->has_children && !node->children) {
@@ -299,8 +312,7 @@ struct call_node **calltree_children(struct calltree *tree, struct call_node *no
         node->sorted_by = METRICS;
     }
     if (node->children && node->sorted_by != tree->metric) {
-        qsort_r(node->children, arrlenu(node->children), sizeof *node->children, compare_nodes,
-                &tree->metric);
+        calltree_order(tree, node->children);
         node->sorted_by = tree->metric;
     }
     return node->children;

@@ -36,6 +36,16 @@ void calltree_free(struct calltree *tree);
 
 struct call_node *calltree_root(struct calltree *tree);
 
+/* What the tree was made with, and the metric that it is now sorted by. */
+struct calltree_shape {
+    const struct profile *profile;
+    enum direction direction;
+    enum grouping grouping;
+    enum metric metric;
+};
+
+struct calltree_shape calltree_shape(const struct calltree *tree);
+
 /* Sets the order in which calltree_children gives nodes from now on. */
 void calltree_sort(struct calltree *tree, enum metric metric);
 
@@ -45,6 +55,9 @@ struct call_node **calltree_children(struct calltree *tree, struct call_node *no
 
 /* The figures of the stacks that end at this node. */
 struct figures calltree_self(struct calltree *tree, struct call_node *node);
+
+/* Sorts an stb_ds array of nodes in the tree's order. */
+void calltree_order(struct calltree *tree, struct call_node **nodes);
 
 /* The sites whose stacks pass through a node, in no order. */
 size_t calltree_site_count(const struct call_node *node);

@@ -1,6 +1,7 @@
 #include "db/profile.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "common/units.h"
@@ -59,14 +60,41 @@ void profile_add_up(struct profile *profile)
 {
     size_t kept = 0;
     profile->total = FIGURES_NONE;
+    memset(profile->gross, 0, sizeof profile->gross);
     FOR_EACH (site, profile->sites) {
         if (figures_are_zero(&site->figures))
             continue;
         figures_add(&profile->total, &site->figures, 1);
+        for (enum metric metric = 0; metric < METRICS; metric++)
+            profile->gross[metric] += figures_weight(&site->figures, metric);
         profile->sites[kept++] = *site;
     }
     if (profile->sites)
         arrsetlen(profile->sites, kept);
+}
+
+double profile_share(const struct profile *profile, const struct figures *figures,
+                     enum metric metric)
+{
+    uint64_t part = figures_weight(figures, metric), whole = profile->gross[metric];
+    return part < whole ? (double)part / (double)whole : part > 0;
+}
+
+bool profile_has_metric(const struct profile *profile, enum metric metric, struct error *error)
+{
+    if (metric == METRIC_TEMPORARY && profile->from_blocks)
+        return FAIL(error, "temporary blocks are counted only for the whole recording and all "
+                           "threads; drop the filter by time or thread");
+    return metric != METRIC_PEAK || !profile->lacks_peak || FAIL(error, "growth has no peak");
+}
+
+enum metric profile_usual_metric(const struct profile *profile)
+{
+    const struct filter *filter = &profile->filter;
+    if (profile->is_difference || filter->since_ns > 0 || filter->until_ns != FILTER_END ||
+        filter->at_ns != FILTER_END)
+        return METRIC_LIVE;
+    return METRIC_PEAK;
 }
 
 /* For each link, whether the function filter passes a stack that ends there. */

@@ -45,10 +45,12 @@ struct profile {
     struct link *links;   /* the same; links[0] is a placeholder */
     struct site *sites;   /* by rising id */
     struct figures total;
-    bool estimated;   /* by sampling; show the figures with a ~ */
-    bool from_blocks; /* added up from block rows, so `temporary` is unknown, and 0 */
+    uint64_t gross[METRICS]; /* the sum of the sites' weights, in which signs do not cancel */
+    bool estimated;          /* by sampling; show the figures with a ~ */
+    bool from_blocks;        /* added up from block rows, so `temporary` is unknown, and 0 */
     bool is_difference;
-    char **caveats; /* sentences on what this filter makes inexact, beyond the summary's */
+    bool lacks_peak; /* `peak_bytes` means nothing here, and is 0 */
+    char **caveats;  /* sentences on what this filter makes inexact, beyond the summary's */
 
     struct id_entry *stack_links; /* private */
     struct interned *strings;     /* private */
@@ -70,8 +72,18 @@ struct profile *profile_new(void);
 /* The profile's own copy of `text`; NULL for NULL. */
 const char *profile_intern(struct profile *profile, const char *text);
 
-/* Drops the sites whose figures are all zero, and sets `total` from the rest. */
+/* Drops the sites whose figures are all zero, and sets `total` and `gross` from the rest. */
 void profile_add_up(struct profile *profile);
+
+/* How much of the whole these figures are, from 0 to 1. */
+double profile_share(const struct profile *profile, const struct figures *figures,
+                     enum metric metric);
+
+/* Fails, and says why, if the profile cannot know this figure. */
+bool profile_has_metric(const struct profile *profile, enum metric metric, struct error *error);
+
+/* The metric to go by unless the user names one: live if the filter picks a time, or else peak. */
+enum metric profile_usual_metric(const struct profile *profile);
 
 static inline const struct frame *profile_frame(const struct profile *profile, uint32_t link)
 {

@@ -127,6 +127,7 @@ static void add_caveats(struct summary *summary)
     uint64_t unmatched = 0;
     FOR_EACH (total, summary->totals)
         unmatched += (uint64_t)total->unmatched_frees;
+    summary->unmatched_frees = (int64_t)unmatched;
 
     if (summary->state == TRACE_CUT_OFF)
         CAVEAT("The recording was cut off after %s: its last second or so is missing.",
@@ -144,7 +145,7 @@ static void add_caveats(struct summary *summary)
         CAVEAT("Attached to a running process: blocks from before the attach are not seen.");
     if (unmatched)
         CAVEAT("Unmatched frees, of blocks whose allocation was not seen: %s.",
-               units_count((int64_t)unmatched).text);
+               units_count(summary->unmatched_frees).text);
     if (summary->cut_by_depth)
         CAVEAT("Stacks cut at the depth limit: %s of %s; record with a larger --depth.",
                units_count(summary->cut_by_depth).text, units_count(summary->stacks).text);

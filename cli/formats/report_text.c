@@ -1,0 +1,212 @@
+#include "cli/formats/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/containers.h"
+#include "common/text.h"
+#include "db/describe.h"
+#include "db/outline.h"
+#include "db/table.h"
+
+enum { MOST_PROCESSES = 5, MOST_CALLERS = 4, MOST_INDENTS = 40 };
+
+__attribute__((format(printf, 1, 2))) static void print_line(const char *format, ...)
+{
+    AUTO_FREE char *line = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        abort();
+    while (length > 0 && line[length - 1] == ' ')
+        line[--length] = '\0';
+    AUTO_FREE char *printable = text_printable(line);
+    puts(printable);
+}
+
+/* Prints the lines, and frees them. */
+static void print_lines(char **lines)
+{
+    FOR_EACH (line, lines)
+        print_line("%s", *line);
+    table_free_lines(lines);
+}
+
+static void print_header(const struct profile *profile)
+{
+    char **lines = NULL;
+    describe_recording(profile->summary, &lines);
+    FOR_EACH (caveat, profile->summary->caveats)
+        arrput(lines, xformat("Note      %s", *caveat));
+    FOR_EACH (caveat, profile->caveats)
+        arrput(lines, xformat("Note      %s", *caveat));
+    arrput(lines, xstrdup(""));
+    describe_totals(profile->summary, &profile->filter, MOST_PROCESSES, &lines);
+    print_lines(lines);
+}
+
+struct layout {
+    struct calltree_shape shape;
+    enum metric end; /* the first metric that has no column */
+    int widths[METRICS];
+    char *guides; /* an stb_ds array: for each level, what continues beneath its last row */
+};
+
+static void print_headings(struct layout *layout, const char *what)
+{
+    const struct profile *profile = layout->shape.profile;
+    layout->end = layout->shape.metric == METRIC_FIRST ? METRICS : METRIC_FIRST;
+    printf("SHARE");
+    for (enum metric metric = 0; metric < layout->end; metric++) {
+        /* No count is wider than the total, but 1023.9 KiB is wider than 1.0 MiB. */
+        int width = (int)strlen(describe_figure(profile, &profile->total, metric).text);
+        bool is_count = metric == METRIC_COUNT || metric == METRIC_TEMPORARY;
+        layout->widths[metric] = !is_count ? 11 + profile->estimated : width < 5 ? 7 : width + 2;
+        printf("%*s", layout->widths[metric], describe_heading(metric));
+    }
+    printf("  %s\n", what);
+}
+
+static void print_figures(const struct layout *layout, const struct figures *figures)
+{
+    const struct calltree_shape *shape = &layout->shape;
+    printf("%5s", describe_share(profile_share(shape->profile, figures, shape->metric)).text);
+    for (enum metric metric = 0; metric < layout->end; metric++)
+        printf("%*s", layout->widths[metric],
+               describe_figure(shape->profile, figures, metric).text);
+    printf("  ");
+}
+
+static void print_name(const struct call_node *node, enum grouping grouping)
+{
+    bool is_path = grouping == GROUP_FILE || grouping == GROUP_MODULE;
+    print_line("%s  %s", describe_name(node->frame, grouping, is_path),
+               describe_place(node, grouping).text);
+}
+
+/* The heaviest way to a site, on one line. A share marks each caller that is not the only one. */
+static void print_callers(struct calltree *tree, struct call_node *site)
+{
+    struct calltree_shape shape = calltree_shape(tree);
+    AUTO_FREE char *line = xstrdup("");
+    double whole = (double)figures_weight(&site->figures, shape.metric);
+    struct call_node *node = site;
+    for (int shown = 0; node->has_children && shown < MOST_CALLERS; shown++) {
+        struct call_node *caller = calltree_children(tree, node)[0];
+        if (outline_is_startup(caller->frame) && (caller->frame->function || shown))
+            break;
+        double part = (double)figures_weight(&caller->figures, shape.metric);
+        bool is_less = part < (double)figures_weight(&node->figures, shape.metric);
+        struct place_text place =
+            caller->frame->line ? describe_place(caller, shape.grouping) : (struct place_text){""};
+        char *longer =
+            xformat("%s %s %s%s%s%s%s%s", line, shown ? "<" : "from", caller->frame->short_name,
+                    *place.text ? " " : "", place.text, is_less ? " (" : "",
+                    is_less ? describe_share(part / whole).text : "", is_less ? ")" : "");
+        free(line);
+        line = longer;
+        node = caller;
+    }
+    if (*line)
+        print_line("%7s%s", "", line);
+}
+
+/* A leak or a churn need not be near the top by peak, so the report names those too. */
+static void print_other_leaders(const struct report *report, struct call_node *const *sites)
+{
+    struct calltree_shape shape = calltree_shape(report->tree);
+    static const enum metric others[] = {METRIC_LIVE, METRIC_COUNT};
+    const char *gap = "\n";
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        const struct call_node *best = sites[0];
+        FOR_EACH (site, sites)
+            if (figures_weight(&(*site)->figures, others[i]) >
+                figures_weight(&best->figures, others[i]))
+                best = *site;
+        if (best == sites[0])
+            continue;
+        printf("%sFirst with --by %s, at %s: ", gap, metric_name(others[i]),
+               describe_figure(shape.profile, &best->figures, others[i]).text);
+        print_name(best, shape.grouping);
+        gap = "";
+    }
+}
+
+static void print_sites(const struct report *report, struct layout *layout)
+{
+    struct call_node **sites = calltree_children(report->tree, calltree_root(report->tree));
+    enum grouping grouping = layout->shape.grouping;
+    struct figures rest = FIGURES_NONE;
+    for (size_t i = 0; i < arrlenu(sites) && !ferror(stdout); i++) {
+        if (i >= report->top) {
+            figures_add(&rest, &sites[i]->figures, 1);
+            continue;
+        }
+        print_figures(layout, &sites[i]->figures);
+        print_name(sites[i], grouping);
+        if (grouping == GROUP_LINE || grouping == GROUP_FUNCTION)
+            print_callers(report->tree, sites[i]);
+    }
+    if (arrlenu(sites) > report->top) {
+        print_figures(layout, &rest);
+        printf("(%zu more; see --top)\n", arrlenu(sites) - report->top);
+    }
+    if (layout->shape.metric == METRIC_PEAK)
+        print_other_leaders(report, sites);
+}
+
+/* An only child stands straight beneath its parent, so that a deep stack stays narrow. */
+static void print_row(void *context, const struct report_row *row)
+{
+    struct layout *layout = context;
+    arrsetlen(layout->guides, row->level + 1);
+    print_figures(layout, &row->figures);
+    int indents = 0;
+    for (size_t level = 0; level < row->level; level++)
+        if (layout->guides[level] && indents++ < MOST_INDENTS)
+            printf("%c  ", layout->guides[level]);
+    bool branches = !(row->first && row->last);
+    layout->guides[row->level] = (char)(!branches ? '\0' : row->last ? ' ' : '|');
+    if (branches)
+        printf(row->last ? "`- " : "|- ");
+    if (row->node)
+        print_name(row->node, layout->shape.grouping);
+    else
+        printf("(%zu more; see --threshold)\n", row->omitted);
+}
+
+void report_write_text(const struct report *report)
+{
+    struct layout layout = {.shape = calltree_shape(report->tree)};
+    const struct profile *profile = layout.shape.profile;
+    AUTO_FREE char *filter = filter_describe(&profile->filter);
+    print_header(profile);
+    putchar('\n');
+    if (arrlen(profile->sites) == 0) {
+        print_line("No allocations (%s).", filter);
+    } else {
+        print_line("%s by %s (%s)",
+                   !report->as_tree                     ? "Top sites"
+                   : layout.shape.direction == TOP_DOWN ? "Call tree, top-down,"
+                                                        : "Call tree, bottom-up,",
+                   metric_name(layout.shape.metric), filter);
+        print_headings(&layout, report->as_tree ? "FUNCTION" : "SITE");
+        if (profile->from_blocks || profile->filter.function) {
+            print_figures(&layout, &profile->total);
+            puts("(all that the filter lets through)");
+        }
+        if (report->as_tree)
+            report_walk(report, !profile->filter.keep_wrappers, print_row, &layout);
+        else
+            print_sites(report, &layout);
+    }
+    arrfree(layout.guides);
+
+    char **lines = NULL;
+    arrput(lines, xstrdup(""));
+    describe_coverage(profile->summary, &lines);
+    print_lines(lines);
+}
