@@ -1,0 +1,76 @@
+/* Reading, moving and writing machine code. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "tracer/arch/cpu.h"
+
+enum {
+    CODE_TRAP = 0xcc,
+    CODE_JUMP_SIZE = 5,
+    CODE_WINDOW = 32, /* enough bytes to move whatever a jump covers */
+};
+
+/* How far apart code may be and still jump, with room to spare for what it refers to. */
+#define CODE_REACH (UINT64_C(1) << 30)
+
+/* Instructions copied to another address, with a jump back. */
+struct moved_code {
+    uint8_t bytes[96];
+    uint8_t size, original_size;
+    /* Each place in the copy where a thread can stand, and the same place in the original. */
+    struct code_place {
+        uint8_t copy, original;
+        uint8_t pushed; /* bytes that the copy has put on the stack, halfway through a call */
+    } places[CODE_JUMP_SIZE + 2];
+    uint8_t place_count;
+};
+
+/*
+ * Moves the instructions that cover the first `least` of `size` bytes from address `from` to `to`.
+ * Fails, with the reason, on a form that would not do the same there.
+ */
+bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, uint64_t to,
+               struct moved_code *moved, struct error *error);
+
+void code_jump(uint8_t bytes[CODE_JUMP_SIZE], uint64_t from, uint64_t to);
+
+/* Code as it is in a file. */
+struct code_span {
+    const uint8_t *bytes;
+    uint64_t address, size;
+};
+
+/* Sets `entered[i]` if a branch in `text` lands inside the bytes that a jump at `entries[i]` takes. */
+void code_find_branches(struct code_span text, const uint64_t *entries, size_t count,
+                        bool *entered);
+
+/*
+ * Dead padding inside a function that has unwind data and no exception handlers. A probe that calls
+ * from there, with a frame of the same shape, is a frame that any unwinder can pass.
+ */
+struct landing {
+    uint64_t address;             /* 0 if there is none */
+    uint32_t frame_size;          /* with the return address */
+    int8_t saved[CPU_REGISTERS]; /* where each register is kept, from the frame's end; or 0 */
+};
+
+enum { LANDING_SIZE = 8, LANDING_RETURN = 4 /* the offset of its return address */ };
+
+/* The next padding of LANDING_SIZE bytes that nothing runs, consuming `function`; or 0. */
+uint64_t code_next_padding(struct code_span *function);
+
+/* Whether the code returns from a signal handler. */
+bool code_is_signal_return(const uint8_t *bytes, size_t size);
+
+/* The shape of a frame, as its function's way out shows it. */
+struct frame_guess {
+    bool from_fp;     /* the frame ends at fp + offset, not sp + offset */
+    int32_t offset;
+    int32_t saved_fp; /* from the frame's end, or 0 */
+};
+
+/* For code with no unwind data: follows it from `pc` to a return. */
+bool code_guess_frame(struct code_span text, uint64_t pc, struct frame_guess *guess);

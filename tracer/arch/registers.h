@@ -1,0 +1,53 @@
+/* A stopped thread's registers, and the code that makes a system call for us. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "tracer/arch/cpu.h"
+
+struct registers {
+    struct user_regs_struct raw;
+};
+
+bool registers_get(pid_t tid, struct registers *registers);
+bool registers_set(pid_t tid, const struct registers *registers);
+
+#define REGISTERS_PC(registers) ((registers)->raw.rip)
+#define REGISTERS_SP(registers) ((registers)->raw.rsp)
+#define REGISTERS_RESULT(registers) ((registers)->raw.rax)
+#define REGISTERS_THREAD_POINTER(registers) ((registers)->raw.fs_base)
+/* The system call that the thread is in or is leaving, or a negative number. */
+#define REGISTERS_SYSCALL(registers) ((long)(registers)->raw.orig_rax)
+
+/* After a trap, the pc is this far past it. */
+enum { REGISTERS_TRAP_ADVANCE = 1 };
+
+bool registers_are_64_bit(const struct registers *registers);
+struct cpu_state registers_state(const struct registers *registers);
+uint64_t registers_syscall_argument(const struct registers *registers, unsigned number);
+
+/* The errors with which the kernel restarts a system call. */
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+
+/*
+ * Code that makes one system call and then, on its own, puts back the signal mask and every
+ * register. So a thread comes to no harm if its tracer dies at any point of a remote call.
+ */
+enum { SYSCALL_CODE_SIZE = 32, SYSCALL_FRAME_WORDS = 16 };
+extern const uint8_t registers_syscall_code[SYSCALL_CODE_SIZE];
+
+/* Fills `frame` with what that code restores. Returns where on the thread's stack it belongs. */
+uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_mask,
+                                 uint64_t frame[SYSCALL_FRAME_WORDS]);
+
+void registers_prepare_syscall(struct registers *registers, uint64_t code, uint64_t frame,
+                               long number, const uint64_t arguments[CPU_ARGUMENTS]);
+
+/* Whether `words`, from a stack, look like a signal frame's saved pc and the two after it. */
+bool registers_is_signal_pc(const uint64_t words[3]);
+
+/* The registers of a signal frame, whose first CPU_SIGNAL_PC + 8 bytes are `words`. */
+struct cpu_state registers_from_signal_frame(const uint64_t *words);

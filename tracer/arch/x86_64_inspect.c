@@ -1,0 +1,138 @@
+/* Questions about code that is left as it is. */
+#include <string.h>
+
+#include "tracer/arch/x86_64_decode.h"
+
+enum { SHORT_BRANCH_REACH = 128 + CODE_JUMP_SIZE, GUESS_STEPS = 600, GUESS_FORKS = 32 };
+
+static void note_target(uint64_t target, const uint64_t *entries, size_t count, bool *entered)
+{
+    for (size_t i = 0; i < count; i++)
+        entered[i] |= target > entries[i] && target < entries[i] + CODE_JUMP_SIZE;
+}
+
+void code_find_branches(struct code_span text, const uint64_t *entries, size_t count, bool *entered)
+{
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    for (size_t i = 0; i < count; i++) {
+        lowest = entries[i] < lowest ? entries[i] : lowest;
+        highest = entries[i] > highest ? entries[i] : highest;
+        struct code_span code = x86_span_from(text, entries[i]);
+        struct instruction instruction;
+        while (code.address < entries[i] + SHORT_BRANCH_REACH && x86_decode(&code, &instruction))
+            if (instruction.flow != FLOW_PLAIN)
+                note_target(instruction.target, &entries[i], 1, &entered[i]);
+    }
+    /* A long jump can come from anywhere, such as a function's cold part. Every byte is taken for
+     * the start of one, which needs no decoding and misses none. */
+    for (uint64_t at = 1; at + 5 <= text.size; at++) {
+        int32_t distance;
+        memcpy(&distance, text.bytes + at + 1, sizeof distance);
+        uint64_t target = text.address + at + 5 + (uint64_t)(int64_t)distance;
+        if (target - lowest < highest - lowest + CODE_JUMP_SIZE &&
+            (text.bytes[at] == 0xe9 || (text.bytes[at] >> 4 == 8 && text.bytes[at - 1] == 0x0f)))
+            note_target(target, entries, count, entered);
+    }
+}
+
+uint64_t code_next_padding(struct code_span *function)
+{
+    struct instruction instruction;
+    for (bool after_jump = false; x86_decode(function, &instruction);) {
+        if (after_jump && instruction.flow == FLOW_PADDING && instruction.size >= LANDING_SIZE)
+            return function->address - instruction.size;
+        after_jump = instruction.flow == FLOW_JUMP;
+    }
+    return 0;
+}
+
+bool code_is_signal_return(const uint8_t *bytes, size_t size)
+{
+    /* mov $15, %rax or %eax; syscall */
+    return (size >= 9 && memcmp(bytes, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0) ||
+           (size >= 7 && memcmp(bytes, "\xb8\x0f\0\0\0\x0f\x05", 7) == 0);
+}
+
+/* One way through a function. Offsets count from sp, or from fp once sp has been set from it. */
+struct path {
+    uint64_t pc;
+    bool from_fp, popped_fp;
+    int64_t sp, fp_at;
+};
+
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+    return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static void pop(struct path *path, bool into_fp)
+{
+    if (into_fp) {
+        path->popped_fp = true;
+        path->fp_at = path->sp;
+    }
+    path->sp += 8;
+}
+
+/* Returns false if the stack pointer changes in a way that cannot be followed. */
+static bool follow_stack(struct path *path, const cs_insn *decoded)
+{
+    const cs_x86_op *first = &decoded->detail->x86.operands[0], *second = first + 1;
+    if (decoded->id == X86_INS_PUSH) {
+        path->sp -= 8;
+    } else if (decoded->id == X86_INS_POP) {
+        pop(path, is_register(first, X86_REG_RBP));
+    } else if (decoded->id == X86_INS_LEAVE) {
+        *path = (struct path){.from_fp = true};
+        pop(path, true);
+    } else if (decoded->detail->x86.op_count == 2 && is_register(first, X86_REG_RSP)) {
+        bool adds = decoded->id == X86_INS_ADD, subtracts = decoded->id == X86_INS_SUB;
+        if ((adds || subtracts) && second->type == X86_OP_IMM)
+            path->sp += adds ? second->imm : -second->imm;
+        else if (decoded->id == X86_INS_MOV && is_register(second, X86_REG_RBP))
+            *path = (struct path){.from_fp = true};
+        else if (decoded->id == X86_INS_LEA && second->mem.base == X86_REG_RBP)
+            *path = (struct path){.from_fp = true, .sp = second->mem.disp};
+        else
+            return decoded->id == X86_INS_CMP;
+    }
+    return true;
+}
+
+bool code_guess_frame(struct code_span text, uint64_t pc, struct frame_guess *guess)
+{
+    struct path forks[GUESS_FORKS], path = {.pc = pc};
+    uint64_t seen[GUESS_STEPS];
+    size_t fork_count = 0;
+    for (size_t step = 0; step < GUESS_STEPS; step++) {
+        struct code_span code = x86_span_from(text, seen[step] = path.pc);
+        struct instruction instruction;
+        bool alive = x86_decode(&code, &instruction);
+        for (size_t earlier = 0; alive && earlier < step; earlier++)
+            alive = seen[earlier] != path.pc;
+        unsigned id = alive && instruction.detail ? instruction.detail->id : X86_INS_INVALID;
+        /* A call is made with sp at a multiple of 16, so a true path ends 8 past one. Running on
+         * into the next function, after a call that does not return, would end at 0. */
+        if (id == X86_INS_RET && path.sp > 0 && path.sp < INT16_MAX && path.sp % 16 == 8) {
+            int32_t end = (int32_t)path.sp + 8;
+            *guess = (struct frame_guess){path.from_fp, end,
+                                          path.popped_fp ? (int32_t)path.fp_at - end : 0};
+            return true;
+        }
+        alive = alive && instruction.flow != FLOW_LEAVES && id != X86_INS_HLT &&
+                id != X86_INS_UD2 && id != X86_INS_INT3 &&
+                (!instruction.detail || follow_stack(&path, instruction.detail));
+        if (!alive) {
+            if (fork_count == 0)
+                return false;
+            path = forks[--fork_count];
+            continue;
+        }
+        if (instruction.flow == FLOW_BRANCH && fork_count < GUESS_FORKS) {
+            forks[fork_count] = path;
+            forks[fork_count++].pc = instruction.target;
+        }
+        path.pc = instruction.flow == FLOW_JUMP ? instruction.target : code.address;
+    }
+    return false;
+}

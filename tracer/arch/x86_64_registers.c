@@ -1,0 +1,103 @@
+#include "tracer/arch/registers.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+enum { RED_ZONE = 128, USER_CODE_SEGMENT = 0x33, SYSCALL_SIZE = 2 };
+
+bool registers_get(pid_t tid, struct registers *registers)
+{
+    return ptrace(PTRACE_GETREGS, tid, NULL, &registers->raw) == 0;
+}
+
+bool registers_set(pid_t tid, const struct registers *registers)
+{
+    return ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw) == 0;
+}
+
+bool registers_are_64_bit(const struct registers *registers)
+{
+    return registers->raw.cs == USER_CODE_SEGMENT;
+}
+
+struct cpu_state registers_state(const struct registers *registers)
+{
+    const struct user_regs_struct *r = &registers->raw;
+    return (struct cpu_state){{r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
+                               r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
+                               r->rip}};
+}
+
+uint64_t registers_syscall_argument(const struct registers *registers, unsigned number)
+{
+    const struct user_regs_struct *r = &registers->raw;
+    return (uint64_t[]){r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}[number - 1];
+}
+
+/* clang-format off */
+const uint8_t registers_syscall_code[SYSCALL_CODE_SIZE] = {
+    0x0f, 0x05,                                     /* syscall */
+    0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a,             /* pop rax, rdi, rsi, rdx, r10 */
+    0x0f, 0x05,                                     /* syscall: rt_sigprocmask */
+    0x58,                                           /* pop the mask */
+    0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a,             /* pop rax, rdi, rsi, rdx, r10 */
+    0x41, 0x58, 0x41, 0x59, 0x59, 0x41, 0x5b,       /* pop r8, r9, rcx, r11 */
+    0xc2, RED_ZONE, 0x00,                           /* ret, and skip the red zone */
+};
+/* clang-format on */
+
+uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_mask,
+                                 uint64_t frame[SYSCALL_FRAME_WORDS])
+{
+    struct user_regs_struct r = saved->raw;
+    /* The kernel will not restart an interrupted call for a thread that leaves by this code. */
+    long error = -(long)r.rax;
+    if (REGISTERS_SYSCALL(saved) >= 0 &&
+        ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK)) {
+        r.rax = error == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : r.orig_rax;
+        r.rip -= SYSCALL_SIZE;
+    }
+    uint64_t address = r.rsp - RED_ZONE - SYSCALL_FRAME_WORDS * sizeof *frame;
+    const uint64_t restore_mask[] = {SYS_rt_sigprocmask, SIG_SETMASK, address + 5 * sizeof *frame, 0,
+                                     sizeof signal_mask, signal_mask};
+    const uint64_t restore[] = {r.rax, r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9, r.rcx, r.r11, r.rip};
+    memcpy(mempcpy(frame, restore_mask, sizeof restore_mask), restore, sizeof restore);
+    return address;
+}
+
+void registers_prepare_syscall(struct registers *registers, uint64_t code, uint64_t frame,
+                               long number, const uint64_t arguments[CPU_ARGUMENTS])
+{
+    struct user_regs_struct *r = &registers->raw;
+    r->rip = code;
+    r->rsp = frame;
+    r->rax = (uint64_t)number;
+    r->orig_rax = UINT64_MAX; /* or the kernel might restart the call that we interrupted */
+    r->rdi = arguments[0];
+    r->rsi = arguments[1];
+    r->rdx = arguments[2];
+    r->r10 = arguments[3];
+    r->r8 = arguments[4];
+    r->r9 = arguments[5];
+}
+
+bool registers_is_signal_pc(const uint64_t words[3])
+{
+    bool flags = words[1] >> 22 == 0 && (words[1] & 0x202) == 0x202;
+    return flags && (words[2] & UINT64_C(0xffffffffffff)) == USER_CODE_SEGMENT;
+}
+
+struct cpu_state registers_from_signal_frame(const uint64_t *words)
+{
+    static const int order[CPU_REGISTERS] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                             REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                             REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    const uint64_t *saved = words + offsetof(ucontext_t, uc_mcontext) / sizeof *words;
+    struct cpu_state cpu;
+    for (int i = 0; i < CPU_REGISTERS; i++)
+        cpu.reg[i] = saved[order[i]];
+    return cpu;
+}

@@ -1,0 +1,45 @@
+/* What a hooked function does with its arguments. Small enough to be a constant in a stub. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { HOOK_LIMIT = 4000 }; /* in one process */
+
+enum hook_role {
+    ROLE_ALLOCATOR,
+    ROLE_LOADER,    /* the set of libraries may have changed */
+    ROLE_THROW,     /* an exception is about to leave the allocator that this thread is in */
+    ROLE_SIGACTION, /* the breakpoint engine must know what its traps do to SIGTRAP... */
+    ROLE_SIGMASK,   /* ...and whether a thread blocks it */
+};
+
+enum hook_result {
+    RESULT_NONE,     /* it only frees */
+    RESULT_POINTER,  /* the block, or NULL */
+    RESULT_STORED,   /* 0, and the block is in *arg1 */
+    RESULT_IN_PLACE, /* the size that the old block has now */
+    RESULT_MMAP,
+    RESULT_MREMAP,
+    RESULT_SBRK,
+    RESULT_BRK,
+};
+
+enum hook_flag {
+    HOOK_THROWS = 1,       /* an exception may pass through it */
+    HOOK_ALWAYS_FREES = 2, /* a reallocation that frees the old block even when it fails */
+};
+
+/* Arguments count from 1, and 0 is none. */
+struct hook {
+    uint16_t id;
+    uint8_t role : 4, kind : 4;
+    uint8_t result, flags;
+    uint8_t size_arg, count_arg; /* the size is their product */
+    uint8_t free_arg;            /* for kind mmap, a range whose length is the next argument */
+};
+
+static inline bool hook_allocates(struct hook hook)
+{
+    return hook.result != RESULT_NONE;
+}

@@ -1,0 +1,51 @@
+/* The socket between the holder and the recorder, for all that is not an event. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "tracer/arch/code.h"
+#include "tracer/hook.h"
+
+enum message_type {
+    /* From the holder. A plan answers each of the first two: changes, then PLAN_END or REFUSAL. */
+    MESSAGE_PROCESS,     /* pid, parent, address = program break; carries memory and the channel */
+    MESSAGE_SCAN,        /* the loader has been at work */
+    MESSAGE_ATTACHED,    /* every hook is in place; size = how long threads were held */
+    MESSAGE_PROCESS_END, /* status, or -1 if it did not exit */
+    MESSAGE_NOTE,        /* text */
+    MESSAGE_FAILURE,     /* text; status, for a launch that did not begin */
+    MESSAGE_DETACHED,    /* nothing is traced now; text = why, if the holder decided; size = held */
+    MESSAGE_STOPPED_TIME, /* size = how long threads have stood at traps in all */
+    MESSAGE_COMMAND_END, /* status */
+
+    /* From the recorder. */
+    MESSAGE_HOOK,     /* address, hook, text = its name */
+    MESSAGE_LANDING,  /* landing */
+    MESSAGE_UNLOADED, /* address, size */
+    MESSAGE_PLAN_END,
+    MESSAGE_REFUSAL, /* leave this process; status = 1 to kill it, as a command that has not begun */
+    MESSAGE_RESCAN,  /* a probe waits for the hooks of a new library */
+    MESSAGE_DETACH,
+};
+
+struct message {
+    enum message_type type;
+    uint32_t process, parent; /* ids in the trace */
+    int pid, status;
+    uint64_t address, size;
+    struct hook hook;
+    struct landing landing;
+    struct error text;
+};
+
+enum { LINK_FDS = 2 };
+
+/* `fds` is NULL, or LINK_FDS descriptors. Fails if the other side is gone, or takes nothing. */
+bool link_send(int socket, const struct message *message, const int *fds);
+
+enum link_result { LINK_MESSAGE, LINK_NOTHING, LINK_CLOSED };
+
+/* Waits up to `timeout_ms`. `fds`, unless NULL, receives LINK_FDS descriptors or -1s. */
+enum link_result link_receive(int socket, int timeout_ms, struct message *message, int *fds);

@@ -1,0 +1,57 @@
+/* What /proc says about a process or thread. A thread that has vanished makes each of these fail. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct proc_status {
+    char name[64];
+    char state;
+    pid_t tgid, parent, tracer;
+    pid_t inner_tgid; /* in its own PID namespace */
+    uid_t uid, effective_uid;
+    int seccomp_mode, seccomp_filters;
+    bool kernel_thread, shadow_stack;
+    uint64_t ignored, caught, capabilities;
+};
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    bool executable, writable, shared;
+    char *path; /* "" if anonymous */
+};
+
+/* Opens /proc/PID/NAME with O_CLOEXEC, or returns -1. */
+int proc_open(pid_t pid, const char *name, int flags);
+
+/* The whole of /proc/PID/NAME and a NUL, for the caller to free; or NULL. `size` may be NULL. */
+char *proc_read(pid_t pid, const char *name, size_t *size);
+
+bool proc_status(pid_t tid, struct proc_status *status);
+
+/* The command line, joined by spaces, for the caller to free. */
+char *proc_command(pid_t pid);
+
+/* A value from the auxiliary vector, or 0. */
+uint64_t proc_auxv(pid_t pid, uint64_t type);
+
+/* Resident bytes, or -1. */
+int64_t proc_rss(pid_t pid);
+
+/* stb_ds arrays, for the caller to free. */
+pid_t *proc_threads(pid_t pid);
+pid_t *proc_children(pid_t pid);
+
+/* A thread that has not exited, since an exited leader has no memory to show; or 0. */
+pid_t proc_live_thread(pid_t pid);
+
+/* An stb_ds array in address order, or NULL. */
+struct mapping *proc_maps(pid_t pid);
+void proc_maps_free(struct mapping *maps);
+const struct mapping *proc_maps_find(const struct mapping *maps, uint64_t address);
+
+/* Whole reads and writes through an open /proc/PID/mem. */
+bool proc_peek(int memory, uint64_t address, void *bytes, size_t size);
+bool proc_poke(int memory, uint64_t address, const void *bytes, size_t size);
