@@ -66,6 +66,12 @@ static bool set_metric(void *metric, const char *value, struct error *error)
     return metric_parse(value, metric, error);
 }
 
+static bool set_amount(void *metric, const char *value, struct error *error)
+{
+    return (metric_parse(value, metric, error) && *(enum metric *)metric != METRIC_FIRST) ||
+           FAIL(error, "'%s' is not one of " AMOUNT_CHOICES, value);
+}
+
 const struct command_option filter_options[] = {
     {"process", 0, "PID", "only this process, by PID or program name", set_process},
     {"thread", 0, "TID", "only what this thread allocated, by TID or name", set_thread},
@@ -89,5 +95,10 @@ const struct command_option filter_moment_options[] = {
 
 const struct command_option metric_options[] = {
     {"by", 0, METRIC_CHOICES, "the figure to go by", set_metric},
+    {0},
+};
+
+const struct command_option amount_options[] = {
+    {"by", 0, AMOUNT_CHOICES, "the figure to go by", set_amount},
     {0},
 };

@@ -16,6 +16,9 @@ extern const struct command_option filter_moment_options[];
 /* --by, which sets an `enum metric` instead. */
 extern const struct command_option metric_options[];
 
+/* The same without `first`, where figures are added up or subtracted. */
+extern const struct command_option amount_options[];
+
 /* All three groups of a filter, for the list given to command_parse. */
 /* clang-format off */
 #define FILTER_OPTION_GROUPS(filter)                                                               \

@@ -14,17 +14,22 @@ static bool show(void *context, double done)
     line->next_at = now + 100 * MILLISECOND;
     line->shown = true;
     if (done < 0)
-        fprintf(stderr, "\ralloctrace: reading...    ");
+        fprintf(stderr, "\ralloctrace: %s...    ", line->doing);
     else
-        fprintf(stderr, "\ralloctrace: reading... %2d%%", (int)(done * 100));
+        fprintf(stderr, "\ralloctrace: %s... %2d%%", line->doing, (int)(done * 100));
     return true;
+}
+
+struct progress progress_of(struct progress_line *line, const char *doing)
+{
+    line->doing = doing;
+    return (struct progress){isatty(STDERR_FILENO) ? show : NULL, line};
 }
 
 void progress_start(struct progress_line *line, struct trace *trace)
 {
     *line = (struct progress_line){.next_at = clock_now() + 300 * MILLISECOND};
-    if (isatty(STDERR_FILENO))
-        trace_set_progress(trace, (struct progress){show, line});
+    trace_set_progress(trace, progress_of(line, "reading"));
 }
 
 void progress_clear(struct progress_line *line)

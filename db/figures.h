@@ -15,7 +15,8 @@ enum metric {
     METRICS
 };
 
-#define METRIC_CHOICES "peak|live|bytes|count|temporary|first"
+#define AMOUNT_CHOICES "peak|live|bytes|count|temporary"
+#define METRIC_CHOICES AMOUNT_CHOICES "|first"
 
 /* Negative where they are a difference. */
 struct figures {

@@ -210,3 +210,8 @@ bool summary_is_estimate(const struct summary *summary, enum kind kind)
 {
     return summary->sample_bytes && kind != KIND_MMAP;
 }
+
+int64_t summary_process_end(const struct summary *summary, const struct summary_process *process)
+{
+    return process && process->end_ns >= 0 ? process->end_ns : summary->duration_ns;
+}

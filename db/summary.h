@@ -53,3 +53,6 @@ const char *summary_state_name(const struct summary *summary);
 
 /* Whether the figures of this kind come from sampling. */
 bool summary_is_estimate(const struct summary *summary, enum kind kind);
+
+/* When a process ended; or the trace did, so far, if the process outlived it or is NULL. */
+int64_t summary_process_end(const struct summary *summary, const struct summary_process *process);

@@ -64,3 +64,32 @@ void json_stack(FILE *out, const struct profile *profile, uint32_t link)
     }
     putc(']', out);
 }
+
+void json_put_text(const char *name, const char *text)
+{
+    printf(", \"%s\": ", name);
+    json_string(stdout, text && *text ? text : NULL);
+}
+
+void json_put_number(const char *name, int64_t value)
+{
+    printf(", \"%s\": %" PRId64, name, value);
+}
+
+void json_put_number_if(bool known, const char *name, int64_t value)
+{
+    if (known)
+        json_put_number(name, value);
+    else
+        json_put_text(name, NULL);
+}
+
+void json_put_flag(const char *name, bool value)
+{
+    printf(", \"%s\": %s", name, value ? "true" : "false");
+}
+
+void json_begin_item(bool first)
+{
+    printf("%s\n  {", first ? "" : ",");
+}

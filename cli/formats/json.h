@@ -17,3 +17,12 @@ void json_frame_members(FILE *out, const struct frame *frame);
 
 /* Writes the list of frames from `link` outwards. */
 void json_stack(FILE *out, const struct profile *profile, uint32_t link);
+
+/* Each of these writes a member that follows another, to standard output. */
+void json_put_text(const char *name, const char *text); /* null if it is NULL or empty */
+void json_put_number(const char *name, int64_t value);
+void json_put_number_if(bool known, const char *name, int64_t value);
+void json_put_flag(const char *name, bool value);
+
+/* Opens an object in a list on standard output, on a line of its own. */
+void json_begin_item(bool first);

@@ -6,75 +6,45 @@
 #include "common/containers.h"
 #include "db/describe.h"
 
-/* Each of these writes a member that follows another. */
-static void put_text(const char *name, const char *text)
-{
-    printf(", \"%s\": ", name);
-    json_string(stdout, text && *text ? text : NULL);
-}
-
-static void put_number(const char *name, int64_t value)
-{
-    printf(", \"%s\": %" PRId64, name, value);
-}
-
-static void put_number_if(bool known, const char *name, int64_t value)
-{
-    if (known)
-        put_number(name, value);
-    else
-        put_text(name, NULL);
-}
-
-static void put_flag(const char *name, bool value)
-{
-    printf(", \"%s\": %s", name, value ? "true" : "false");
-}
-
 static void put_amounts(const struct figures *figures, bool has_temporary)
 {
-    put_number("count", figures->count);
-    put_number("bytes", figures->bytes);
-    put_number("live_count", figures->live_count);
-    put_number("live_bytes", figures->live_bytes);
-    put_number("peak_bytes", figures->peak_bytes);
-    put_number_if(has_temporary, "temporary", figures->temporary);
+    json_put_number("count", figures->count);
+    json_put_number("bytes", figures->bytes);
+    json_put_number("live_count", figures->live_count);
+    json_put_number("live_bytes", figures->live_bytes);
+    json_put_number("peak_bytes", figures->peak_bytes);
+    json_put_number_if(has_temporary, "temporary", figures->temporary);
 }
 
 static void put_figures(const struct profile *profile, const struct figures *figures)
 {
     put_amounts(figures, !profile->from_blocks);
-    put_number_if(figures->first_ns != INT64_MAX, "first_ns", figures->first_ns);
-}
-
-static void begin_item(bool first)
-{
-    printf("%s\n  {", first ? "" : ",");
+    json_put_number_if(figures->first_ns != INT64_MAX, "first_ns", figures->first_ns);
 }
 
 static void put_recording(const struct summary *summary)
 {
-    put_text("command", summary->command);
-    put_text("engine", summary->engine);
-    put_text("mode", summary->mode);
-    put_text("started", summary->started);
-    put_number("duration_ns", summary->duration_ns);
-    put_text("state", summary_state_name(summary));
-    put_text("ended", summary->ended);
-    put_number("sample_bytes", summary->sample_bytes);
-    put_number("min_lifetime_ns", summary->min_lifetime_ns);
-    put_number("lost_events", summary->lost_events);
-    put_number("unmatched_frees", summary->unmatched_frees);
-    put_number("stacks", summary->stacks);
-    put_number("stacks_cut_by_depth", summary->cut_by_depth);
-    put_number("stacks_cut_by_unwind", summary->cut_by_unwind);
+    json_put_text("command", summary->command);
+    json_put_text("engine", summary->engine);
+    json_put_text("mode", summary->mode);
+    json_put_text("started", summary->started);
+    json_put_number("duration_ns", summary->duration_ns);
+    json_put_text("state", summary_state_name(summary));
+    json_put_text("ended", summary->ended);
+    json_put_number("sample_bytes", summary->sample_bytes);
+    json_put_number("min_lifetime_ns", summary->min_lifetime_ns);
+    json_put_number("lost_events", summary->lost_events);
+    json_put_number("unmatched_frees", summary->unmatched_frees);
+    json_put_number("stacks", summary->stacks);
+    json_put_number("stacks_cut_by_depth", summary->cut_by_depth);
+    json_put_number("stacks_cut_by_unwind", summary->cut_by_unwind);
     printf(",\n \"hooks\": [");
     FOR_EACH (hook, summary->hooks) {
-        begin_item(hook == summary->hooks);
+        json_begin_item(hook == summary->hooks);
         printf("\"process_id\": %" PRId64, hook->process_id);
-        put_text("function", hook->function);
-        put_text("module", hook->module);
-        put_number("calls", hook->calls);
+        json_put_text("function", hook->function);
+        json_put_text("module", hook->module);
+        json_put_number("calls", hook->calls);
         putchar('}');
     }
     putchar(']');
@@ -87,15 +57,15 @@ static void put_totals(const struct summary *summary, const struct filter *filte
     FOR_EACH (total, summary->totals) {
         if (!filter_has_process(filter, summary, total->process))
             continue;
-        begin_item(written++ == 0);
+        json_begin_item(written++ == 0);
         printf("\"process_id\": %" PRId64, total->process->id);
-        put_number("pid", total->process->pid);
-        put_text("command", total->process->command);
-        put_text("kind", schema_kind_name(total->kind));
+        json_put_number("pid", total->process->pid);
+        json_put_text("command", total->process->command);
+        json_put_text("kind", schema_kind_name(total->kind));
         put_amounts(&total->figures, true);
-        put_number("peak_ns", total->peak_ns);
-        put_number("unmatched_frees", total->unmatched_frees);
-        put_flag("estimated", summary_is_estimate(summary, total->kind));
+        json_put_number("peak_ns", total->peak_ns);
+        json_put_number("unmatched_frees", total->unmatched_frees);
+        json_put_flag("estimated", summary_is_estimate(summary, total->kind));
         putchar('}');
     }
     putchar(']');
@@ -105,15 +75,15 @@ static void put_selection(const struct calltree_shape *shape)
 {
     const struct filter *filter = &shape->profile->filter;
     printf(",\n \"selection\": {\"kind\": \"%s\"", schema_kind_name(filter->kind));
-    put_text("process", filter->process);
-    put_text("thread", filter->thread);
-    put_text("through", filter->function);
-    put_number_if(filter->since_ns > 0, "since_ns", filter->since_ns);
-    put_number_if(filter->until_ns != FILTER_END, "until_ns", filter->until_ns);
-    put_number_if(filter->at_ns != FILTER_END, "at_ns", filter->at_ns);
-    put_text("by", metric_name(shape->metric));
-    put_text("group", grouping_name(shape->grouping));
-    put_flag("estimated", shape->profile->estimated);
+    json_put_text("process", filter->process);
+    json_put_text("thread", filter->thread);
+    json_put_text("through", filter->function);
+    json_put_number_if(filter->since_ns > 0, "since_ns", filter->since_ns);
+    json_put_number_if(filter->until_ns != FILTER_END, "until_ns", filter->until_ns);
+    json_put_number_if(filter->at_ns != FILTER_END, "at_ns", filter->at_ns);
+    json_put_text("by", metric_name(shape->metric));
+    json_put_text("group", grouping_name(shape->grouping));
+    json_put_flag("estimated", shape->profile->estimated);
     put_figures(shape->profile, &shape->profile->total);
     putchar('}');
 }
@@ -125,25 +95,25 @@ static void write_names(const struct call_node *node, enum grouping grouping)
     bool by_function = grouping == GROUP_FUNCTION || grouping == GROUP_LINE;
     printf("\"name\": ");
     json_string(stdout, describe_name(frame, grouping, !by_function));
-    put_text("function", by_function ? frame->function : NULL);
-    put_text("file", grouping != GROUP_MODULE ? frame->file : NULL);
-    put_number_if(by_function && frame->line && !node->several_lines, "line", frame->line);
-    put_text("module", grouping != GROUP_FILE || !frame->file ? frame->module : NULL);
+    json_put_text("function", by_function ? frame->function : NULL);
+    json_put_text("file", grouping != GROUP_MODULE ? frame->file : NULL);
+    json_put_number_if(by_function && frame->line && !node->several_lines, "line", frame->line);
+    json_put_text("module", grouping != GROUP_FILE || !frame->file ? frame->module : NULL);
 }
 
 static void put_sites(const struct report *report, const struct calltree_shape *shape)
 {
     struct call_node **nodes = calltree_children(report->tree, calltree_root(report->tree));
     size_t count = arrlenu(nodes) < report->top ? arrlenu(nodes) : report->top;
-    put_number("omitted_sites", (int64_t)(arrlenu(nodes) - count));
+    json_put_number("omitted_sites", (int64_t)(arrlenu(nodes) - count));
     printf(",\n \"sites\": [");
     for (size_t i = 0; i < count && !ferror(stdout); i++) {
         const struct site *heaviest = calltree_heaviest_site(report->tree, nodes[i]);
-        begin_item(i == 0);
+        json_begin_item(i == 0);
         write_names(nodes[i], shape->grouping);
         put_figures(shape->profile, &nodes[i]->figures);
-        put_number("stacks", (int64_t)calltree_site_count(nodes[i]));
-        put_number("stack_id", heaviest->stack_id);
+        json_put_number("stacks", (int64_t)calltree_site_count(nodes[i]));
+        json_put_number("stack_id", heaviest->stack_id);
         printf(", \"stack\": ");
         json_stack(stdout, shape->profile, heaviest->unfolded_link);
         putchar('}');
@@ -161,16 +131,16 @@ struct tree_writer {
 static void write_row(void *context, const struct report_row *row)
 {
     struct tree_writer *writer = context;
-    begin_item(writer->rows++ == 0);
+    json_begin_item(writer->rows++ == 0);
     if (row->node)
         write_names(row->node, writer->shape->grouping);
     else
         printf("\"name\": null, \"omitted\": %zu", row->omitted);
     arrsetlen(writer->ids, row->level + 1);
     writer->ids[row->level] = writer->rows;
-    put_number("id", writer->rows);
-    put_number_if(row->level, "parent", row->level ? writer->ids[row->level - 1] : 0);
-    put_number("depth", (int64_t)row->level);
+    json_put_number("id", writer->rows);
+    json_put_number_if(row->level, "parent", row->level ? writer->ids[row->level - 1] : 0);
+    json_put_number("depth", (int64_t)row->level);
     put_figures(writer->shape->profile, &row->figures);
     putchar('}');
 }
@@ -188,7 +158,7 @@ void report_write_json(const struct report *report)
     put_selection(&shape);
     if (report->as_tree) {
         struct tree_writer writer = {.shape = &shape};
-        put_text("direction", shape.direction == TOP_DOWN ? "top-down" : "bottom-up");
+        json_put_text("direction", shape.direction == TOP_DOWN ? "top-down" : "bottom-up");
         printf(",\n \"tree\": [");
         report_walk(report, false, write_row, &writer);
         putchar(']');

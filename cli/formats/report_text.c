@@ -1,49 +1,19 @@
 #include "cli/formats/report.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/formats/print.h"
 #include "common/containers.h"
-#include "common/text.h"
 #include "db/describe.h"
 #include "db/outline.h"
-#include "db/table.h"
 
 enum { MOST_PROCESSES = 5, MOST_CALLERS = 4, MOST_INDENTS = 40 };
-
-__attribute__((format(printf, 1, 2))) static void print_line(const char *format, ...)
-{
-    AUTO_FREE char *line = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        abort();
-    while (length > 0 && line[length - 1] == ' ')
-        line[--length] = '\0';
-    AUTO_FREE char *printable = text_printable(line);
-    puts(printable);
-}
-
-/* Prints the lines, and frees them. */
-static void print_lines(char **lines)
-{
-    FOR_EACH (line, lines)
-        print_line("%s", *line);
-    table_free_lines(lines);
-}
 
 static void print_header(const struct profile *profile)
 {
     char **lines = NULL;
-    describe_recording(profile->summary, &lines);
-    FOR_EACH (caveat, profile->summary->caveats)
-        arrput(lines, xformat("Note      %s", *caveat));
-    FOR_EACH (caveat, profile->caveats)
-        arrput(lines, xformat("Note      %s", *caveat));
-    arrput(lines, xstrdup(""));
+    print_recording(profile);
     describe_totals(profile->summary, &profile->filter, MOST_PROCESSES, &lines);
     print_lines(lines);
 }

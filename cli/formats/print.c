@@ -1,0 +1,48 @@
+#include "cli/formats/print.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/containers.h"
+#include "common/text.h"
+#include "db/describe.h"
+#include "db/table.h"
+
+void print_line(const char *format, ...)
+{
+    AUTO_FREE char *line = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        abort();
+    while (length > 0 && line[length - 1] == ' ')
+        line[--length] = '\0';
+    AUTO_FREE char *printable = text_printable(line);
+    puts(printable);
+}
+
+void print_lines(char **lines)
+{
+    FOR_EACH (line, lines)
+        print_line("%s", *line);
+    table_free_lines(lines);
+}
+
+void print_notes(const struct profile *profile)
+{
+    FOR_EACH (caveat, profile->summary->caveats)
+        print_line("Note      %s", *caveat);
+    FOR_EACH (caveat, profile->caveats)
+        print_line("Note      %s", *caveat);
+}
+
+void print_recording(const struct profile *profile)
+{
+    char **lines = NULL;
+    describe_recording(profile->summary, &lines);
+    print_lines(lines);
+    print_notes(profile);
+    putchar('\n');
+}
