@@ -1,0 +1,74 @@
+#include "cli/listing.h"
+
+#include <stdlib.h>
+
+#include "cli/formats/json.h"
+#include "cli/formats/print.h"
+#include "common/memory.h"
+#include "db/describe.h"
+#include "db/outline.h"
+
+enum { USUAL_TOP = 10 };
+
+static bool set_top(void *listing, const char *value, struct error *error)
+{
+    return units_parse_integer(value, 0, INT32_MAX, &((struct listing *)listing)->top, error);
+}
+
+static bool set_frames(void *listing, const char *value, struct error *error)
+{
+    return units_parse_integer(value, 1, TAILS_MOST_FRAMES, &((struct listing *)listing)->frames,
+                               error);
+}
+
+static bool set_json(void *listing, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    return ((struct listing *)listing)->json = true;
+}
+
+const struct command_option listing_options[] = {
+    {"top", 'n', "N", "list N sites, or all for 0 (default: 10; all in JSON)", set_top},
+    {"frames", 0, "N", "tell sites apart by their N innermost frames (default: 5)", set_frames},
+    {"json", 0, NULL, "write JSON", set_json},
+    {0},
+};
+
+size_t listing_limit(const struct listing *listing)
+{
+    if (listing->top > 0)
+        return (size_t)listing->top;
+    return listing->top == 0 || listing->json ? SIZE_MAX : USUAL_TOP;
+}
+
+void listing_print_site(const struct listing *listing, const struct profile *profile, uint32_t link)
+{
+    const struct frame *frame = profile_frame(profile, link);
+    print_line("%s  %s", frame->short_name, describe_frame_place(frame).text);
+    AUTO_FREE char *line = xstrdup("");
+    for (int64_t shown = 1; shown < listing->frames && (link = profile->links[link].caller);
+         shown++) {
+        frame = profile_frame(profile, link);
+        if (outline_is_startup(frame) && (frame->function || *line))
+            break;
+        char *longer =
+            xformat("%s %s %s%s%s", line, *line ? "<" : "from", frame->short_name,
+                    frame->line ? " " : "", frame->line ? describe_frame_place(frame).text : "");
+        free(line);
+        line = longer;
+    }
+    if (*line)
+        print_line("%7s%s", "", line);
+}
+
+void listing_begin_json(const struct profile *profile, uint32_t link, bool first)
+{
+    const struct frame *frame = profile_frame(profile, link);
+    json_begin_item(first);
+    printf("\"name\": ");
+    json_string(stdout, frame->name);
+    json_put_text("function", frame->function);
+    json_put_text("file", frame->file);
+    json_put_number_if(frame->line, "line", frame->line);
+    json_put_text("module", frame->module);
+}

@@ -1,0 +1,29 @@
+/* Tells a leak from a cache and from start-up, by the history of a site's live bytes. */
+#pragma once
+
+#include <stdint.h>
+
+enum verdict { VERDICT_GROWING, VERDICT_LEVELLED, VERDICT_ONCE, VERDICTS };
+
+enum { HISTORY_STEPS = 32 };
+
+/* Starts from history_new. The time from `start_ns` to `end_ns` is cut into equal steps. */
+struct history {
+    int64_t start_ns, end_ns;
+    int64_t first_ns, last_ns, allocations;
+    double changes[HISTORY_STEPS]; /* of live bytes */
+    double largest_early;          /* block, before the last quarter */
+};
+
+struct history history_new(int64_t start_ns, int64_t end_ns);
+
+/* Blocks may come in any order. `free_ns` is INT64_MAX for a live one. */
+void history_add(struct history *history, int64_t alloc_ns, int64_t free_ns, double bytes);
+
+enum verdict history_verdict(const struct history *history);
+
+/* The change in live bytes a second, over the second half or since the first allocation. */
+double history_growth(const struct history *history);
+
+/* "still growing", "levelled off" or "allocated once". */
+const char *verdict_name(enum verdict verdict);
