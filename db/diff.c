@@ -5,6 +5,7 @@
 
 #include "common/containers.h"
 #include "db/merge.h"
+#include "db/tails.h"
 
 /* The build-ids of OLD, each with whether NEW has it too. */
 struct builds {
@@ -59,6 +60,8 @@ static void add_side(struct diff *diff, enum diff_end end, const struct profile 
 {
     struct profile *change = diff->change;
     diff->total.ends[end] = FIGURES_NONE;
+    diff->commands[end] = profile_intern(change, profile->summary->command);
+    diff->at_ns[end] = profile->filter.at_ns;
     FOR_EACH (site, profile->sites) {
         uint32_t link = links[site->link];
         if (!site_of_link[link]) {
@@ -67,7 +70,7 @@ static void add_side(struct diff *diff, enum diff_end end, const struct profile 
                                  .unfolded_link = link,
                                  .figures = FIGURES_NONE};
             arrput(change->sites, fresh);
-            arrput(diff->pairs, ((struct diff_pair){{FIGURES_NONE, FIGURES_NONE}}));
+            arrput(diff->pairs, ((struct diff_pair){{FIGURES_NONE, FIGURES_NONE}, link}));
             site_of_link[link] = (uint32_t)arrlen(change->sites);
         }
         uint32_t index = site_of_link[link] - 1;
@@ -182,4 +185,59 @@ enum metric diff_metric(const struct diff *diff)
             if (figures_get(&site->figures, choices[i]))
                 return choices[i];
     return METRIC_LIVE;
+}
+
+void diff_add(struct diff_pair *sum, const struct diff_pair *part)
+{
+    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
+        figures_add(&sum->ends[end], &part->ends[end], 1);
+}
+
+struct figures diff_change(const struct diff_pair *pair)
+{
+    struct figures change = pair->ends[DIFF_NEW];
+    figures_add(&change, &pair->ends[DIFF_OLD], -1);
+    return change;
+}
+
+static int compare_changes(const void *left, const void *right, void *metric)
+{
+    const struct diff_pair *a = left, *b = right;
+    struct figures a_change = diff_change(a), b_change = diff_change(b);
+    int order = figures_compare(&a_change, &b_change, *(enum metric *)metric);
+    return order ? order : (a->link > b->link) - (a->link < b->link);
+}
+
+struct group {
+    uint32_t key; /* the number of its innermost frames */
+    struct diff_pair sum;
+    const struct diff_pair *greatest;
+};
+
+struct diff_pair *diff_sites(const struct diff *diff, int64_t frames, enum metric metric)
+{
+    struct tails tails = {.profile = diff->change, .frames = frames};
+    struct group *groups = NULL;
+    FOR_EACH (pair, diff->pairs) {
+        uint32_t tail = tails_number(&tails, pair->link);
+        if (hmgeti(groups, tail) < 0)
+            hmputs(groups, ((struct group){.key = tail, .greatest = pair}));
+        struct group *group = hmgetp(groups, tail);
+        diff_add(&group->sum, pair);
+        if (compare_changes(pair, group->greatest, &metric) < 0)
+            group->greatest = pair;
+    }
+    tails_free(&tails);
+
+    struct diff_pair *sites = NULL;
+    for (ptrdiff_t i = 0; i < hmlen(groups); i++) {
+        struct figures change = diff_change(&groups[i].sum);
+        groups[i].sum.link = groups[i].greatest->link;
+        if (!figures_are_zero(&change))
+            arrput(sites, groups[i].sum);
+    }
+    hmfree(groups);
+    if (sites)
+        qsort_r(sites, arrlenu(sites), sizeof *sites, compare_changes, &metric);
+    return sites;
 }

@@ -18,6 +18,7 @@ bool diff_parse_side(const char *operand, struct diff_side *side, struct error *
 
 struct diff_pair {
     struct figures ends[DIFF_ENDS];
+    uint32_t link; /* in `change`; for a group, of the stack that changed most */
 };
 
 struct diff {
@@ -29,6 +30,8 @@ struct diff {
     struct profile *change;
     struct diff_pair *pairs; /* an stb_ds array */
     struct diff_pair total;
+    const char *commands[DIFF_ENDS];
+    int64_t at_ns[DIFF_ENDS]; /* FILTER_END or a time */
 };
 
 /*
@@ -45,3 +48,14 @@ void diff_free(struct diff *diff);
 
 /* The first of live, peak, bytes and count in which any site changed. */
 enum metric diff_metric(const struct diff *diff);
+
+/*
+ * The sites that changed, grouped by their innermost `frames` as `struct tails` does, the greatest
+ * change in `metric` first. An stb_ds array that the caller frees.
+ */
+struct diff_pair *diff_sites(const struct diff *diff, int64_t frames, enum metric metric);
+
+void diff_add(struct diff_pair *sum, const struct diff_pair *part);
+
+/* NEW less OLD. */
+struct figures diff_change(const struct diff_pair *pair);

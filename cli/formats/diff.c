@@ -1,0 +1,147 @@
+#include "cli/formats/diff.h"
+
+#include "cli/formats/json.h"
+#include "cli/formats/print.h"
+#include "common/containers.h"
+#include "db/describe.h"
+
+static const char *const end_names[DIFF_ENDS] = {"old", "new"};
+
+static void print_figure(const struct diff *diff, const struct figures *figures, enum metric metric,
+                         bool is_change)
+{
+    struct profile shown = *diff->change;
+    shown.is_difference = is_change;
+    printf(" %12s", describe_figure(&shown, figures, metric).text);
+}
+
+static void print_figures(const struct diff *diff, const struct diff_pair *pair, enum metric metric)
+{
+    struct figures change = diff_change(pair);
+    print_figure(diff, &change, metric, true);
+    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
+        print_figure(diff, &pair->ends[end], metric, false);
+}
+
+/* The change in blocks goes with one in bytes. */
+static void print_row(const struct diff *diff, const struct diff_pair *pair, enum metric metric)
+{
+    struct figures change = diff_change(pair);
+    change.count = metric == METRIC_LIVE ? change.live_count : change.count;
+    print_figures(diff, pair, metric);
+    if (metric == METRIC_LIVE || metric == METRIC_BYTES)
+        print_figure(diff, &change, METRIC_COUNT, true);
+    printf("  ");
+}
+
+static void print_header(const struct diff_report *report)
+{
+    const struct diff *diff = report->diff;
+    print_line("Old       %s: %s", report->operands[DIFF_OLD], diff->commands[DIFF_OLD]);
+    print_line("New       %s: %s", report->operands[DIFF_NEW], diff->commands[DIFF_NEW]);
+    print_notes(diff->change);
+    printf("\n %12s %12s %12s  TOTALS\n", "CHANGE", "OLD", "NEW");
+    for (enum metric metric = 0; metric < METRIC_FIRST; metric++) {
+        struct error why;
+        if (!profile_has_metric(diff->change, metric, &why))
+            continue;
+        print_figures(diff, &diff->total, metric);
+        printf("  %s\n", metric_name(metric));
+    }
+    putchar('\n');
+}
+
+static void write_text(const struct diff_report *report, const struct diff_pair *sites)
+{
+    const struct diff *diff = report->diff;
+    enum metric metric = report->metric;
+    struct filter filter = diff->change->filter;
+    filter.at_ns = FILTER_END;
+    AUTO_FREE char *selection = filter_describe(&filter);
+    print_header(report);
+
+    size_t count = 0, limit = listing_limit(&report->listing);
+    struct diff_pair rest = {0};
+    FOR_EACH (site, sites) {
+        struct figures change = diff_change(site);
+        if (!figures_get(&change, metric) || ferror(stdout))
+            break;
+        if (count == 0) {
+            print_line("Sites by change in %s (%s)", metric_name(metric), selection);
+            printf(" %12s %12s %12s%s  SITE\n", "CHANGE", "OLD", "NEW",
+                   metric == METRIC_LIVE || metric == METRIC_BYTES ? "       BLOCKS" : "");
+        }
+        if (count++ < limit) {
+            print_row(diff, site, metric);
+            listing_print_site(&report->listing, diff->change, site->link);
+        } else {
+            diff_add(&rest, site);
+        }
+    }
+    if (count > limit) {
+        print_row(diff, &rest, metric);
+        printf("(%zu more; see --top)\n", count - limit);
+    }
+    if (count == 0)
+        print_line("No site changed in %s (%s).", metric_name(metric), selection);
+}
+
+static void put_figures(const struct profile *change, const char *name, struct figures figures)
+{
+    printf(", \"%s\": {\"live_bytes\": %lld", name, (long long)figures.live_bytes);
+    json_put_number("live_count", figures.live_count);
+    json_put_number("bytes", figures.bytes);
+    json_put_number("count", figures.count);
+    json_put_number_if(!change->lacks_peak, "peak_bytes", figures.peak_bytes);
+    json_put_number_if(!change->from_blocks, "temporary", figures.temporary);
+    putchar('}');
+}
+
+static void put_pair(const struct profile *change, const struct diff_pair *pair)
+{
+    put_figures(change, "change", diff_change(pair));
+    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
+        put_figures(change, end_names[end], pair->ends[end]);
+}
+
+static void write_json(const struct diff_report *report, const struct diff_pair *sites)
+{
+    const struct profile *change = report->diff->change;
+    printf("{\"traces\": [");
+    for (enum diff_end end = 0; end < DIFF_ENDS; end++) {
+        json_begin_item(end == 0);
+        printf("\"side\": \"%s\"", end_names[end]);
+        json_put_text("trace", report->sides[end].path);
+        json_put_text("command", report->diff->commands[end]);
+        json_put_number_if(report->diff->at_ns[end] != FILTER_END, "at_ns",
+                           report->diff->at_ns[end]);
+        putchar('}');
+    }
+    putchar(']');
+    json_put_text("kind", schema_kind_name(change->filter.kind));
+    json_put_text("by", metric_name(report->metric));
+    json_put_flag("estimated", change->estimated);
+    put_pair(change, &report->diff->total);
+    printf(",\n \"notes\": ");
+    json_strings(stdout, change->summary->caveats, change->caveats);
+
+    size_t limit = listing_limit(&report->listing);
+    size_t count = arrlenu(sites) < limit ? arrlenu(sites) : limit;
+    json_put_number("omitted_sites", (int64_t)(arrlenu(sites) - count));
+    printf(",\n \"sites\": [");
+    for (size_t i = 0; i < count && !ferror(stdout); i++) {
+        listing_begin_json(change, sites[i].link, i == 0);
+        put_pair(change, &sites[i]);
+        printf(", \"stack\": ");
+        json_stack(stdout, change, sites[i].link);
+        putchar('}');
+    }
+    puts("]}");
+}
+
+void diff_write(const struct diff_report *report)
+{
+    struct diff_pair *sites = diff_sites(report->diff, report->listing.frames, report->metric);
+    (report->listing.json ? write_json : write_text)(report, sites);
+    arrfree(sites);
+}

@@ -1,0 +1,15 @@
+/* The result of `diff`, as text or JSON, on standard output. */
+#pragma once
+
+#include "cli/listing.h"
+#include "db/diff.h"
+
+struct diff_report {
+    const char *operands[DIFF_ENDS];
+    struct diff_side sides[DIFF_ENDS];
+    const struct diff *diff;
+    enum metric metric;
+    struct listing listing;
+};
+
+void diff_write(const struct diff_report *report);
