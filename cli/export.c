@@ -1,0 +1,151 @@
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/filter_options.h"
+#include "cli/formats/export.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "common/containers.h"
+#include "db/names.h"
+#include "db/table.h"
+
+#define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
+
+static const struct export_format *const formats[] = {
+    &folded_format, &svg_format, &pprof_format, &massif_format, &callgrind_format,
+};
+
+struct settings {
+    const struct export_format *format;
+    const char *output;
+    enum metric metric; /* METRICS if not given */
+    struct filter filter;
+};
+
+static bool set_format(void *settings, const char *value, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcmp(value, formats[i]->name) == 0)
+            return (((struct settings *)settings)->format = formats[i]) != NULL;
+    return FAIL(error, "'%s' is not one of " FORMAT_CHOICES, value);
+}
+
+static bool set_output(void *settings, const char *value, struct error *error)
+{
+    ((struct settings *)settings)->output = value;
+    return *value || FAIL(error, "the name is empty");
+}
+
+static const struct command_option options[] = {
+    {"format", 0, FORMAT_CHOICES, "what to write (default: by the name of OUT)", set_format},
+    {"output", 'o', "OUT", "write to OUT, not to standard output", set_output},
+    {0},
+};
+
+static const struct export_format *format_of_file(const char *path)
+{
+    for (size_t i = 0; path && i < COUNT_OF(formats); i++)
+        for (const char *const *pattern = formats[i]->file_names; *pattern; pattern++)
+            if (names_match(*pattern, names_base(path)))
+                return formats[i];
+    return NULL;
+}
+
+/* Keeps the sites of the process with the highest peak, and says so if there were others. */
+static void keep_one_process(struct profile *profile)
+{
+    const struct summary_total *highest = NULL;
+    bool several = false;
+    FOR_EACH (site, profile->sites) {
+        several |= highest && site->total != highest;
+        if (!highest || site->total->figures.peak_bytes > highest->figures.peak_bytes)
+            highest = site->total;
+    }
+    FOR_EACH (site, profile->sites)
+        if (site->total != highest)
+            site->figures = FIGURES_NONE;
+    profile_add_up(profile);
+    if (several)
+        arrput(profile->caveats,
+               xformat("This format holds one process: %" PRId64 " (%.60s), which has the highest "
+                       "peak. --process picks another.",
+                       highest->process->pid, highest->process->command));
+}
+
+static char **notes_of(const struct profile *profile)
+{
+    char **notes = NULL;
+    AUTO_FREE char *selection = filter_describe(&profile->filter);
+    arrput(notes, xformat("Blocks: %s.", selection));
+    FOR_EACH (caveat, profile->summary->caveats)
+        arrput(notes, xstrdup(*caveat));
+    FOR_EACH (caveat, profile->caveats)
+        arrput(notes, xstrdup(*caveat));
+    return notes;
+}
+
+static bool write_profile(const struct settings *settings, struct export_job *job,
+                          struct progress_line *progress, struct error *error)
+{
+    const struct export_format *format = settings->format;
+    job->metric = settings->metric != METRICS ? settings->metric
+                  : format->by_live           ? METRIC_LIVE
+                                              : profile_usual_metric(job->profile);
+    if (!profile_has_metric(job->profile, job->metric, error))
+        return false;
+    job->notes = notes_of(job->profile);
+    if (!isatty(fileno(job->out)))
+        job->progress = progress_of(progress, "writing");
+    bool ok = format->write(job, error);
+    progress_clear(progress);
+    for (ptrdiff_t i = 1; ok && i < arrlen(job->notes); i++)
+        command_say("note: %s", job->notes[i]);
+    table_free_lines(job->notes);
+    return ok;
+}
+
+static bool export(const struct settings *settings, const char *path, FILE *out,
+                   struct error *error)
+{
+    if (settings->format->binary && isatty(fileno(out)))
+        return FAIL(error, "will not write %s, which is binary, to a terminal; name a file with -o",
+                    settings->format->name);
+    AUTO_TRACE struct trace *trace = trace_open(path, error);
+    if (!trace)
+        return false;
+    struct progress_line progress;
+    progress_start(&progress, trace);
+    AUTO_PROFILE struct profile *profile = profile_load(trace, &settings->filter, error);
+    progress_clear(&progress);
+    if (!profile)
+        return false;
+    if (settings->format->one_process)
+        keep_one_process(profile);
+    else
+        trace_release(trace);
+    struct export_job job = {.trace = trace, .profile = profile, .out = out};
+    return write_profile(settings, &job, &progress, error);
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.metric = METRICS, .filter = FILTER_ALL};
+    struct option_group groups[] = {{options, &settings},
+                                    {amount_options, &settings.metric},
+                                    FILTER_OPTION_GROUPS(&settings.filter),
+                                    {0}};
+    int first = command_parse(&export_command, groups, 1, argc, argv);
+    if (!settings.format && !(settings.format = format_of_file(settings.output)))
+        command_misused(&export_command, "choose a format: --format " FORMAT_CHOICES);
+
+    struct error error;
+    struct output output;
+    if (!output_open(&output, settings.output, &error))
+        return command_fail(&error);
+    bool ok = export(&settings, argv[first], output.file, &error);
+    return output_close(&output, ok, &error) ? EXIT_OK : command_fail(&error);
+}
+
+const struct command export_command = {"export", "[OPTION...] [FILE]",
+                                       "write a flame graph, or a file for another tool", run};

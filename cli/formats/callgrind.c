@@ -1,0 +1,187 @@
+/* The callgrind format, for callgrind_annotate and KCachegrind. Each figure is an event. */
+#include <inttypes.h>
+
+#include "cli/formats/export.h"
+#include "common/containers.h"
+
+static const struct {
+    enum metric metric;
+    const char *name, *title;
+} events[] = {
+    {METRIC_PEAK, "Peak", "Bytes live at the peak"},
+    {METRIC_LIVE, "Live", "Bytes live at the end"},
+    {METRIC_BYTES, "Bytes", "Bytes allocated"},
+    {METRIC_COUNT, "Count", "Blocks allocated"},
+    {METRIC_TEMPORARY, "Temporary", "Temporary blocks"},
+};
+
+enum text_kind { MODULE, SOURCE, FUNCTION, TEXT_KINDS };
+
+struct function {
+    const char *texts[TEXT_KINDS];
+};
+
+/* The cost of a line of a function: its own if `callee` is NONE, or else that of a call. */
+struct place {
+    uint32_t function, callee;
+    int line;
+};
+
+#define NONE UINT32_MAX
+
+struct writer {
+    const struct export_job *job;
+    size_t first_event;
+    struct {
+        struct function key;
+        bool value;
+    } * functions;
+    uint32_t *function_of_frame;
+    struct {
+        struct place key;
+        struct figures value;
+    } * costs;
+    struct {
+        const char *key;
+        bool value;
+    } * numbered[TEXT_KINDS];
+};
+
+static void number_functions(struct writer *writer)
+{
+    FOR_EACH (frame, writer->job->profile->frames) {
+        struct function function = {{frame->module, frame->file, frame->name}};
+        hmput(writer->functions, function, true);
+        arrput(writer->function_of_frame, (uint32_t)hmgeti(writer->functions, function));
+    }
+}
+
+static uint32_t function_at(const struct writer *writer, uint32_t link)
+{
+    return writer->function_of_frame[writer->job->profile->links[link].frame];
+}
+
+static void add_cost(struct writer *writer, uint32_t link, uint32_t callee,
+                     const struct figures *figures)
+{
+    struct place place = {function_at(writer, link), callee,
+                          profile_frame(writer->job->profile, link)->line};
+    if (hmgeti(writer->costs, place) < 0)
+        hmput(writer->costs, place, FIGURES_NONE);
+    figures_add(&hmget(writer->costs, place), figures, 1);
+}
+
+static bool is_recursive(const struct writer *writer, uint32_t link)
+{
+    const struct link *links = writer->job->profile->links;
+    for (uint32_t outer = links[link].caller; outer; outer = links[outer].caller)
+        if (function_at(writer, outer) == function_at(writer, link))
+            return true;
+    return false;
+}
+
+/* Readers add up the calls to a function, so a recursive call would count its blocks again. */
+static void add_costs(struct writer *writer)
+{
+    const struct profile *profile = writer->job->profile;
+    AUTO_FREE struct figures *beneath = xcalloc(arrlenu(profile->links), sizeof *beneath);
+    FOR_EACH (site, profile->sites) {
+        add_cost(writer, site->link, NONE, &site->figures);
+        figures_add(&beneath[site->link], &site->figures, 1);
+    }
+    uint32_t count = (uint32_t)arrlen(profile->links);
+    for (uint32_t link = count - 1; link > 0; link--) {
+        uint32_t caller = profile->links[link].caller;
+        export_keep_going(writer->job, count - link, count);
+        if (!caller || figures_are_zero(&beneath[link]))
+            continue;
+        figures_add(&beneath[caller], &beneath[link], 1);
+        if (!is_recursive(writer, link))
+            add_cost(writer, caller, function_at(writer, link), &beneath[link]);
+    }
+}
+
+/* A text is written once, with a number that stands for it afterwards. */
+static void write_function(struct writer *writer, const char *const keys[TEXT_KINDS],
+                           uint32_t function)
+{
+    for (enum text_kind kind = 0; kind < TEXT_KINDS; kind++) {
+        const char *text = writer->functions[function].key.texts[kind];
+        bool fresh = hmgeti(writer->numbered[kind], text) < 0;
+        hmput(writer->numbered[kind], text, true);
+        AUTO_FREE char *name = fresh ? export_escape(text && *text ? text : "???", "") : NULL;
+        fprintf(writer->job->out, "%s=(%td)%s%s\n", keys[kind],
+                hmgeti(writer->numbered[kind], text) + 1, fresh ? " " : "", fresh ? name : "");
+    }
+}
+
+/* Readers sort by the first event, so the list starts at the chosen one. */
+static size_t event_in_column(const struct writer *writer, size_t column)
+{
+    return (writer->first_event + column) % COUNT_OF(events);
+}
+
+static void write_figures(const struct writer *writer, const struct figures *figures)
+{
+    for (size_t column = 0; column < COUNT_OF(events); column++)
+        fprintf(writer->job->out, " %" PRIu64,
+                figures_weight(figures, events[event_in_column(writer, column)].metric));
+    putc('\n', writer->job->out);
+}
+
+static void write_header(const struct writer *writer)
+{
+    const struct export_job *job = writer->job;
+    fputs("# callgrind format\nversion: 1\ncreator: alloctrace-" ALLOCTRACE_VERSION "\n", job->out);
+    export_line(job, "cmd: ", job->profile->summary->command, "");
+    FOR_EACH (note, job->notes)
+        export_line(job, "desc: Note: ", *note, "");
+    fputs("positions: line\n", job->out);
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        fprintf(job->out, "event: %s : %s\n", events[i].name, events[i].title);
+    fputs("events:", job->out);
+    for (size_t column = 0; column < COUNT_OF(events); column++)
+        fprintf(job->out, " %s", events[event_in_column(writer, column)].name);
+    fputs("\nsummary:", job->out);
+    write_figures(writer, &job->profile->total);
+}
+
+static void write_cost(struct writer *writer, struct place place, const struct figures *figures)
+{
+    FILE *out = writer->job->out;
+    putc('\n', out);
+    write_function(writer, (const char *[]){"ob", "fl", "fn"}, place.function);
+    if (place.callee != NONE) {
+        write_function(writer, (const char *[]){"cob", "cfi", "cfn"}, place.callee);
+        /* Calls are not counted, so blocks stand in. With none, the cost would be the caller's. */
+        fprintf(out, "calls=%" PRId64 " 0\n", figures->count > 0 ? figures->count : 1);
+    }
+    fprintf(out, "%d", place.line > 0 ? place.line : 0);
+    write_figures(writer, figures);
+}
+
+static bool write_callgrind(const struct export_job *job, struct error *error)
+{
+    (void)error;
+    struct writer writer = {.job = job};
+    while (events[writer.first_event].metric != job->metric)
+        writer.first_event++;
+    number_functions(&writer);
+    add_costs(&writer);
+    write_header(&writer);
+    for (ptrdiff_t i = 0; i < hmlen(writer.costs); i++)
+        write_cost(&writer, writer.costs[i].key, &writer.costs[i].value);
+
+    hmfree(writer.functions);
+    arrfree(writer.function_of_frame);
+    hmfree(writer.costs);
+    for (enum text_kind kind = 0; kind < TEXT_KINDS; kind++)
+        hmfree(writer.numbered[kind]);
+    return true;
+}
+
+const struct export_format callgrind_format = {
+    .name = "callgrind",
+    .file_names = {"callgrind.out*", "*.callgrind"},
+    .write = write_callgrind,
+};

@@ -1,0 +1,38 @@
+/* The formats of `alloctrace export`, each in a file of its own. */
+#pragma once
+
+#include <stdio.h>
+
+#include "db/profile.h"
+
+struct export_job {
+    struct trace *trace;
+    const struct profile *profile;
+    enum metric metric; /* never METRIC_FIRST */
+    char **notes;       /* an stb_ds array: what the figures are of, and what they lack */
+    FILE *out;          /* the caller checks it for errors afterwards */
+    struct progress progress;
+};
+
+struct export_format {
+    const char *name;
+    const char *file_names[4]; /* patterns for an output file that needs no --format */
+    bool by_live;              /* unless --by says otherwise */
+    bool binary;
+    bool one_process; /* it cannot describe several */
+    /* Fails only if the trace cannot be read, and then before it writes anything. */
+    bool (*write)(const struct export_job *job, struct error *error);
+};
+
+extern const struct export_format callgrind_format, folded_format, massif_format, pprof_format,
+    svg_format;
+
+/* Reports that `done` of `all` steps are written. Returns false once the output has failed. */
+bool export_keep_going(const struct export_job *job, size_t done, size_t all);
+
+/* As text_printable, with each byte of `reserved` as \xNN too. The caller frees it. */
+char *export_escape(const char *text, const char *reserved);
+
+/* Writes `prefix`, the text escaped as above, and a line end. */
+void export_line(const struct export_job *job, const char *prefix, const char *text,
+                 const char *reserved);
