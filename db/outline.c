@@ -51,11 +51,17 @@ struct call_node *outline_only_child(struct calltree *tree, struct call_node *no
     return arrlen(children) == 1 && !has_own_stacks(tree, node) ? children[0] : NULL;
 }
 
-struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node)
+static bool keep_going(struct progress progress)
+{
+    return !progress.keep_going || progress.keep_going(progress.context, -1);
+}
+
+struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node,
+                                        struct progress progress)
 {
     struct calltree_shape shape = calltree_shape(tree);
     double least = least_share * profile_share(shape.profile, &node->figures, shape.metric);
-    for (bool first = true; node->has_children; first = false) {
+    for (bool first = true; node->has_children && keep_going(progress); first = false) {
         struct call_node **children = outline_children(tree, node, true), *child = children[0];
         arrfree(children);
         struct figures self = calltree_self(tree, node);
@@ -195,20 +201,20 @@ static void step_back(const struct search *search, struct position **path)
         arrput(*path, ((struct position){children, arrlen(children) - 1}));
 }
 
-struct call_node *outline_search(struct calltree *tree, struct call_node *from, const char *text,
-                                 bool forward, bool fold)
+struct call_node *outline_search(struct calltree *tree, struct call_node *from,
+                                 const struct outline_query *query)
 {
     const struct frame *frames = calltree_shape(tree).profile->frames;
     struct search search = {tree, xcalloc(arrlenu(frames), sizeof(bool)), NULL};
     for (ptrdiff_t i = 1; i < arrlen(frames); i++)
-        search.frames[i] = outline_frame_matches(&frames[i], text) &&
-                           !(fold && frames[i].function && outline_is_startup(&frames[i]));
+        search.frames[i] = outline_frame_matches(&frames[i], query->text) &&
+                           !(query->fold && frames[i].function && outline_is_startup(&frames[i]));
     find_depths(&search);
 
     struct position *path = position_of(tree, from);
     struct call_node *found = NULL;
-    for (int laps = 0; !found && laps < 2;) {
-        (forward ? step_forward : step_back)(&search, &path);
+    for (int laps = 0; !found && laps < 2 && keep_going(query->progress);) {
+        (query->forward ? step_forward : step_back)(&search, &path);
         struct call_node *node = node_at(&search, path);
         laps += !node->parent;
         if (search.frames[node->frame - frames])

@@ -15,8 +15,10 @@ struct call_node **outline_children(struct calltree *tree, struct call_node *nod
 /* The child that all of the node's stacks go on to, or NULL. */
 struct call_node *outline_only_child(struct calltree *tree, struct call_node *node);
 
-/* Follows the heaviest child down from `node` while that matters, and returns where it ends. */
-struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node);
+/* Follows the heaviest child down from `node` while that matters, and returns where it ends or is
+ * cancelled. */
+struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node,
+                                        struct progress progress);
 
 /* The node with the same names as `old`, of another tree; or else its nearest caller that has one.
  */
@@ -28,9 +30,16 @@ void outline_copy_open(struct calltree *tree, struct calltree *old);
 /* Whether a frame's name, file or module holds `text`, whatever the case. */
 bool outline_frame_matches(const struct frame *frame, const char *text);
 
+struct outline_query {
+    const char *text;
+    bool forward;
+    bool fold; /* pass over start-up frames */
+    struct progress progress;
+};
+
 /*
  * The next or previous node after `from`, in preorder and around the ends, whose frame matches. It
- * expands only the branches that lead to one. Start-up frames are passed over if `fold`.
+ * expands only the branches that lead to one. NULL if there is none, or on a cancel.
  */
-struct call_node *outline_search(struct calltree *tree, struct call_node *from, const char *text,
-                                 bool forward, bool fold);
+struct call_node *outline_search(struct calltree *tree, struct call_node *from,
+                                 const struct outline_query *query);

@@ -55,20 +55,25 @@ static int compare_process(const void *id, const void *process)
     return (wanted > found) - (wanted < found);
 }
 
+const struct summary_process *summary_find_process(const struct summary *summary, int64_t id)
+{
+    if (!summary->processes)
+        return NULL;
+    return bsearch(&id, summary->processes, arrlenu(summary->processes), sizeof *summary->processes,
+                   compare_process);
+}
+
 static void read_total(struct summary *summary, struct query *row)
 {
     struct summary_total total = {
         .id = query_integer(row, 0),
+        .process = summary_find_process(summary, query_integer(row, 1)),
         .figures = {query_integer(row, 3), query_integer(row, 4), query_integer(row, 5),
                     query_integer(row, 6), query_integer(row, 7), query_integer(row, 8)},
         .peak_ns = query_integer(row, 9),
         .peak_epoch = query_integer(row, 10),
         .unmatched_frees = query_integer(row, 11),
     };
-    int64_t process_id = query_integer(row, 1);
-    if (summary->processes)
-        total.process = bsearch(&process_id, summary->processes, arrlenu(summary->processes),
-                                sizeof *summary->processes, compare_process);
     AUTO_FREE char *kind = copy(row, 2);
     if (total.process && filter_parse_kind(kind, &total.kind, row->error))
         arrput(summary->totals, total);

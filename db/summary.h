@@ -48,6 +48,9 @@ struct summary {
 struct summary *summary_load(struct trace *trace, struct error *error);
 void summary_free(struct summary *summary);
 
+/* NULL if there is none with this id. */
+const struct summary_process *summary_find_process(const struct summary *summary, int64_t id);
+
 /* "finished", "recording" or "cut off". */
 const char *summary_state_name(const struct summary *summary);
 

@@ -1,0 +1,86 @@
+#include <stdlib.h>
+
+#include "cli/filter_options.h"
+#include "common/memory.h"
+#include "tui/browser.h"
+
+struct settings {
+    struct browser_options browser;
+    bool diff;
+};
+
+static bool set_bottom_up(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct settings *)settings)->browser.direction = BOTTOM_UP;
+    return true;
+}
+
+static bool set_diff(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    return ((struct settings *)settings)->diff = true;
+}
+
+static bool set_ascii(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    return ((struct settings *)settings)->browser.ascii = true;
+}
+
+static const struct command_option options[] = {
+    {"bottom-up", 0, NULL, "open the call tree from each site up", set_bottom_up},
+    {"diff", 0, NULL, "show NEW less OLD, each as FILE or FILE@TIME", set_diff},
+    {"ascii", 0, NULL, "draw with ASCII alone, even in a UTF-8 locale", set_ascii},
+    {0},
+};
+
+static int browse(struct browser_options *browser, const char *old_path, const char *path)
+{
+    struct error error;
+    AUTO_TRACE struct trace *old = old_path ? trace_open(old_path, &error) : NULL;
+    AUTO_TRACE struct trace *new = old || !old_path ? trace_open(path, &error) : NULL;
+    browser->traces[DIFF_OLD] = old;
+    browser->traces[DIFF_NEW] = new;
+    return new &&browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
+}
+
+static int browse_difference(struct browser_options *browser, char **operands)
+{
+    const struct filter *filter = &browser->filter;
+    if (!operands[0] || !operands[1])
+        command_misused(&view_command, "name OLD and NEW, each as FILE or FILE@TIME");
+    if (filter->at_ns != FILTER_END)
+        command_misused(&view_command, "with --diff, give moments as FILE@TIME and not with --at");
+    struct diff_side sides[DIFF_ENDS];
+    struct error error;
+    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
+        if (!diff_parse_side(operands[end], &sides[end], &error))
+            command_misused(&view_command, "%s", error.message);
+    AUTO_FREE char *old = sides[DIFF_OLD].path;
+    AUTO_FREE char *new = sides[DIFF_NEW].path;
+    browser->sides = sides;
+    int status = browse(browser, old, new);
+    browser->sides = NULL;
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.browser = {.filter = FILTER_ALL, .metric = METRICS}};
+    struct browser_options *browser = &settings.browser;
+    struct option_group groups[] = {{metric_options, &browser->metric},
+                                    {options, &settings},
+                                    FILTER_OPTION_GROUPS(&browser->filter),
+                                    {0}};
+    int first = command_parse(&view_command, groups, DIFF_ENDS, argc, argv);
+    if (settings.diff)
+        return browse_difference(browser, argv + first);
+    if (argc - first > 1)
+        command_misused(&view_command, "unexpected argument '%s'; --diff compares two traces",
+                        argv[first + 1]);
+    return browse(browser, NULL, argv[first]);
+}
+
+const struct command view_command = {"view", "[OPTION...] [FILE | --diff OLD NEW]",
+                                     "browse a trace in the terminal", run};

@@ -1,0 +1,91 @@
+#include "tui/tree_rows.h"
+
+#include "common/containers.h"
+#include "db/outline.h"
+
+/* A node with fewer stacks is expanded in no time, so its chain is followed even after a cancel. */
+enum { MANY_STACKS = 2000 };
+
+void tree_rows_settle(struct tree_row *row, struct browser *browser)
+{
+    if (row->last)
+        return;
+    const struct selection *selection = view_selection(browser);
+    struct progress progress = busy_progress(&browser->busy);
+    row->last = row->first;
+    if (browser->unfolded || (selection->direction == BOTTOM_UP && row->level == 0))
+        return;
+    for (struct call_node *next; (calltree_site_count(row->last) < MANY_STACKS ||
+                                  progress.keep_going(progress.context, -1)) &&
+                                 (next = outline_only_child(selection->tree, row->last));)
+        row->last = next;
+}
+
+struct call_node *tree_rows_subject(const struct tree_row *row, enum direction direction)
+{
+    return direction == TOP_DOWN ? row->last : row->first;
+}
+
+void tree_rows_open(const struct tree_row *row, bool open)
+{
+    for (struct call_node *node = row->last; node && (open || node != row->first->parent);
+         node = node->parent)
+        node->open = open;
+}
+
+static void push_children(struct browser *browser, struct call_node *node, int level,
+                          struct tree_row **pending)
+{
+    struct call_node **children =
+        outline_children(view_selection(browser)->tree, node, !browser->unfolded);
+    for (ptrdiff_t i = arrlen(children) - 1; i >= 0; i--)
+        arrput(*pending, ((struct tree_row){.first = children[i], .level = level}));
+    arrfree(children);
+}
+
+/* Also finds the last row on the way to the selected node. */
+static void list_rows(struct tree_rows *tree, struct browser *browser)
+{
+    const struct selection *selection = view_selection(browser);
+    uint32_t depth = selection->node->depth;
+    AUTO_FREE struct call_node **way = xcalloc(depth + 1, sizeof *way);
+    for (struct call_node *node = selection->node; node; node = node->parent)
+        way[node->depth] = node;
+
+    struct tree_row *pending = NULL;
+    arrfree(tree->rows);
+    tree->list.selected = 0;
+    push_children(browser, calltree_root(selection->tree), 0, &pending);
+    while (arrlen(pending)) {
+        struct tree_row row = arrpop(pending);
+        if (row.first->depth <= depth && way[row.first->depth] == row.first)
+            tree->list.selected = arrlen(tree->rows);
+        if (row.first->open) {
+            tree_rows_settle(&row, browser);
+            tree_rows_open(&row, true);
+            push_children(browser, row.last, row.level + 1, &pending);
+        }
+        arrput(tree->rows, row);
+    }
+    arrfree(pending);
+}
+
+static bool holds(const struct tree_row *row, const struct call_node *wanted)
+{
+    for (const struct call_node *node = row->last; node != row->first->parent; node = node->parent)
+        if (node == wanted)
+            return true;
+    return false;
+}
+
+void tree_rows_prepare(struct tree_rows *tree, struct browser *browser, int height)
+{
+    struct list *list = &tree->list;
+    list_rows(tree, browser);
+    list_fit(list, arrlen(tree->rows), height);
+    for (ptrdiff_t i = list->top; i < arrlen(tree->rows) && i < list->top + list->height; i++)
+        tree_rows_settle(&tree->rows[i], browser);
+    struct selection *selection = view_selection(browser);
+    if (tree->rows && !holds(&tree->rows[list->selected], selection->node))
+        selection->node = tree_rows_subject(&tree->rows[list->selected], selection->direction);
+}

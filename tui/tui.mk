@@ -1,0 +1,5 @@
+$(BUILD)/tui/terminal.o: $(BUILD)/terminfo/a/alloctrace-fallback
+
+$(BUILD)/terminfo/a/alloctrace-fallback: tui/fallback.ti
+	@mkdir -p $(@D)
+	tic -x -o $(BUILD)/terminfo $<

@@ -1,0 +1,90 @@
+/* The views that are only text: the summary and the help. */
+#include <string.h>
+
+#include "common/containers.h"
+#include "db/describe.h"
+#include "db/table.h"
+#include "tui/view.h"
+
+enum { LABEL_WIDTH = 10, MOST_PROCESSES = 100, KEYS_WIDTH = 18 };
+
+static void add_wrapped_lines(struct pager *pager, char **lines, int width, int indent)
+{
+    FOR_EACH (line, lines)
+        pager_add_wrapped(pager, STYLE_PLAIN, *line, width, indent);
+    table_free_lines(lines);
+}
+
+static void add_notes(struct pager *pager, char **notes, int width)
+{
+    FOR_EACH (note, notes) {
+        AUTO_FREE char *line = xformat("Note      %s", *note);
+        pager_add_wrapped(pager, STYLE_STRONG, line, width, LABEL_WIDTH);
+    }
+}
+
+static void prepare_summary(struct browser *browser, void *pager)
+{
+    const struct model *model = &browser->model;
+    const struct profile *profile = model->profile;
+    int width = browser->area.width;
+    char **recording = NULL, **totals = NULL, **coverage = NULL;
+    for (enum diff_end end = 0; model->sides && end < DIFF_ENDS; end++) {
+        int64_t at = model->sides[end].at_ns;
+        arrput(recording, xformat("%s       %s, at %s", end == DIFF_OLD ? "OLD" : "NEW",
+                                  model->sides[end].path,
+                                  at == FILTER_END    ? "its end"
+                                  : at == FILTER_PEAK ? "its peak"
+                                                      : units_time(at).text));
+    }
+    if (!model->sides)
+        arrput(recording, xformat("Trace     %s", trace_path(model->traces[DIFF_NEW])));
+    describe_recording(profile->summary, &recording);
+    for (size_t i = 0; i < FILTER_MAX_SKIPS && model->filter.skips[i]; i++)
+        arrput(recording, xformat("Folded    %s", model->filter.skips[i]));
+    describe_totals(profile->summary, &profile->filter, MOST_PROCESSES, &totals);
+    describe_coverage(profile->summary, &coverage);
+
+    pager_clear(pager);
+    add_wrapped_lines(pager, recording, width, LABEL_WIDTH);
+    add_notes(pager, profile->summary->caveats, width);
+    add_notes(pager, profile->caveats, width);
+    pager_add(pager, STYLE_PLAIN, xstrdup(""));
+    pager_add_table(pager, totals);
+    pager_add(pager, STYLE_PLAIN, xstrdup(""));
+    add_wrapped_lines(pager, coverage, width, 2);
+}
+
+static void prepare_help(struct browser *browser, void *pager)
+{
+    static const char *const columns[] = {
+        "PEAK   bytes that were live when the process's total was highest",
+        "LIVE   bytes not freed by the end, or by the moment picked",
+        "BYTES  all bytes ever allocated; COUNT is how many blocks",
+        "TEMP   blocks freed by their thread before it allocated again",
+        "~ marks an estimate, and + after a line number means more lines than that one",
+    };
+    pager_clear(pager);
+    for (enum action action = ACTION_NONE + 1; action < ACTIONS; action++) {
+        const struct binding *binding = keys_binding(action);
+        char keys[KEYS_PER_ACTION * sizeof(struct units_text)] = "", *next = keys;
+        for (int i = 0; i < KEYS_PER_ACTION && binding->keys[i]; i++)
+            next = stpcpy(stpcpy(next, " "), keys_name(binding->keys[i]).text);
+        if (binding->section)
+            pager_add(pager, STYLE_STRONG, xstrdup(binding->section));
+        AUTO_FREE char *line = xformat(" %-*s%s", KEYS_WIDTH - 1, keys, binding->help);
+        pager_add_wrapped(pager, STYLE_PLAIN, line, browser->area.width, KEYS_WIDTH);
+    }
+    pager_add(pager, STYLE_STRONG, xstrdup("Columns"));
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        pager_add(pager, STYLE_PLAIN, xformat("  %s", columns[i]));
+}
+
+#define TEXT_OPERATIONS                                                                            \
+    .hints = hints, .state_size = sizeof(struct pager), .free = view_free_pager,                   \
+    .pager = view_own_pager
+
+static const struct hint hints[] = {{ACTION_PAGE_DOWN, "more"}, {ACTION_SEARCH, "search"}, {0}};
+
+const struct view summary_view = {.title = "Summary", .prepare = prepare_summary, TEXT_OPERATIONS};
+const struct view help_view = {.prepare = prepare_help, TEXT_OPERATIONS};
