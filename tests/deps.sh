@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what building, testing and benchmarking need, on Debian or Ubuntu.
+# Usage: deps.sh [MAKE-GOAL...]
+# Installs what these goals need, on Debian or Ubuntu. With no goal, that is everything.
 set -euo pipefail
 
 packages=(
@@ -8,6 +9,8 @@ packages=(
     libiberty-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libstb-dev
     # To link statically and to package.
     libbz2-dev liblzma-dev libzstd-dev dpkg-dev git
+)
+for_tests=(
     # To lint, and to run the tests.
     clang clang-format clang-tidy shellcheck mandoc bats libcmocka-dev sqlite3 tmux jq procps
     ncurses-term libxml2-utils zsh fish
@@ -15,8 +18,15 @@ packages=(
     g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
     libc6-dbg redis-server redis-tools nginx nodejs python3
     # To compare with, and to read what alloctrace exports.
-    valgrind heaptrack elfutils debuginfod
+    valgrind heaptrack elfutils debuginfod libdevel-nytprof-perl
 )
+# Ubuntu has Chromium only as a snap; without it, the test of the SVG's script is skipped.
+if grep -qx ID=debian /etc/os-release; then
+    for_tests+=(chromium)
+fi
+if (($# == 0)) || [[ " $* " =~ \ (check|test|test-programs|targets|lint|stress|bench)\  ]]; then
+    packages+=("${for_tests[@]}")
+fi
 
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
 missing=()

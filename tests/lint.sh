@@ -27,12 +27,14 @@ confine() {
 
 includes_follow_the_design() {
     local wrong=0
+    allow_includes cli 'tui/|tracer/|symbolizer/|db/' || wrong=1
     allow_includes common common/ || wrong=1
     allow_includes db common/ || wrong=1
     allow_includes symbolizer common/ || wrong=1
     allow_includes tracer 'symbolizer/|db/(schema|writer)' || wrong=1
     allow_includes tui db/ || wrong=1
-    grep -rn '^#include "db/writer' tui && wrong=1
+    grep -rnE '^#include "db/(writer|naming)' tui && wrong=1
+    grep -rnE '^#include "db/(query|[a-z_]*_private)\.h' cli tracer tui && wrong=1
     confine 'sys/ptrace\.h|libunwind' tracer || wrong=1
     confine 'sqlite3\.h' db || wrong=1
     confine '(ncursesw/)?(n?curses|term)\.h' tui || wrong=1

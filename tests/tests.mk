@@ -28,14 +28,14 @@ $(filter-out deps,$(MAKECMDGOALS)): | deps
 endif
 
 deps:
-	@tests/deps.sh
+	@tests/deps.sh $(filter-out deps,$(MAKECMDGOALS))
 
 check:
 	@BUILD=$(BUILD) tests/check.sh
 
 targets: $(TARGET_FILES) $(BENCH_PROGRAMS)
 
-test-programs: $(BUILD)/alloctrace $(UNIT_TESTS) targets
+test-programs: all $(UNIT_TESTS) targets
 
 test: test-programs
 	@$(TEST_ENVIRONMENT) tests/run.sh $(BUILD) $(ONLY)

@@ -1,0 +1,59 @@
+# Installing, and the three things to hand out: one static file, a source archive and a .deb.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
+ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
+FISH_COMPLETION_DIR ?= $(DATADIR)/fish/vendor_completions.d
+
+COMPLETIONS := $(addprefix $(BUILD)/completion/alloctrace.,bash zsh fish)
+ARCHIVE := $(BUILD)/alloctrace-$(VERSION).tar.gz
+DEB := $(BUILD)/alloctrace_$(VERSION)_amd64.deb
+
+# Calls the function $1 with the mode, source and destination of each installed file.
+define each_installed
+$(call $1,755,$(BUILD)/alloctrace,$(BINDIR)/alloctrace)
+$(call $1,644,man/alloctrace.1,$(MANDIR)/man1/alloctrace.1)
+$(call $1,644,man/alloctrace-db.5,$(MANDIR)/man5/alloctrace-db.5)
+$(call $1,644,man/alloctrace-internals.7,$(MANDIR)/man7/alloctrace-internals.7)
+$(call $1,644,$(BUILD)/completion/alloctrace.bash,$(BASH_COMPLETION_DIR)/alloctrace)
+$(call $1,644,$(BUILD)/completion/alloctrace.zsh,$(ZSH_COMPLETION_DIR)/_alloctrace)
+$(call $1,644,$(BUILD)/completion/alloctrace.fish,$(FISH_COMPLETION_DIR)/alloctrace.fish)
+endef
+install_file = install -D -m $1 $2 '$(DESTDIR)$3'
+remove_file = rm -f '$(DESTDIR)$3'
+
+.PHONY: install uninstall static dist deb
+
+# So that `make && sudo make install` leaves no file of root's in the build folder.
+all: $(COMPLETIONS)
+
+install: all
+	$(call each_installed,install_file)
+
+uninstall:
+	$(call each_installed,remove_file)
+
+# Completions are made from --help, so that the two cannot disagree.
+$(BUILD)/completion/alloctrace.%: cli/completion/%.awk cli/completion/help.awk $(BUILD)/alloctrace
+	@mkdir -p $(@D)
+	awk -v program=$(BUILD)/alloctrace -f cli/completion/help.awk -f $< >$@.new
+	@mv $@.new $@
+
+static: $(BUILD)/alloctrace-static
+
+# The extra libraries are what libdw, libelf and libunwind need, and cannot ask for when static.
+$(BUILD)/alloctrace-static: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -llzma -lbz2 -lzstd
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=alloctrace-$(VERSION)/ -o $(ARCHIVE) HEAD
+
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(BUILD)/deb/debian/alloctrace PREFIX=/usr \
+		ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
+	cli/deb.sh $(BUILD)/deb $(VERSION) $(DEB)
