@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "common/containers.h"
-#include "db/query.h"
+#include "db/batch.h"
 #include "db/stacks.h"
 
 #define UNWANTED UINT32_MAX
@@ -69,14 +69,67 @@ static void free_calls(struct calls *calls)
     arrfree(calls->rows);
 }
 
-/* Starts a query whose ?1 and ?2 are the first and last time of allocation that passes. */
-static struct query start_in_range(struct trace *trace, const char *sql,
-                                   const struct filter *filter, struct error *error)
+#define IN_RANGE "alloc_ns BETWEEN ?1 AND ?2"
+
+static void bind_range(struct query *query, const struct filter *filter)
 {
-    struct query query = query_start(trace, sql, error);
-    query_bind(&query, 1, filter->since_ns > 0 ? filter->since_ns : INT64_MIN);
-    query_bind(&query, 2, filter->until_ns < filter->at_ns ? filter->until_ns : filter->at_ns);
-    return query;
+    query_bind(query, 1, filter->since_ns > 0 ? filter->since_ns : INT64_MIN);
+    query_bind(query, 2, filter->until_ns < filter->at_ns ? filter->until_ns : filter->at_ns);
+}
+
+enum { ROW_ID, ROW_CALL, ROW_SIZE, ROW_ALLOC, ROW_LIFETIME, ROW_ADDRESS, ROW_FREE_CALL };
+#define ROW_COLUMNS "rowid, call_id, size, alloc_ns, lifetime_ns"
+#define ROWS_WITH(columns)                                                                         \
+    "SELECT 1 FROM block_rows NOT INDEXED WHERE iif(" IN_RANGE ", " BATCH(columns) ", 0)"
+
+static struct block read_block(const struct calls *calls, const struct call *call,
+                               const int64_t *row, int64_t at_ns, bool detailed)
+{
+    struct block block = {.id = row[ROW_ID],
+                          .size = row[ROW_SIZE],
+                          .alloc_ns = row[ROW_ALLOC],
+                          .weight = call->weight,
+                          .site = call->site};
+    if (row[ROW_LIFETIME] < 0 ||
+        __builtin_add_overflow(block.alloc_ns, row[ROW_LIFETIME], &block.free_ns) ||
+        block.free_ns > at_ns)
+        block.free_ns = BLOCK_LIVE;
+    if (detailed) {
+        const struct call *free_call =
+            block.free_ns == BLOCK_LIVE ? NULL : find_call(calls, row[ROW_FREE_CALL]);
+        block.address = (uint64_t)call->base + (uint64_t)row[ROW_ADDRESS];
+        block.tid = call->tid;
+        block.free_link = free_call ? free_call->link : 0;
+    }
+    return block;
+}
+
+/* With many stacks each call is a cache miss, so a batch's calls are all fetched first. */
+static void visit_batch(const struct batch *batch, const struct calls *calls, int64_t at_ns,
+                        const struct block_scan *scan, struct query *query)
+{
+    const struct call *found[BATCH_ROWS];
+    struct block blocks[BATCH_ROWS];
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        query_expect_id(calls->ids, batch->rows[i][ROW_CALL]);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!(found[i] = find_call(calls, batch->rows[i][ROW_CALL]))) {
+            QUERY_DAMAGED(query, "the call of block %" PRId64 " is missing",
+                          batch->rows[i][ROW_ID]);
+            return;
+        }
+        __builtin_prefetch(found[i]);
+    }
+    for (size_t i = 0; i < batch->count; i++) {
+        if (found[i]->site == UNWANTED)
+            continue;
+        blocks[count++] = read_block(calls, found[i], batch->rows[i], at_ns, scan->detailed);
+        if (scan->site_data)
+            __builtin_prefetch((const char *)scan->site_data + found[i]->site * scan->site_size);
+    }
+    for (size_t i = 0; i < count; i++)
+        scan->visit(scan->context, &blocks[i]);
 }
 
 static bool scan_rows(const struct calls *calls, const struct filter *filter, struct trace *trace,
@@ -87,35 +140,15 @@ static bool scan_rows(const struct calls *calls, const struct filter *filter, st
     if (!query_finish(&last))
         return false;
 
-#define FROM_RANGE " FROM block_rows WHERE alloc_ns BETWEEN ?1 AND ?2"
-#define COLUMNS "SELECT rowid, call_id, size, alloc_ns, lifetime_ns"
-    struct query query = start_in_range(
-        trace, scan->detailed ? COLUMNS ", address, free_call_id" FROM_RANGE : COLUMNS FROM_RANGE,
-        filter, error);
-    while (query_next(&query)) {
-        struct block block = {.id = query_integer(&query, 0)};
-        const struct call *call = find_call(calls, query_integer(&query, 1));
-        trace->done = (double)block.id / (rows + 1);
-        if (!call)
-            QUERY_DAMAGED(&query, "the call of block %" PRId64 " is missing", block.id);
-        if (!call || call->site == UNWANTED)
-            continue;
-        block.site = call->site;
-        block.weight = call->weight;
-        block.size = query_integer(&query, 2);
-        block.alloc_ns = query_integer(&query, 3);
-        int64_t lifetime = query_integer(&query, 4);
-        if (lifetime < 0 || __builtin_add_overflow(block.alloc_ns, lifetime, &block.free_ns) ||
-            block.free_ns > filter->at_ns)
-            block.free_ns = BLOCK_LIVE;
-        if (scan->detailed) {
-            const struct call *free_call =
-                block.free_ns == BLOCK_LIVE ? NULL : find_call(calls, query_integer(&query, 6));
-            block.address = (uint64_t)call->base + (uint64_t)query_integer(&query, 5);
-            block.tid = call->tid;
-            block.free_link = free_call ? free_call->link : 0;
-        }
-        scan->visit(scan->context, &block);
+    struct batch batch;
+    struct query query = batch_start(
+        &batch, trace,
+        scan->detailed ? ROWS_WITH(ROW_COLUMNS ", address, free_call_id") : ROWS_WITH(ROW_COLUMNS),
+        error);
+    bind_range(&query, filter);
+    while (batch_next(&batch, &query)) {
+        trace->done = (double)batch.rows[0][ROW_ID] / (rows + 1);
+        visit_batch(&batch, calls, filter->at_ns, scan, &query);
     }
     return query_finish(&query);
 }
@@ -130,51 +163,46 @@ bool blocks_scan(const struct profile *profile, struct trace *trace, const struc
     return ok;
 }
 
-/* Weights are fractions, so rounding waits for the end. These are exact for any 64-bit integer. */
+/* Weights are fractions, so rounding waits for the end. Whole sums are exact up to 8 PiB. */
 struct sums {
-    long double peak_bytes, live_bytes, live_count, bytes, count;
+    double peak_bytes, live_bytes, live_count, bytes, count;
+    int64_t peak_ns, first_ns;
 };
 
-struct recount {
-    struct site *sites;
-    struct sums *sums;
-};
-
-static void count_block(void *context, const struct block *block)
+static void count_block(void *all_sums, const struct block *block)
 {
-    const struct recount *recount = context;
-    struct site *site = &recount->sites[block->site];
-    struct sums *sums = &recount->sums[block->site];
-    long double bytes = (long double)block->size * block->weight;
+    struct sums *sums = (struct sums *)all_sums + block->site;
+    double bytes = (double)block->size * block->weight;
     sums->bytes += bytes;
     sums->count += block->weight;
     if (block->free_ns == BLOCK_LIVE) {
         sums->live_bytes += bytes;
         sums->live_count += block->weight;
     }
-    if (block->alloc_ns <= site->total->peak_ns && site->total->peak_ns < block->free_ns)
+    if (block->alloc_ns <= sums->peak_ns && sums->peak_ns < block->free_ns)
         sums->peak_bytes += bytes;
-    if (block->alloc_ns < site->figures.first_ns)
-        site->figures.first_ns = block->alloc_ns;
+    if (block->alloc_ns < sums->first_ns)
+        sums->first_ns = block->alloc_ns;
 }
 
 /* A mapping that was unmapped in part has a row for each piece, but counts once. */
 static bool merge_pieces(const struct calls *calls, const struct filter *filter, struct sums *sums,
                          struct trace *trace, struct error *error)
 {
-    struct query query =
-        start_in_range(trace,
-                       "SELECT call_id, count(*) - 1, max(sum(lifetime_ns < 0 OR alloc_ns + "
-                       "lifetime_ns > ?3) - 1, "
-                       "0)" FROM_RANGE " AND call_id IN (SELECT id FROM calls WHERE kind = 'mmap') "
-                       "GROUP BY call_id, alloc_ns HAVING count(*) > 1",
-                       filter, error);
+    struct query query = query_start(trace,
+                                     "SELECT call_id, count(*) - 1, max(sum(lifetime_ns < 0 OR "
+                                     "alloc_ns + lifetime_ns > ?3) - 1, 0) "
+                                     "FROM block_rows WHERE " IN_RANGE
+                                     " AND call_id IN (SELECT id FROM calls WHERE kind = 'mmap') "
+                                     "GROUP BY call_id, alloc_ns HAVING count(*) > 1",
+                                     error);
+    bind_range(&query, filter);
     query_bind(&query, 3, filter->at_ns);
     while (query_next(&query)) {
         const struct call *call = find_call(calls, query_integer(&query, 0));
         if (call && call->site != UNWANTED) {
-            sums[call->site].count -= (long double)query_integer(&query, 1);
-            sums[call->site].live_count -= (long double)query_integer(&query, 2);
+            sums[call->site].count -= (double)query_integer(&query, 1);
+            sums[call->site].live_count -= (double)query_integer(&query, 2);
         }
     }
     return query_finish(&query);
@@ -183,23 +211,24 @@ static bool merge_pieces(const struct calls *calls, const struct filter *filter,
 bool blocks_recount(struct profile *profile, struct trace *trace, struct error *error)
 {
     AUTO_FREE struct sums *sums = xcalloc(arrlenu(profile->sites), sizeof *sums);
-    FOR_EACH (site, profile->sites)
-        site->figures = FIGURES_NONE;
+    for (ptrdiff_t i = 0; i < arrlen(profile->sites); i++)
+        sums[i] = (struct sums){.peak_ns = profile->sites[i].total->peak_ns, .first_ns = INT64_MAX};
     struct calls calls = {0};
-    struct block_scan scan = {.visit = count_block,
-                              .context = &(struct recount){profile->sites, sums}};
+    struct block_scan scan = {
+        .visit = count_block, .context = sums, .site_data = sums, .site_size = sizeof *sums};
     const struct filter *filter = &profile->filter;
     bool ok = load_calls(&calls, profile, trace, NULL, error) &&
               scan_rows(&calls, filter, trace, &scan, error) &&
               (filter->kind != KIND_MMAP || merge_pieces(&calls, filter, sums, trace, error));
     free_calls(&calls);
-    for (ptrdiff_t i = 0; ok && i < arrlen(profile->sites); i++) {
-        struct figures *figures = &profile->sites[i].figures;
-        figures->peak_bytes = llroundl(sums[i].peak_bytes);
-        figures->live_bytes = llroundl(sums[i].live_bytes);
-        figures->live_count = llroundl(sums[i].live_count);
-        figures->bytes = llroundl(sums[i].bytes);
-        figures->count = llroundl(sums[i].count);
-    }
+    for (ptrdiff_t i = 0; ok && i < arrlen(profile->sites); i++)
+        profile->sites[i].figures = (struct figures){
+            .peak_bytes = llround(sums[i].peak_bytes),
+            .live_bytes = llround(sums[i].live_bytes),
+            .live_count = llround(sums[i].live_count),
+            .bytes = llround(sums[i].bytes),
+            .count = llround(sums[i].count),
+            .first_ns = sums[i].first_ns,
+        };
     return ok;
 }

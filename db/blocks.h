@@ -1,6 +1,8 @@
 /* One pass over the block rows of a profile, in about the order of allocation. */
 #pragma once
 
+#include <stddef.h>
+
 #include "db/profile.h"
 
 #define BLOCK_LIVE INT64_MAX /* as `free_ns` */
@@ -21,6 +23,9 @@ struct block_scan {
     bool detailed;
     void (*visit)(void *context, const struct block *block);
     void *context;
+    /* Optional, for speed: an array that `visit` indexes by site, and the size of an element. */
+    const void *site_data;
+    size_t site_size;
 };
 
 /* Visits each block that passes the profile's filter, with progress, and can be cancelled. */

@@ -11,6 +11,8 @@
 
 #define ENDED UINT32_MAX
 
+enum { LOOK_AHEAD = 16 }; /* entries, for prefetching */
+
 struct entry {
     uint32_t site;
     uint32_t at;   /* bottom-up a link, top-down a place; ENDED past the end of the stack */
@@ -32,8 +34,8 @@ struct calltree {
     struct call_node **nodes; /* all but the root */
     struct entry *entries, *spare_entries;
     struct place *places;
-    uint32_t *groups;      /* of each frame */
-    uint32_t *child_index; /* while expanding: of each group, 1 + the index of its child */
+    uint32_t *groups;                  /* of each frame */
+    struct call_node **group_children; /* while expanding: the child of each group */
 };
 
 struct group_key {
@@ -75,7 +77,7 @@ static void number_groups(struct calltree *tree, enum grouping grouping)
     } *seen = NULL;
     const struct frame *frames = tree->profile->frames;
     tree->groups = xcalloc(arrlenu(frames), sizeof *tree->groups);
-    tree->child_index = xcalloc(arrlenu(frames), sizeof *tree->child_index);
+    tree->group_children = xcalloc(arrlenu(frames), sizeof *tree->group_children);
     for (ptrdiff_t i = 0; i < arrlen(frames); i++) {
         struct group_key key = key_of(&frames[i], grouping);
         hmput(seen, key, true);
@@ -125,6 +127,28 @@ static void lay_out_places(struct calltree *tree)
     }
 }
 
+/* Sets the figures and the heaviest sites of a node that has entries. */
+static void add_up(const struct calltree *tree, struct call_node *node)
+{
+    const struct site *sites = tree->profile->sites;
+    const struct entry *first = tree->entries + node->begin, *last = tree->entries + node->end;
+    node->figures = FIGURES_NONE;
+    for (enum metric metric = 0; metric < METRICS; metric++)
+        node->heaviest[metric] = first->site;
+    for (const struct entry *entry = first; entry < last; entry++) {
+        const struct figures *figures = &sites[entry->site].figures;
+        if (last - entry > LOOK_AHEAD) {
+            __builtin_prefetch(&sites[entry[LOOK_AHEAD].site].figures.peak_bytes);
+            __builtin_prefetch(&sites[entry[LOOK_AHEAD].site].figures.first_ns);
+        }
+        figures_add(&node->figures, figures, 1);
+#pragma GCC unroll 6
+        for (enum metric metric = 0; metric < METRICS; metric++)
+            if (figures_compare(figures, &sites[node->heaviest[metric]].figures, metric) < 0)
+                node->heaviest[metric] = entry->site;
+    }
+}
+
 struct calltree *calltree_new(const struct profile *profile, enum direction direction,
                               enum grouping grouping, enum metric metric)
 {
@@ -148,6 +172,8 @@ struct calltree *calltree_new(const struct profile *profile, enum direction dire
     else
         for (uint32_t i = 0; i < count; i++)
             tree->entries[i] = (struct entry){.site = i, .goal = profile->sites[i].link};
+    if (count)
+        add_up(tree, &tree->root);
     return tree;
 }
 
@@ -165,7 +191,7 @@ void calltree_free(struct calltree *tree)
     free(tree->spare_entries);
     free(tree->places);
     free(tree->groups);
-    free(tree->child_index);
+    free(tree->group_children);
     free(tree);
 }
 
@@ -197,95 +223,131 @@ static uint32_t frame_of(const struct calltree *tree, const struct entry *entry)
                                        : tree->profile->links[entry->at].frame;
 }
 
-static void step_entries(struct calltree *tree, const struct call_node *node)
+/* Where a top-down search among a place's callees left off. Goals rise, so it goes on from there.
+ */
+struct finger {
+    uint32_t caller, callee;
+};
+
+static void step(const struct calltree *tree, struct entry *entry, struct finger *finger)
 {
-    uint32_t caller = ENDED, callee = 0;
-    for (struct entry *entry = tree->entries + node->begin; entry < tree->entries + node->end;
-         entry++) {
-        if (is_last_frame(tree, entry)) {
-            entry->at = ENDED;
-        } else if (tree->direction == BOTTOM_UP) {
-            entry->at = entry->at ? tree->profile->links[entry->at].caller : entry->goal;
-        } else {
-            /* Goals rise, so the search among a place's callees goes on where it left off. */
-            if (entry->at != caller) {
-                caller = entry->at;
-                callee = caller + 1;
-            }
-            while (tree->places[callee].end <= entry->goal)
-                callee = tree->places[callee].end;
-            entry->at = callee;
-        }
+    if (tree->direction == BOTTOM_UP) {
+        entry->at = entry->at ? tree->profile->links[entry->at].caller : entry->goal;
+        return;
     }
+    if (entry->at != finger->caller)
+        *finger = (struct finger){entry->at, entry->at + 1};
+    while (tree->places[finger->callee].end <= entry->goal)
+        finger->callee = tree->places[finger->callee].end;
+    entry->at = finger->callee;
 }
 
 /* The child for an entry's frame, which is made if need be. */
 static struct call_node *child_for(struct calltree *tree, struct call_node *node, uint32_t frame)
 {
-    uint32_t *index = &tree->child_index[tree->groups[frame]];
-    if (!*index) {
-        struct call_node *child = xcalloc(1, sizeof *child);
-        *child = (struct call_node){.parent = node,
-                                    .frame = &tree->profile->frames[frame],
-                                    .figures = FIGURES_NONE,
-                                    .depth = node->depth + 1};
-        arrput(tree->nodes, child);
-        arrput(node->children, child);
-        *index = (uint32_t)arrlen(node->children);
+    struct call_node **child = &tree->group_children[tree->groups[frame]];
+    if (!*child) {
+        *child = xcalloc(1, sizeof **child);
+        **child = (struct call_node){
+            .parent = node, .frame = &tree->profile->frames[frame], .depth = node->depth + 1};
+        arrput(tree->nodes, *child);
+        arrput(node->children, *child);
     }
-    return node->children[*index - 1];
+    return *child;
 }
 
-/* Makes the children, and gives each its range of entries, in the order that they had. */
-static void partition(struct calltree *tree, struct call_node *node)
+/* Moves each entry one frame on, and makes the children, each with its count of entries in `end`.
+ */
+static void make_children(struct calltree *tree, struct call_node *node)
 {
-    struct entry *first = tree->entries + node->begin, *last = tree->entries + node->end;
-    for (const struct entry *entry = first; entry < last; entry++) {
-        if (entry->at == ENDED)
+    const struct link *links = tree->profile->links;
+    struct finger finger = {ENDED, 0};
+    for (struct entry *entry = tree->entries + node->begin, *last = tree->entries + node->end;
+         entry < last; entry++) {
+        if (tree->direction == BOTTOM_UP && last - entry > 2 * LOOK_AHEAD) {
+            const struct entry *near = entry + LOOK_AHEAD, *far = near + LOOK_AHEAD;
+            __builtin_prefetch(&links[far->at ? far->at : far->goal]);
+            __builtin_prefetch(&links[links[near->at].caller]);
+        }
+        if (is_last_frame(tree, entry)) {
+            entry->at = ENDED;
             continue;
+        }
+        step(tree, entry, &finger);
         uint32_t index = frame_of(tree, entry);
         struct call_node *child = child_for(tree, node, index);
         const struct frame *frame = &tree->profile->frames[index];
         child->end++;
-        child->has_children |= !is_last_frame(tree, entry);
-        child->several_lines |=
-            frame->line != child->frame->line || frame->file != child->frame->file;
+        child->has_children = child->has_children || !is_last_frame(tree, entry);
+        child->several_lines = child->several_lines || frame->line != child->frame->line ||
+                               frame->file != child->frame->file;
     }
-    uint32_t next = node->begin;
-    FOR_EACH (child, node->children) {
-        (*child)->begin = next;
-        next += (*child)->end;
-        (*child)->end = (*child)->begin;
-    }
-    for (const struct entry *entry = first; entry < last; entry++) {
-        uint32_t *end =
-            entry->at == ENDED ? &next : &child_for(tree, node, frame_of(tree, entry))->end;
-        tree->spare_entries[(*end)++] = *entry;
-    }
-    memcpy(first, tree->spare_entries + node->begin, (size_t)(last - first) * sizeof *first);
-    FOR_EACH (child, node->children)
-        tree->child_index[tree->groups[(*child)->frame - tree->profile->frames]] = 0;
 }
 
-static void add_up(const struct calltree *tree, struct call_node *child)
+/* Gives each child its range, in the order that the entries had. Returns where the ended begin. */
+static uint32_t partition(struct calltree *tree, struct call_node *node)
 {
-    const struct call_node *parent = child->parent;
-    if (!child->several_lines && child->end - child->begin == parent->end - parent->begin) {
-        child->figures = parent->figures;
-        return;
+    uint32_t count = node->end - node->begin, ended = node->begin;
+    bool is_whole = node->children[0]->end == count;
+    FOR_EACH (child, node->children) {
+        (*child)->begin = ended;
+        ended += (*child)->end;
+        (*child)->end = is_whole ? ended : (*child)->begin;
     }
-    const struct entry *heaviest = tree->entries + child->begin, *last = tree->entries + child->end;
-    const struct site *sites = tree->profile->sites;
-    for (const struct entry *entry = heaviest; entry < last; entry++) {
-        const struct figures *figures = &sites[entry->site].figures;
-        if (last - entry > 8)
-            __builtin_prefetch(&sites[entry[8].site].figures);
-        figures_add(&child->figures, figures, 1);
-        if (child->several_lines &&
-            figures_compare(figures, &sites[heaviest->site].figures, tree->metric) < 0)
-            heaviest = entry;
+    struct entry *first = tree->entries + node->begin;
+    for (uint32_t i = 0, next = ended; i < count && !is_whole; i++) {
+        uint32_t *end =
+            first[i].at == ENDED ? &next : &child_for(tree, node, frame_of(tree, &first[i]))->end;
+        tree->spare_entries[(*end)++] = first[i];
     }
-    child->frame = &tree->profile->frames[frame_of(tree, heaviest)];
+    if (!is_whole)
+        memcpy(first, tree->spare_entries + node->begin, count * sizeof *first);
+    FOR_EACH (child, node->children)
+        tree->group_children[tree->groups[(*child)->frame - tree->profile->frames]] = NULL;
+    return ended;
+}
+
+/* Takes a sibling's part out of `rest`. Returns false if that had one of its heaviest sites. */
+static bool take_out(const struct calltree *tree, struct call_node *rest, struct call_node *part)
+{
+    add_up(tree, part);
+    figures_add(&rest->figures, &part->figures, -1);
+    bool keeps_all = true;
+    for (enum metric metric = 0; metric < METRICS; metric++)
+        keeps_all &= part->heaviest[metric] != rest->heaviest[metric];
+    return keeps_all;
+}
+
+/* The largest child is what the others leave, so that a long path does not add up its sites anew.
+ */
+static void add_up_children(const struct calltree *tree, struct call_node *node, uint32_t ended)
+{
+    struct call_node *largest = node->children[0];
+    FOR_EACH (child, node->children)
+        if (calltree_site_count(*child) > calltree_site_count(largest))
+            largest = *child;
+    largest->figures = node->figures;
+    memcpy(largest->heaviest, node->heaviest, sizeof node->heaviest);
+    struct call_node own = {.begin = ended, .end = node->end};
+    bool is_known = ended == node->end || take_out(tree, largest, &own);
+    FOR_EACH (child, node->children)
+        if (*child != largest)
+            is_known &= take_out(tree, largest, *child);
+    if (!is_known)
+        add_up(tree, largest);
+}
+
+static const struct frame *heaviest_frame(const struct calltree *tree, const struct call_node *node)
+{
+    const struct link *links = tree->profile->links;
+    uint32_t link = calltree_heaviest_site(tree, node)->link, ahead = link;
+    for (uint32_t depth = 1; depth < node->depth; depth++)
+        ahead = links[ahead].caller;
+    if (tree->direction == BOTTOM_UP)
+        return profile_frame(tree->profile, ahead);
+    for (; links[ahead].caller; ahead = links[ahead].caller)
+        link = links[link].caller;
+    return profile_frame(tree->profile, link);
 }
 
 static int compare_nodes(const void *left, const void *right, void *metric)
@@ -302,16 +364,22 @@ void calltree_order(struct calltree *tree, struct call_node **nodes)
         qsort_r(nodes, arrlenu(nodes), sizeof *nodes, compare_nodes, &tree->metric);
 }
 
+bool calltree_is_expanded(const struct call_node *node)
+{
+    return node->children || !node->has_children;
+}
+
 struct call_node **calltree_children(struct calltree *tree, struct call_node *node)
 {
-    if (node->has_children && !node->children) {
-        step_entries(tree, node);
-        partition(tree, node);
-        FOR_EACH (child, node->children)
-            add_up(tree, *child);
+    if (!calltree_is_expanded(node)) {
+        make_children(tree, node);
+        add_up_children(tree, node, partition(tree, node));
         node->sorted_by = METRICS;
     }
     if (node->children && node->sorted_by != tree->metric) {
+        FOR_EACH (child, node->children)
+            if ((*child)->several_lines)
+                (*child)->frame = heaviest_frame(tree, *child);
         calltree_order(tree, node->children);
         node->sorted_by = tree->metric;
     }
@@ -340,13 +408,7 @@ const struct site *calltree_site(const struct calltree *tree, const struct call_
 
 const struct site *calltree_heaviest_site(const struct calltree *tree, const struct call_node *node)
 {
-    const struct site *heaviest = NULL;
-    for (size_t i = 0; i < calltree_site_count(node); i++) {
-        const struct site *site = calltree_site(tree, node, i);
-        if (!heaviest || figures_compare(&site->figures, &heaviest->figures, tree->metric) < 0)
-            heaviest = site;
-    }
-    return heaviest;
+    return calltree_site_count(node) ? &tree->profile->sites[node->heaviest[tree->metric]] : NULL;
 }
 
 const char *grouping_name(enum grouping grouping)

@@ -24,6 +24,7 @@ struct call_node {
     /* Private. */
     enum metric sorted_by;
     uint32_t begin, end;
+    uint32_t heaviest[METRICS];
     struct call_node **children;
 };
 
@@ -52,6 +53,9 @@ void calltree_sort(struct calltree *tree, enum metric metric);
 /* An stb_ds array that the tree owns. The first call takes time in proportion to the node's sites.
  */
 struct call_node **calltree_children(struct calltree *tree, struct call_node *node);
+
+/* Whether that first call is over, or not needed. */
+bool calltree_is_expanded(const struct call_node *node);
 
 /* The figures of the stacks that end at this node. */
 struct figures calltree_self(struct calltree *tree, struct call_node *node);

@@ -38,14 +38,45 @@ static inline void figures_add(struct figures *sum, const struct figures *part, 
 }
 
 bool figures_are_zero(const struct figures *figures);
-int64_t figures_get(const struct figures *figures, enum metric metric);
 
-/* The size of a figure whatever its sign. By METRIC_FIRST, which is no amount, that of the bytes.
- */
-uint64_t figures_weight(const struct figures *figures, enum metric metric);
+static inline int64_t figures_get(const struct figures *figures, enum metric metric)
+{
+    switch (metric) {
+    case METRIC_PEAK:
+        return figures->peak_bytes;
+    case METRIC_LIVE:
+        return figures->live_bytes;
+    case METRIC_BYTES:
+        return figures->bytes;
+    case METRIC_COUNT:
+        return figures->count;
+    case METRIC_TEMPORARY:
+        return figures->temporary;
+    default:
+        return figures->first_ns;
+    }
+}
+
+/* The size of a figure whatever its sign. METRIC_FIRST is no amount, so that of the bytes. */
+static inline uint64_t figures_weight(const struct figures *figures, enum metric metric)
+{
+    int64_t value = figures_get(figures, metric == METRIC_FIRST ? METRIC_BYTES : metric);
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
 
 /* For sorting: the heaviest comes first, or by METRIC_FIRST the earliest. */
-int figures_compare(const struct figures *a, const struct figures *b, enum metric metric);
+static inline int figures_compare(const struct figures *a, const struct figures *b,
+                                  enum metric metric)
+{
+    if (metric == METRIC_FIRST && a->first_ns != b->first_ns)
+        return a->first_ns < b->first_ns ? -1 : 1;
+    uint64_t left = figures_weight(a, metric), right = figures_weight(b, metric);
+    if (left == right) {
+        left = figures_weight(a, METRIC_BYTES);
+        right = figures_weight(b, METRIC_BYTES);
+    }
+    return (left < right) - (left > right);
+}
 
 const char *metric_name(enum metric metric);
 bool metric_parse(const char *text, enum metric *metric, struct error *error);

@@ -113,7 +113,9 @@ struct inspection *inspect_blocks(const struct profile *profile, struct trace *t
 {
     AUTO_FREE struct tally *by_link = xcalloc(arrlenu(profile->links), sizeof *by_link);
     struct inspector inspector = {xcalloc(1, sizeof(struct inspection)), by_link, false};
-    if (!blocks_scan(profile, trace, &(struct block_scan){sites, true, visit, &inspector}, error)) {
+    struct block_scan scan = {
+        .sites = sites, .detailed = true, .visit = visit, .context = &inspector};
+    if (!blocks_scan(profile, trace, &scan, error)) {
         inspect_free(inspector.inspection);
         return NULL;
     }

@@ -5,9 +5,11 @@
 
 #include "common/containers.h"
 #include "common/units.h"
+#include "db/batch.h"
 #include "db/blocks.h"
-#include "db/query.h"
 #include "db/stacks.h"
+
+enum { LOOK_AHEAD = 16 };
 
 struct interned {
     char *key;
@@ -103,9 +105,8 @@ static bool *links_through_function(struct profile *profile)
     const char *pattern = profile->filter.function;
     bool *through = xcalloc(arrlenu(profile->links), sizeof *through);
     AUTO_FREE bool *marks = xcalloc(arrlenu(profile->frames), sizeof *marks);
-    if (pattern && !stacks_mark(profile, pattern, marks))
+    if (!stacks_mark(profile, pattern, marks))
         arrput(profile->caveats, xformat("No function in the trace matches '%s'.", pattern));
-    through[0] = !pattern;
     for (ptrdiff_t i = 1; i < arrlen(profile->links); i++)
         through[i] = through[profile->links[i].caller] || marks[profile->links[i].frame];
     return through;
@@ -117,55 +118,79 @@ static bool is_chosen(const struct profile *profile, const struct summary_total 
            filter_has_process(&profile->filter, profile->summary, total->process);
 }
 
-static struct figures read_figures(const struct query *row, const struct summary_total *total)
+enum { SITE_ID, SITE_TOTAL, SITE_STACK, SITE_EPOCH, SITE_FIGURES };
+#define SITE_COLUMNS                                                                               \
+    "id, total_id, stack_id, peak_epoch, peak_bytes, live_bytes, live_count, bytes, count, "       \
+    "temporary, first_ns"
+
+struct site_loader {
+    struct profile *profile;
+    struct id_entry *totals; /* each with whether the filter chooses it */
+    uint64_t *counted;       /* the blocks of each total's sites */
+};
+
+static void read_site(const struct site_loader *loader, const int64_t *row, struct query *query)
 {
-    struct figures figures = {query_integer(row, 4), query_integer(row, 5), query_integer(row, 6),
-                              query_integer(row, 7), query_integer(row, 8), query_integer(row, 9),
-                              query_integer(row, 10)};
-    if (query_integer(row, 3) != total->peak_epoch)
-        figures.peak_bytes = figures.live_bytes;
-    return figures;
+    struct profile *profile = loader->profile;
+    const int64_t *values = row + SITE_FIGURES;
+    const struct id_entry *total = query_find_id(loader->totals, row[SITE_TOTAL]);
+    struct site site = {
+        .id = row[SITE_ID],
+        .stack_id = row[SITE_STACK],
+        .unfolded_link = stacks_find(profile, row[SITE_STACK]),
+        .figures = {values[0], values[1], values[2], values[3], values[4], values[5], values[6]},
+    };
+    if (!total || !site.unfolded_link) {
+        QUERY_DAMAGED(query, "the %s of site %" PRId64 " is missing", total ? "stack" : "total",
+                      site.id);
+    } else if (total->value) {
+        site.total = &profile->summary->totals[total - loader->totals];
+        if (row[SITE_EPOCH] != site.total->peak_epoch)
+            site.figures.peak_bytes = site.figures.live_bytes;
+        loader->counted[total - loader->totals] += (uint64_t)site.figures.count;
+        arrput(profile->sites, site);
+    }
 }
 
 static bool load_sites(struct profile *profile, struct trace *trace, struct error *error)
 {
-    const struct summary *summary = profile->summary;
-    AUTO_FREE bool *through = links_through_function(profile);
-    AUTO_FREE bool *wrappers = stacks_wrappers(profile);
-    AUTO_FREE bool *chosen = xcalloc(arrlenu(summary->totals), sizeof *chosen);
-    AUTO_FREE uint64_t *counted = xcalloc(arrlenu(summary->totals), sizeof *counted);
-    struct id_entry *totals = NULL;
-    for (uint32_t i = 0; i < arrlenu(summary->totals); i++) {
-        chosen[i] = is_chosen(profile, &summary->totals[i]);
-        arrput(totals, ((struct id_entry){summary->totals[i].id, i}));
-    }
-    struct query query = query_start(
-        trace,
-        "SELECT id, total_id, stack_id, peak_epoch, peak_bytes, live_bytes, live_count, "
-        "bytes, count, temporary, first_ns FROM site_rows ORDER BY id",
-        error);
-    while (query_next(&query)) {
-        struct site site = {.id = query_integer(&query, 0), .stack_id = query_integer(&query, 2)};
-        const struct id_entry *total = query_find_id(totals, query_integer(&query, 1));
-        site.unfolded_link = stacks_find(profile, site.stack_id);
-        if (!total || !site.unfolded_link) {
-            QUERY_DAMAGED(&query, "the %s of site %" PRId64 " is missing",
-                          total ? "stack" : "total", site.id);
-        } else if (chosen[total->value]) {
-            site.total = &summary->totals[total->value];
-            site.figures = read_figures(&query, site.total);
-            counted[total->value] += (uint64_t)site.figures.count;
-            site.link = stacks_fold(profile, wrappers, site.unfolded_link);
-            if (through[site.unfolded_link])
-                arrput(profile->sites, site);
-        }
+    const struct summary_total *totals = profile->summary->totals;
+    AUTO_FREE uint64_t *counted = xcalloc(arrlenu(totals), sizeof *counted);
+    struct site_loader loader = {.profile = profile, .counted = counted};
+    FOR_EACH (total, totals)
+        arrput(loader.totals, ((struct id_entry){total->id, is_chosen(profile, total)}));
+    struct batch batch;
+    struct query query = batch_start(
+        &batch, trace, "SELECT 1 FROM site_rows NOT INDEXED WHERE " BATCH(SITE_COLUMNS), error);
+    while (batch_next(&batch, &query)) {
+        for (size_t i = 0; i < batch.count; i++)
+            query_expect_id(profile->stack_links, batch.rows[i][SITE_STACK]);
+        for (size_t i = 0; i < batch.count && !query.failed; i++)
+            read_site(&loader, batch.rows[i], &query);
     }
     /* Estimates are rounded one by one, so only exact figures have to agree. */
     for (size_t i = 0; i < arrlenu(totals) && !query.failed && !profile->estimated; i++)
-        if (chosen[i] && counted[i] != (uint64_t)summary->totals[i].figures.count)
+        if (loader.totals[i].value && counted[i] != (uint64_t)totals[i].figures.count)
             QUERY_DAMAGED(&query, "a site is missing, since the sites do not add up to the total");
-    arrfree(totals);
+    arrfree(loader.totals);
     return query_finish(&query);
+}
+
+/* Drops the sites that the function filter stops, and folds the wrappers of the rest. */
+static void fold_sites(struct profile *profile)
+{
+    AUTO_FREE bool *through = profile->filter.function ? links_through_function(profile) : NULL;
+    AUTO_FREE bool *wrappers = stacks_wrappers(profile);
+    size_t kept = 0;
+    FOR_EACH (site, profile->sites) {
+        if (&arrlast(profile->sites) - site > LOOK_AHEAD)
+            __builtin_prefetch(&profile->links[site[LOOK_AHEAD].unfolded_link]);
+        site->link = stacks_fold(profile, wrappers, site->unfolded_link);
+        if (!through || through[site->unfolded_link])
+            profile->sites[kept++] = *site;
+    }
+    if (profile->sites)
+        arrsetlen(profile->sites, kept);
 }
 
 static void add_caveats(struct profile *profile)
@@ -195,8 +220,10 @@ static bool load(struct profile *profile, struct trace *trace, struct error *err
         return false;
     profile->estimated = summary_is_estimate(profile->summary, profile->filter.kind);
     profile->from_blocks = filter_needs_blocks(&profile->filter);
-    if (!stacks_load(profile, trace, error) || !load_sites(profile, trace, error) ||
-        (profile->from_blocks && !blocks_recount(profile, trace, error)))
+    if (!stacks_load(profile, trace, error) || !load_sites(profile, trace, error))
+        return false;
+    fold_sites(profile);
+    if (profile->from_blocks && !blocks_recount(profile, trace, error))
         return false;
     profile_add_up(profile);
     add_caveats(profile);

@@ -47,3 +47,9 @@ const struct id_entry *query_find_id(const struct id_entry *ids, int64_t id)
         return &ids[id - 1];
     return ids ? bsearch(&id, ids, arrlenu(ids), sizeof *ids, compare_ids) : NULL;
 }
+
+void query_expect_id(const struct id_entry *ids, int64_t id)
+{
+    if (id >= 1 && id <= arrlen(ids))
+        __builtin_prefetch(&ids[id - 1]);
+}

@@ -55,3 +55,6 @@ struct id_entry {
 
 /* NULL if there is no such id. */
 const struct id_entry *query_find_id(const struct id_entry *ids, int64_t id);
+
+/* A hint that this id will soon be looked for. */
+void query_expect_id(const struct id_entry *ids, int64_t id);

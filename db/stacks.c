@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "db/batch.h"
 #include "db/names.h"
-#include "db/query.h"
 
 /* Every profile from a trace begins with these links, each with the frame of the same index. */
 enum { LINK_CUT_BY_DEPTH = 1, LINK_CUT_BY_UNWIND, LINK_NO_STACK };
@@ -76,11 +76,11 @@ static void read_frame(struct loader *loader, struct query *row)
     arrput(profile->frames, frame);
 }
 
-static void read_node(struct loader *loader, struct query *row)
+static void read_node(struct loader *loader, const int64_t *values, struct query *row)
 {
     struct profile *profile = loader->profile;
-    int64_t id = query_integer(row, 0), parent = query_integer(row, 1);
-    const struct id_entry *location = query_find_id(loader->locations, query_integer(row, 2));
+    int64_t id = values[0], parent = values[1];
+    const struct id_entry *location = query_find_id(loader->locations, values[2]);
     uint32_t link = parent == STACK_CUT_BY_DEPTH    ? LINK_CUT_BY_DEPTH
                     : parent == STACK_CUT_BY_UNWIND ? LINK_CUT_BY_UNWIND
                     : parent == STACK_WHOLE         ? 0
@@ -103,6 +103,21 @@ static void read_node(struct loader *loader, struct query *row)
     }
 }
 
+static bool load_nodes(struct loader *loader, struct trace *trace, struct error *error)
+{
+    struct batch batch;
+    struct query query = batch_start(
+        &batch, trace,
+        "SELECT 1 FROM stack_nodes NOT INDEXED WHERE " BATCH("id, parent_id, location_id"), error);
+    while (batch_next(&batch, &query)) {
+        for (size_t i = 0; i < batch.count; i++)
+            query_expect_id(loader->profile->stack_links, batch.rows[i][1]);
+        for (size_t i = 0; i < batch.count && !query.failed; i++)
+            read_node(loader, batch.rows[i], &query);
+    }
+    return query_finish(&query);
+}
+
 bool stacks_load(struct profile *profile, struct trace *trace, struct error *error)
 {
     static const char *const roots[] = {"[cut at --depth]", "[cut: cannot unwind]", "[no stack]"};
@@ -115,7 +130,6 @@ bool stacks_load(struct profile *profile, struct trace *trace, struct error *err
                      "module_id IS NOT NULL AND m.id IS NULL "
                      "FROM location_frames f CROSS JOIN locations l ON l.id = f.location_id "
                      "LEFT JOIN modules m ON m.id = l.module_id ORDER BY f.location_id, level"},
-        {read_node, "SELECT id, parent_id, location_id FROM stack_nodes ORDER BY id"},
     };
     for (uint32_t i = 0; i < COUNT_OF(roots); i++) {
         const char *name = profile_intern(profile, roots[i]);
@@ -131,6 +145,7 @@ bool stacks_load(struct profile *profile, struct trace *trace, struct error *err
             parts[i].read(&loader, &query);
         ok = query_finish(&query);
     }
+    ok = ok && load_nodes(&loader, trace, error);
     arrfree(loader.name_ids);
     arrfree(loader.names);
     arrfree(loader.locations);

@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "db/batch.h"
 #include "db/schema.h"
 #include "db/trace_file.h"
 
@@ -87,7 +88,8 @@ static bool connect_with(struct trace *trace, const char *parameters, const char
     sqlite3_db_config(trace->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(trace->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_progress_handler(trace->db, STEPS_BETWEEN_CHECKS, report_progress, trace);
-    return sqlite3_exec(trace->db, setup, NULL, NULL, NULL) == SQLITE_OK && begin(trace);
+    return batch_register(trace->db) == SQLITE_OK &&
+           sqlite3_exec(trace->db, setup, NULL, NULL, NULL) == SQLITE_OK && begin(trace);
 }
 
 static bool connect(struct trace *trace, enum trace_journal journal)

@@ -5,7 +5,7 @@
 #include "db/describe.h"
 #include "tui/draw.h"
 
-enum { QUIET_MS = 50, CHECK_EVERY_MS = 20, BAR_WIDTH = 20 };
+enum { ANSWER_MS = 10, QUIET_MS = 50, CHECK_EVERY_MS = 20, BAR_WIDTH = 20 };
 
 void busy_free(struct busy *busy)
 {
@@ -17,7 +17,7 @@ void busy_begin(struct busy *busy, bool unasked)
     busy->began_at = clock_now();
     busy->next_check = busy->began_at + QUIET_MS * MILLISECOND;
     busy->unasked = unasked;
-    busy->cancelled = false;
+    busy->cancelled = busy->has_put_off = false;
 }
 
 static void show(int64_t elapsed, double done)
@@ -56,10 +56,15 @@ struct progress busy_progress(struct busy *busy)
     return (struct progress){keep_going, busy};
 }
 
+bool busy_put_off(struct busy *busy)
+{
+    return busy->has_put_off = clock_now() - busy->began_at > ANSWER_MS * MILLISECOND;
+}
+
 struct input busy_read(struct busy *busy, int milliseconds)
 {
     if (arrlen(busy->typed) == 0)
-        return terminal_read(milliseconds);
+        return terminal_read(busy->has_put_off ? 0 : milliseconds);
     struct input input = busy->typed[0];
     arrdel(busy->typed, 0);
     return input;

@@ -11,6 +11,7 @@ struct busy {
     int64_t began_at, next_check;
     bool unasked; /* the work is a refresh: it shows nothing, and gives way to any key */
     bool cancelled;
+    bool has_put_off;    /* so the view is to be prepared again as soon as it has been drawn */
     struct input *typed; /* an stb_ds array */
 };
 
@@ -21,6 +22,9 @@ void busy_begin(struct busy *busy, bool unasked);
 
 /* What that work reports to. Once it is cancelled, it stays so until busy_begin. */
 struct progress busy_progress(struct busy *busy);
+
+/* Whether work that can wait should, so that the screen answers first. */
+bool busy_put_off(struct busy *busy);
 
 /* As terminal_read, but first gives the keys that were typed during the work. */
 struct input busy_read(struct busy *busy, int milliseconds);

@@ -108,8 +108,8 @@ static void draw_filter(const struct browser *browser)
     struct pen pen = screen_row(1, STYLE_PLAIN);
     ptrdiff_t notes = arrlen(profile->summary->caveats) + arrlen(profile->caveats);
     AUTO_FREE char *remark = profile->summary->lost_events
-                                 ? xstrdup("lost events: see 6")
-                                 : xformat("%td note%s: see 6", notes, notes == 1 ? "" : "s");
+                                 ? xstrdup("lost events: see Summary")
+                                 : xformat("%td note%s in Summary", notes, notes == 1 ? "" : "s");
     if (notes)
         draw_at_right(&pen, profile->summary->lost_events ? STYLE_WARNING : STYLE_PLACE, remark);
 

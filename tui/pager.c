@@ -53,6 +53,8 @@ void pager_draw(struct pager *pager, struct area area)
     for (int row = 0; row < area.height && list->top + row < arrlen(pager->lines); row++) {
         const struct pager_line *line = &pager->lines[list->top + row];
         bool selected = (pager->has_cursor || pager->on_match) && list->top + row == list->selected;
+        if (row == 0 && pager->has_heading && !selected && area.height > 1)
+            line = pager->lines;
         struct pen pen = draw_row(area, row, selected ? STYLE_SELECTED : STYLE_PLAIN);
         draw_text_from(&pen, selected ? STYLE_SELECTED : line->style, line->text, pager->left);
     }

@@ -9,9 +9,10 @@ struct pager_line {
     enum style style;
 };
 
-/* Starts as all zeros, but for `has_cursor`. */
+/* Starts as all zeros, but for the first two. */
 struct pager {
-    bool has_cursor; /* without one, a move scrolls, and only a match is marked */
+    bool has_cursor;  /* without one, a move scrolls, and only a match is marked */
+    bool has_heading; /* the first line, which stays in sight */
     bool on_match;
     struct pager_line *lines; /* an stb_ds array */
     struct list list;

@@ -3,7 +3,7 @@
 #include "common/containers.h"
 #include "db/outline.h"
 
-/* A node with fewer stacks is expanded in no time, so its chain is followed even after a cancel. */
+/* A node with fewer stacks is expanded in no time. */
 enum { MANY_STACKS = 2000 };
 
 void tree_rows_settle(struct tree_row *row, struct browser *browser)
@@ -11,14 +11,16 @@ void tree_rows_settle(struct tree_row *row, struct browser *browser)
     if (row->last)
         return;
     const struct selection *selection = view_selection(browser);
-    struct progress progress = busy_progress(&browser->busy);
     row->last = row->first;
     if (browser->unfolded || (selection->direction == BOTTOM_UP && row->level == 0))
         return;
-    for (struct call_node *next; (calltree_site_count(row->last) < MANY_STACKS ||
-                                  progress.keep_going(progress.context, -1)) &&
-                                 (next = outline_only_child(selection->tree, row->last));)
+    for (struct call_node *next = row->first; next;
+         next = outline_only_child(selection->tree, next)) {
         row->last = next;
+        if (!calltree_is_expanded(next) && calltree_site_count(next) >= MANY_STACKS &&
+            busy_put_off(&browser->busy))
+            break;
+    }
 }
 
 struct call_node *tree_rows_subject(const struct tree_row *row, enum direction direction)

@@ -19,7 +19,7 @@ struct tree_rows {
 /* Lists the rows afresh, and scrolls the selected one into `height`. Those in sight are settled. */
 void tree_rows_prepare(struct tree_rows *tree, struct browser *browser, int height);
 
-/* Follows the row's chain to its end, which is slow if it has many stacks. */
+/* Follows the row's chain to its end, or as far as there is time for before the next draw. */
 void tree_rows_settle(struct tree_row *row, struct browser *browser);
 
 /* The node that a settled row stands for: the one nearest to the allocator. */

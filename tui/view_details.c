@@ -51,6 +51,7 @@ static void enter(struct browser *browser, void *state)
     free_details(details);
     *details = (struct details){0};
     details->pagers[PAGE_STACK].has_cursor = details->pagers[PAGE_FREERS].has_cursor = true;
+    details->pagers[PAGE_BLOCKS].has_heading = true;
     view_selection(browser)->is_users = true;
 }
 

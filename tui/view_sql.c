@@ -78,7 +78,7 @@ static void run(struct browser *browser, struct console *console)
     struct sql_sink rows = {begin_table, add_row, end_table, console};
     struct error error;
     pager_clear(&console->pager);
-    console->pager = (struct pager){0};
+    console->pager = (struct pager){.has_heading = *text};
     console->rows = 0;
     console->width = browser->area.width;
     prompt_remember(&console->prompt);

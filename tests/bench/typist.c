@@ -1,0 +1,74 @@
+/*
+ * Usage: typist KEYS COMMAND [ARG...]
+ *
+ * Runs a full-screen program on an 80x24 terminal, and types each byte of KEYS at it. Prints the
+ * milliseconds until it had finished drawing at the start, and until it answered each key, and then
+ * the most memory that it held. A display of progress is no answer.
+ */
+#include <poll.h>
+#include <pty.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Slow work draws its progress far more often than this, so silence means that it is done. */
+enum { SILENCE_MS = 500 };
+
+static double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static double time_drawing(int terminal, double start, bool is_key)
+{
+    double answered = start;
+    bool waits_for_end = !is_key;
+    char bytes[1 << 16];
+    for (int wait = is_key ? SILENCE_MS : -1;
+         poll(&(struct pollfd){terminal, POLLIN, 0}, 1, wait) > 0; wait = SILENCE_MS) {
+        ssize_t length = read(terminal, bytes, sizeof bytes);
+        if (length <= 0) {
+            fprintf(stderr, "typist: the program ended early\n");
+            exit(1);
+        }
+        waits_for_end |= answered == start && memmem(bytes, (size_t)length, "Working", 7);
+        if (waits_for_end || answered == start)
+            answered = now_ms();
+    }
+    return answered - start;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        return 2;
+    int terminal, status;
+    double start = now_ms();
+    pid_t child = forkpty(&terminal, NULL, NULL, &(struct winsize){.ws_row = 24, .ws_col = 80});
+    if (child < 0)
+        return 1;
+    if (child == 0) {
+        setenv("TERM", "xterm-256color", 1);
+        execvp(argv[2], argv + 2);
+        _exit(127);
+    }
+    printf("open %.1f\n", time_drawing(terminal, start, false));
+    for (const char *key = argv[1]; *key; key++) {
+        start = now_ms();
+        if (write(terminal, key, 1) != 1)
+            return 1;
+        printf("key %c %.1f\n", *key, time_drawing(terminal, start, true));
+    }
+    struct rusage usage;
+    if (write(terminal, "Q", 1) != 1 || wait4(child, &status, 0, &usage) != child)
+        return 1;
+    printf("bytes %ld\n", usage.ru_maxrss * 1024);
+    return status != 0;
+}
