@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,6 +16,7 @@ struct job {
     bool debuginfod;
     struct debug_catalog *catalog;
     struct debuginfo *info; /* of the module in hand, if any was found */
+    int server_errno;       /* why the servers gave nothing for it, or 0 */
     struct naming_frame *frames;
     char **outcomes;
     int64_t improved, unnamed;
@@ -63,7 +65,8 @@ static bool begin_module(void *context, const struct naming_module *module)
                                                          .build_id = module->build_id,
                                                          .root_fd = -1,
                                                          .catalog = job->catalog,
-                                                         .debuginfod = job->debuginfod});
+                                                         .debuginfod = job->debuginfod,
+                                                         .server_errno = &job->server_errno});
     return debuginfo_found(job->info);
 }
 
@@ -88,6 +91,9 @@ static char *outcome_of(const struct job *job, const struct naming_module *modul
     if (!module->build_id)
         return xformat("%s: it has no build-id to match; link it with -Wl,--build-id",
                        module->path);
+    if (job->server_errno && job->server_errno != ENOENT)
+        return xformat("%s: no debug file fetched for build-id %s; debuginfod: %s", module->path,
+                       module->build_id, strerror(job->server_errno));
     if (!debuginfo_found(job->info))
         return xformat("%s: no debug file found for build-id %s", module->path, module->build_id);
     return module->unnamed || module->lineless == module->locations
@@ -106,6 +112,7 @@ static void end_module(void *context, const struct naming_module *module)
     job->unnamed += module->unnamed;
     debuginfo_free(job->info);
     job->info = NULL;
+    job->server_errno = 0;
 }
 
 static bool symbolize(struct job *job, const char *path, struct error *error)

@@ -107,7 +107,7 @@ static struct diff *subtract(struct profile *const ends[DIFF_ENDS], bool one_tra
     change->is_difference = true;
     change->filter = new->filter;
     change->estimated = old->estimated || new->estimated;
-    change->from_blocks = old->from_blocks || new->from_blocks;
+    change->lacks_peak = change->from_blocks = old->from_blocks || new->from_blocks;
 
     struct builds builds = {.one_trace = one_trace};
     find_builds(&builds, ends);

@@ -58,11 +58,22 @@ static struct extent extent_of(const double *levels, int from, int to)
     return extent;
 }
 
+/* A full cache rises and falls by chance, and a rise no greater than a fall means nothing. */
+static double greatest_fall(const double *levels)
+{
+    double high = 0, fall = 0;
+    for (int step = 0; step < LAST_QUARTER; step++) {
+        high = fmax(high, levels[step]);
+        fall = fmax(fall, high - levels[step]);
+    }
+    return fall;
+}
+
 /* A block that is in use for a moment may be gone by the end of its step, and so in no level. */
 static bool ends_higher(const struct history *history, const double *levels)
 {
     double before = fmax(extent_of(levels, 0, LAST_QUARTER).high, history->largest_early);
-    return levels[HISTORY_STEPS - 1] > before * 1.05;
+    return levels[HISTORY_STEPS - 1] > before + fmax(before * 0.05, greatest_fall(levels));
 }
 
 /* A slow leak on top of much that was there: each quarter lies above the one before. */

@@ -149,8 +149,12 @@ static void try_build_id(struct search *search)
 
 static void try_servers(struct search *search)
 {
-    if (search->source->debuginfod && !is_done(search) && is_build_id(search->build_id))
-        consider(search, debug_server_fetch(search->build_id), NULL);
+    if (!search->source->debuginfod || is_done(search) || !is_build_id(search->build_id))
+        return;
+    int fd = debug_server_fetch(search->build_id);
+    if (fd < 0 && search->source->server_errno)
+        *search->source->server_errno = -fd;
+    consider(search, fd, NULL);
 }
 
 static char *directory_of(const char *path)

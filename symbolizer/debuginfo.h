@@ -17,6 +17,7 @@ struct debuginfo_source {
     const char *const *debug_dirs; /* more places to look, ending with NULL; or NULL */
     struct debug_catalog *catalog; /* files found beforehand, or NULL */
     bool debuginfod;               /* also ask the servers in DEBUGINFOD_URLS */
+    int *server_errno;             /* set if they were asked in vain; may be NULL */
 };
 
 struct source_frame {

@@ -43,7 +43,8 @@ includes_follow_the_design() {
 
 lint clang-format --dry-run --Werror < <(files -name '*.[ch]' -o -name '*.cc')
 lint shellcheck -x < <(files -name '*.sh' -o -name '*.bash' -o -name '*.bats' -o -path .ci/run)
-lint mandoc -T lint -W warning < <(files -path 'man/*.[1-8]')
+# Which other manuals a machine has installed is no fault of these.
+grep -vE 'referenced manual not found|outdated mandoc\.db' <(mandoc -T lint man/* 2>&1) && status=1
 
 if ! includes_follow_the_design; then
     echo 'The includes above cross a boundary; see alloctrace-internals(7).'

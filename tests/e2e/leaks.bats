@@ -1,0 +1,124 @@
+#!/usr/bin/env bats
+# alloctrace leaks.
+
+load server
+
+SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
+
+@test "a leak, a cache and start-up each get their verdict, the leak first" {
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json "$SITES" 'copy_token 9600 600' 'cache_page 5000 100' 'load_config 50000 1'
+    assert_json '.sites[].verdict' 'still growing' 'levelled off' 'allocated once'
+    assert_json .bytes "$(heap_total live_bytes)"
+    assert_json '[.sites[0].stack[:4][].function]' \
+        '["copy_token","open_session","handle_request","main"]'
+}
+
+@test "the text names the line of the leak and its callers, in the newest trace" {
+    run -0 alloctrace leaks
+    assert_matches "$output" \
+        "9.4 KiB +600 +\+.*/s +still growing +copy_token .*server.c:$(line_of server.c '/* the leak')$"
+    assert_matches "$output" 'from open_session .* < handle_request .* < main '
+    assert_matches "$output" '48.8 KiB +1 +- +allocated once +load_config'
+}
+
+@test "growth is what the second half added, a second" {
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_near "$(jq '.sites[0].growth_bytes_per_second' <<<"$output")" "$(query "
+        SELECT sum(size) * 1e9 / (last - half) FROM blocks,
+            (SELECT max(alloc_ns) AS last, (max(alloc_ns) + (SELECT start_ns FROM processes)) / 2 AS half
+             FROM blocks)
+        WHERE kind = 'heap' AND size = 16 AND alloc_ns > half")" 2
+}
+
+@test "--older-than leaves out the younger blocks" {
+    local born
+    born=$(leaked_at 250)
+    run -0 alloctrace leaks "$TRACE" --json \
+        --older-than "$(query "SELECT end_ns - ${born%ns} - 1 FROM processes")ns"
+    assert_json "$SITES" 'copy_token 4000 250' 'load_config 50000 1'
+    run -0 alloctrace leaks "$TRACE" --older-than 5h
+    assert_contains "$output" 'No block can be that old'
+}
+
+@test "--since and --until ask what a window allocated and never freed" {
+    run -0 alloctrace leaks "$TRACE" --json --since "$(leaked_at 101)" --until "$(leaked_at 300)"
+    assert_json "$SITES" 'copy_token 3200 200'
+    assert_json '.sites[0].verdict' 'still growing'
+    run -2 alloctrace leaks "$TRACE" --since 2s --until 1s
+}
+
+@test "it reads a recording that is still running" {
+    start_recorder --force -- "$TARGETS/server" 0 >/dev/null
+    wait_until query_is "SELECT sum(count) > 600 FROM sites WHERE function = 'copy_token'" 1
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json .state recording
+    assert_json '.sites[0] | [.function, .verdict, .blocks > 600]' '["copy_token","still growing",true]'
+}
+
+@test "a sampled trace gives weighted estimates, marked as such" {
+    record -q --force --sample 64 -- "$TARGETS/server"
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json .estimated true
+    assert_near "$(jq .bytes <<<"$output")" "$(heap_total live_bytes)" 1
+    run -0 alloctrace leaks "$TRACE"
+    assert_matches "$output" '~48.8 KiB .*load_config'
+}
+
+@test "suppressions match any frame's function, file or module, and are reported" {
+    printf '%s\n' 'leak:^open_*ion$' leak:load_con leak:absent >known
+    run -0 alloctrace leaks "$TRACE" --suppressions known --json
+    assert_json "$SITES" 'cache_page 5000 100'
+    assert_json '.suppressions[] | [.pattern, .bytes] | join(" ")' \
+        '^open_*ion$ 9600' 'load_con 50000' 'absent 0'
+    run -0 alloctrace leaks "$TRACE" --suppressions known
+    assert_contains "$output" 'Suppressed: 58.2 KiB in 601 blocks at 2 sites'
+    assert_contains "$output" 'suppressed nothing: 1 of 3'
+
+    for pattern in targets/server.c libc.so; do
+        run -0 alloctrace leaks "$TRACE" --suppressions <(echo "leak:$pattern") --json
+        assert_json '[.bytes, .suppressed_bytes]' '[0,64600]'
+    done
+}
+
+@test "suppression files read as people save them, and add up" {
+    printf '\xef\xbb\xbf# known\r\n\r\n  leak: load_config \t\r\n' >notepad
+    printf 'leak:cache_page  # bounded' | iconv -t UTF-16 >powershell
+    run -0 alloctrace leaks "$TRACE" --suppressions notepad --suppressions powershell --json
+    assert_json "$SITES" 'copy_token 9600 600'
+}
+
+@test "a suppression file that cannot be used is a failure, and never a pass" {
+    printf 'leak:a\nload_config\n' >typo
+    run -1 alloctrace leaks "$TRACE" --suppressions typo --fail-over 1G
+    assert_contains "$output" "typo, line 2: 'load_config' is not a suppression"
+    for file in missing . "$TRACE" /dev/zero; do
+        run -1 alloctrace leaks "$TRACE" --suppressions "$file"
+        assert_contains "$output" "cannot read suppressions from $file"
+    done
+}
+
+@test "--fail-over exits with 3 for one byte too many, after suppressions" {
+    run -0 alloctrace leaks "$TRACE" --fail-over 64600
+    run -3 --separate-stderr alloctrace leaks "$TRACE" --fail-over 64599 --json --top 1
+    assert_json .bytes 64600
+    assert_contains "$stderr" '1 B over the limit'
+    run -0 alloctrace leaks "$TRACE" --fail-over 0 --suppressions <(echo leak:main)
+    run -2 alloctrace leaks "$TRACE" --fail-over lots
+}
+
+@test "--fail-over counts live blocks that are too young for --min-lifetime" {
+    record -q --force --min-lifetime 1h -- "$TARGETS/server" 10
+    run -3 --separate-stderr alloctrace leaks "$TRACE" --fail-over 0 --json
+    assert_json .bytes "$(heap_total live_bytes)"
+}
+
+@test "hostile names stay text" {
+    make_names_hostile
+    alloctrace leaks "$TRACE" >text
+    assert_harmless text
+    alloctrace leaks "$TRACE" --json >json
+    assert_harmless json
+    run -0 cat json
+    assert_json '.sites[1].function' 'a;b #c'
+}
