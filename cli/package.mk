@@ -45,8 +45,10 @@ $(BUILD)/completion/alloctrace.%: cli/completion/%.awk cli/completion/help.awk $
 static: $(BUILD)/alloctrace-static
 
 # The extra libraries are what libdw, libelf and libunwind need, and cannot ask for when static.
+# A static alloctrace never calls dlopen, and linking it in would draw a warning.
 $(BUILD)/alloctrace-static: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -llzma -lbz2 -lzstd
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -llzma -lbz2 -lzstd \
+		-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 
 dist:
 	@mkdir -p $(BUILD)

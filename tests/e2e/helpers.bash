@@ -150,6 +150,24 @@ kill_tree() {
     kill -KILL "$1" 2>/dev/null || true
 }
 
+# ---- A terminal
+
+# Usage: terminal TMUX-COMMAND...
+terminal() {
+    tmux -S "$BATS_TEST_TMPDIR/tmux" "$@" 3>&-
+}
+
+# Usage: open_terminal SHELL-COMMAND. It is killed when the test ends.
+open_terminal() {
+    SHELL=/bin/sh terminal -f /dev/null new-session -d -x 150 -y 40 "$1"
+    STARTED+=("$(terminal display-message -p '#{pid}')")
+}
+
+# Usage: on_screen REGEX, for wait_until.
+on_screen() {
+    terminal capture-pane -p | grep -qE -- "$1"
+}
+
 # ---- Recording, with the engine that ENGINE names
 
 # Usage: record OPTION... -- COMMAND...
