@@ -63,12 +63,11 @@ assert_survived() {
 }
 
 @test "extreme values in each column" {
-    local column values=(NULL 0 -1 9223372036854775807 -9223372036854775808 1e308 "'x'" 3)
-    RANDOM=1
+    local column turn=0 values=(NULL 0 -1 9223372036854775807 -9223372036854775808 1e308 "'x'" 3)
     for column in $(query "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
                            WHERE t.type = 'table' AND NOT c.pk"); do
-        for ((round = $(rounds 1 20); round > 0; round--)); do
-            damage="UPDATE ${column%.*} SET \"${column#*.}\" = ${values[RANDOM % ${#values[@]}]}"
+        for ((round = $(rounds 1 ${#values[@]}); round > 0; round--)); do
+            damage="UPDATE ${column%.*} SET \"${column#*.}\" = ${values[turn++ % ${#values[@]}]}"
             edit "$damage"
             assert_survived "$damage"
         done
