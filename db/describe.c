@@ -78,7 +78,7 @@ struct units_text describe_figure_briefly(const struct profile *profile,
     if (is_unknown(profile, value, metric))
         return (struct units_text){"-"};
     if (metric != METRIC_FIRST)
-        return prefixed(value < 0 ? "-" : "", plus_sign(profile, value),
+        return prefixed(profile->estimated ? "~" : "", value < 0 ? "-" : plus_sign(profile, value),
                         abbreviate(figures_weight(figures, metric), is_size(metric)));
     struct units_text time = units_time(value);
     char *space = strchr(time.text, ' ');

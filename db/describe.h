@@ -11,7 +11,7 @@ const char *describe_heading(enum metric metric);
 struct units_text describe_figure(const struct profile *profile, const struct figures *figures,
                                   enum metric metric);
 
-/* The same in at most six characters, such as "1.5M", and without the ~ of an estimate. */
+/* The same in at most five characters, such as "1.5M", after any ~ and sign. */
 struct units_text describe_figure_briefly(const struct profile *profile,
                                           const struct figures *figures, enum metric metric);
 

@@ -56,6 +56,17 @@ static bool keep_going(struct progress progress)
     return !progress.keep_going || progress.keep_going(progress.context, -1);
 }
 
+static bool leads_on(struct calltree *tree, struct call_node *node, const struct call_node *child,
+                     double least)
+{
+    struct calltree_shape shape = calltree_shape(tree);
+    if (shape.metric == METRIC_FIRST)
+        return child->figures.first_ns == node->figures.first_ns;
+    struct figures self = calltree_self(tree, node);
+    return profile_share(shape.profile, &child->figures, shape.metric) >= least &&
+           figures_weight(&self, shape.metric) <= figures_weight(&child->figures, shape.metric);
+}
+
 struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node,
                                         struct progress progress)
 {
@@ -64,10 +75,7 @@ struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node 
     for (bool first = true; node->has_children && keep_going(progress); first = false) {
         struct call_node **children = outline_children(tree, node, true), *child = children[0];
         arrfree(children);
-        struct figures self = calltree_self(tree, node);
-        if (!first &&
-            (profile_share(shape.profile, &child->figures, shape.metric) < least ||
-             figures_weight(&self, shape.metric) > figures_weight(&child->figures, shape.metric)))
+        if (!first && !leads_on(tree, node, child, least))
             break;
         node = child;
     }

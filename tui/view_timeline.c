@@ -172,7 +172,7 @@ static void draw_axis(const struct timeline *timeline, struct area area, int row
 {
     struct span span = picked(timeline);
     struct pen pen = draw_row(area, row, STYLE_PLAIN);
-    for (pen.x = span.first; pen.x <= span.last;)
+    for (pen.x = span.first; pen.x <= span.last && pen.x < pen.end;)
         draw_text(&pen, STYLE_WARNING, "^");
     pen = draw_row(area, row + 1, STYLE_PLAIN);
     draw_at_right(&pen, STYLE_PLAIN, units_time(timeline->duration_ns).text);
