@@ -54,8 +54,10 @@ dist:
 	@mkdir -p $(BUILD)
 	git archive --prefix=alloctrace-$(VERSION)/ -o $(ARCHIVE) HEAD
 
+deb: override DESTDIR = $(BUILD)/deb/debian/alloctrace
+deb: override PREFIX = /usr
+deb: override ZSH_COMPLETION_DIR = /usr/share/zsh/vendor-completions
 deb: all
 	rm -rf $(BUILD)/deb
-	$(MAKE) install DESTDIR=$(BUILD)/deb/debian/alloctrace PREFIX=/usr \
-		ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
+	$(call each_installed,install_file)
 	cli/deb.sh $(BUILD)/deb $(VERSION) $(DEB)

@@ -49,10 +49,12 @@ struct writer {
 
 static void number_functions(struct writer *writer)
 {
-    FOR_EACH (frame, writer->job->profile->frames) {
+    const struct frame *frames = writer->job->profile->frames;
+    writer->function_of_frame = xcalloc(arrlenu(frames), sizeof *writer->function_of_frame);
+    FOR_EACH (frame, frames) {
         struct function function = {{frame->module, frame->file, frame->name}};
         hmput(writer->functions, function, true);
-        arrput(writer->function_of_frame, (uint32_t)hmgeti(writer->functions, function));
+        writer->function_of_frame[frame - frames] = (uint32_t)hmgeti(writer->functions, function);
     }
 }
 
@@ -173,7 +175,7 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
         write_cost(&writer, writer.costs[i].key, &writer.costs[i].value);
 
     hmfree(writer.functions);
-    arrfree(writer.function_of_frame);
+    free(writer.function_of_frame);
     hmfree(writer.costs);
     for (enum text_kind kind = 0; kind < TEXT_KINDS; kind++)
         hmfree(writer.numbered[kind]);

@@ -15,7 +15,7 @@ pprof() {
 pprof_total() {
     local unit=B
     [[ $1 == *_space ]] || unit=count
-    pprof -top -unit=$unit -sample_index="$@" | sed -n 's/.* of \([0-9]*\)B\? total$/\1/p'
+    pprof -top -unit=$unit -sample_index="$1" "${@:2}" | sed -n 's/.* of \([0-9]*\)B\? total$/\1/p'
 }
 
 # Brendan Gregg's script, which Debian ships in this package.
