@@ -32,11 +32,7 @@ struct place {
 struct writer {
     const struct export_job *job;
     size_t first_event;
-    struct {
-        struct function key;
-        bool value;
-    } * functions;
-    uint32_t *function_of_frame;
+    uint32_t *function_of_frame; /* the first of a function's frames stands for it */
     struct {
         struct place key;
         struct figures value;
@@ -47,15 +43,26 @@ struct writer {
     } * numbered[TEXT_KINDS];
 };
 
-static void number_functions(struct writer *writer)
+static struct function function_of(const struct frame *frame)
 {
-    const struct frame *frames = writer->job->profile->frames;
-    writer->function_of_frame = xcalloc(arrlenu(frames), sizeof *writer->function_of_frame);
-    FOR_EACH (frame, frames) {
-        struct function function = {{frame->module, frame->file, frame->name}};
-        hmput(writer->functions, function, true);
-        writer->function_of_frame[frame - frames] = (uint32_t)hmgeti(writer->functions, function);
+    return (struct function){{frame->module, frame->file, frame->name}};
+}
+
+static uint32_t *number_functions(const struct frame *frames)
+{
+    struct {
+        struct function key;
+        uint32_t value;
+    } *seen = NULL;
+    uint32_t *numbers = xcalloc(arrlenu(frames), sizeof *numbers);
+    for (uint32_t i = 0; i < arrlenu(frames); i++) {
+        struct function function = function_of(&frames[i]);
+        if (hmgeti(seen, function) < 0)
+            hmput(seen, function, i);
+        numbers[i] = hmget(seen, function);
     }
+    hmfree(seen);
+    return numbers;
 }
 
 static uint32_t function_at(const struct writer *writer, uint32_t link)
@@ -108,7 +115,7 @@ static void write_function(struct writer *writer, const char *const keys[TEXT_KI
                            uint32_t function)
 {
     for (enum text_kind kind = 0; kind < TEXT_KINDS; kind++) {
-        const char *text = writer->functions[function].key.texts[kind];
+        const char *text = function_of(&writer->job->profile->frames[function]).texts[kind];
         bool fresh = hmgeti(writer->numbered[kind], text) < 0;
         hmput(writer->numbered[kind], text, true);
         AUTO_FREE char *name = fresh ? export_escape(text && *text ? text : "???", "") : NULL;
@@ -165,16 +172,15 @@ static void write_cost(struct writer *writer, struct place place, const struct f
 static bool write_callgrind(const struct export_job *job, struct error *error)
 {
     (void)error;
-    struct writer writer = {.job = job};
+    struct writer writer = {.job = job,
+                            .function_of_frame = number_functions(job->profile->frames)};
     while (events[writer.first_event].metric != job->metric)
         writer.first_event++;
-    number_functions(&writer);
     add_costs(&writer);
     write_header(&writer);
     for (ptrdiff_t i = 0; i < hmlen(writer.costs); i++)
         write_cost(&writer, writer.costs[i].key, &writer.costs[i].value);
 
-    hmfree(writer.functions);
     free(writer.function_of_frame);
     hmfree(writer.costs);
     for (enum text_kind kind = 0; kind < TEXT_KINDS; kind++)
