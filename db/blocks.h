@@ -13,9 +13,9 @@ struct block {
     double weight;   /* how many blocks it stands for */
     uint32_t site;   /* an index in the profile's `sites` */
     /* Only in a detailed scan: */
+    uint32_t free_link; /* 0 if it is live, or the stack of its free is not known */
     uint64_t address;
     int64_t tid;
-    uint32_t free_link; /* 0 if it is live, or the stack of its free is not known */
 };
 
 struct block_scan {

@@ -46,6 +46,10 @@ void growth_subtract(struct profile *profile, const struct growth_mark *mark)
     arrfree(profile->sites);
     profile->sites = merged;
     profile->is_difference = profile->lacks_peak = true;
+    if (profile->from_blocks != mark->from_blocks && profile->summary->min_lifetime_ns)
+        arrput(profile->caveats,
+               xstrdup("Growth in bytes and count includes short-lived blocks from before the "
+                       "mark, which have no rows (--min-lifetime)."));
     profile->from_blocks |= mark->from_blocks;
     FOR_EACH (site, profile->sites) {
         site->figures.peak_bytes = 0;

@@ -87,7 +87,8 @@ bool profile_has_metric(const struct profile *profile, enum metric metric, struc
     if (metric == METRIC_TEMPORARY && profile->from_blocks)
         return FAIL(error, "temporary blocks are counted only for the whole recording and all "
                            "threads; drop the filter by time or thread");
-    return metric != METRIC_PEAK || !profile->lacks_peak || FAIL(error, "growth has no peak");
+    return metric != METRIC_PEAK || !profile->lacks_peak ||
+           FAIL(error, "a difference between moments has no peak; choose another figure");
 }
 
 enum metric profile_usual_metric(const struct profile *profile)
@@ -169,7 +170,7 @@ static bool load_sites(struct profile *profile, struct trace *trace, struct erro
             read_site(&loader, batch.rows[i], &query);
     }
     /* Estimates are rounded one by one, so only exact figures have to agree. */
-    for (size_t i = 0; i < arrlenu(totals) && !query.failed && !profile->estimated; i++)
+    for (size_t i = 0; i < arrlenu(loader.totals) && !query.failed && !profile->estimated; i++)
         if (loader.totals[i].value && counted[i] != (uint64_t)totals[i].figures.count)
             QUERY_DAMAGED(&query, "a site is missing, since the sites do not add up to the total");
     arrfree(loader.totals);

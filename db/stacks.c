@@ -34,7 +34,7 @@ static struct name *find_name(struct loader *loader, struct query *row, int colu
     if (query_is_null(row, column))
         return NULL;
     const struct id_entry *entry = query_find_id(loader->name_ids, query_integer(row, column));
-    if (entry && loader->names[entry->value].whole)
+    if (entry && loader->names && loader->names[entry->value].whole)
         return &loader->names[entry->value];
     QUERY_DAMAGED(row, "name %" PRId64 " is missing", query_integer(row, column));
     return NULL;
@@ -93,8 +93,9 @@ static void read_node(struct loader *loader, const int64_t *values, struct query
     } else if (arrlen(profile->links) > INT32_MAX) {
         QUERY_DAMAGED(row, "its stacks have more than two billion frames");
     } else {
-        uint32_t frame = location == &arrlast(loader->locations) ? (uint32_t)arrlen(profile->frames)
-                                                                 : location[1].value;
+        uint32_t frame = location - loader->locations + 1 == arrlen(loader->locations)
+                             ? (uint32_t)arrlen(profile->frames)
+                             : location[1].value;
         while (frame-- > location->value) {
             arrput(profile->links, ((struct link){link, frame}));
             link = (uint32_t)arrlen(profile->links) - 1;

@@ -69,7 +69,7 @@ static void read_total(struct summary *summary, struct query *row)
         .id = query_integer(row, 0),
         .process = summary_find_process(summary, query_integer(row, 1)),
         .figures = {query_integer(row, 3), query_integer(row, 4), query_integer(row, 5),
-                    query_integer(row, 6), query_integer(row, 7), query_integer(row, 8)},
+                    query_integer(row, 6), query_integer(row, 7), query_integer(row, 8), 0},
         .peak_ns = query_integer(row, 9),
         .peak_epoch = query_integer(row, 10),
         .unmatched_frees = query_integer(row, 11),

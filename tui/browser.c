@@ -58,7 +58,8 @@ static void draw(struct browser *browser)
     else
         pager_draw(view_pager(browser), browser->area);
     chrome_draw(browser);
-    refresh();
+    if (arrlen(browser->busy.typed) == 0)
+        refresh();
 }
 
 static void load_again(struct browser *browser)
@@ -76,8 +77,7 @@ static void loop(struct browser *browser)
     while (!browser->quitting) {
         prepare(browser);
         model_release(&browser->model);
-        if (arrlen(browser->busy.typed) == 0)
-            draw(browser);
+        draw(browser);
         int64_t now = clock_now(), rest = (now - browser->busy.began_at) * REST_PER_REFRESH;
         if (browser->busy.unasked)
             refresh_at = browser->busy.began_at + (rest > SECOND ? rest : SECOND);
@@ -102,8 +102,9 @@ static bool open_model(struct browser *browser, const struct browser_options *op
         .sides = options->sides,
         .metric = options->metric,
         .metric_is_users = options->metric != METRICS,
-        .selections = {[SELECTION_TREE] = {options->direction, GROUP_FUNCTION},
-                       [SELECTION_SITES] = {BOTTOM_UP, GROUP_LINE, .is_flat = true}},
+        .selections =
+            {[SELECTION_TREE] = {.direction = options->direction, .grouping = GROUP_FUNCTION},
+             [SELECTION_SITES] = {.direction = BOTTOM_UP, .grouping = GROUP_LINE, .is_flat = true}},
     };
     for (enum diff_end end = 0; end < DIFF_ENDS; end++)
         if ((model->traces[end] = options->traces[end]))

@@ -15,25 +15,30 @@ enum { DEFAULT = -1, STYLES = STYLE_FLAME + FLAME_STYLES };
 /* Like curses' own screen, these are set once. */
 static bool unicode, coloured;
 
+struct colours {
+    short foreground, background;
+};
+
+/* Of 256 colours, those for text are mid-tones, with a contrast near 4.5 on white and on black. */
 static const struct look {
-    short foreground, background, rich_background; /* the last where there are 256 colours */
+    struct colours of_8, of_256;
     attr_t with_colour, without;
 } looks[STYLES] = {
-    [STYLE_PLAIN] = {DEFAULT, DEFAULT, DEFAULT, A_NORMAL, A_NORMAL},
-    [STYLE_STRONG] = {DEFAULT, DEFAULT, DEFAULT, A_BOLD, A_BOLD},
-    [STYLE_PLACE] = {COLOR_CYAN, DEFAULT, DEFAULT, A_NORMAL, A_NORMAL},
-    [STYLE_BAR] = {COLOR_GREEN, DEFAULT, DEFAULT, A_NORMAL, A_NORMAL},
-    [STYLE_WARNING] = {COLOR_RED, DEFAULT, DEFAULT, A_BOLD, A_BOLD},
-    [STYLE_HEADING] = {COLOR_BLACK, COLOR_CYAN, 152, A_NORMAL, A_UNDERLINE},
-    [STYLE_SORTED] = {COLOR_BLACK, COLOR_GREEN, 114, A_NORMAL, A_REVERSE},
-    [STYLE_SELECTED] = {DEFAULT, DEFAULT, DEFAULT, A_REVERSE, A_REVERSE},
-    [STYLE_GROWN] = {COLOR_BLACK, COLOR_RED, 210, A_NORMAL, A_UNDERLINE},
-    [STYLE_SHRUNK] = {COLOR_BLACK, COLOR_GREEN, 114, A_NORMAL, A_NORMAL},
-    [STYLE_FLAME] = {COLOR_BLACK, COLOR_YELLOW, 214, A_NORMAL, A_UNDERLINE},
-    {COLOR_BLACK, COLOR_GREEN, 209, A_NORMAL, A_UNDERLINE},
-    {COLOR_BLACK, COLOR_YELLOW, 221, A_NORMAL, A_UNDERLINE},
-    {COLOR_BLACK, COLOR_CYAN, 216, A_NORMAL, A_UNDERLINE},
-    {COLOR_BLACK, COLOR_YELLOW, 179, A_NORMAL, A_UNDERLINE},
+    [STYLE_PLAIN] = {{DEFAULT, DEFAULT}, {DEFAULT, DEFAULT}, A_NORMAL, A_NORMAL},
+    [STYLE_STRONG] = {{DEFAULT, DEFAULT}, {DEFAULT, DEFAULT}, A_BOLD, A_BOLD},
+    [STYLE_PLACE] = {{COLOR_CYAN, DEFAULT}, {30, DEFAULT}, A_NORMAL, A_NORMAL},
+    [STYLE_BAR] = {{COLOR_GREEN, DEFAULT}, {28, DEFAULT}, A_NORMAL, A_NORMAL},
+    [STYLE_WARNING] = {{COLOR_RED, DEFAULT}, {161, DEFAULT}, A_BOLD, A_BOLD},
+    [STYLE_HEADING] = {{COLOR_BLACK, COLOR_CYAN}, {16, 152}, A_NORMAL, A_UNDERLINE},
+    [STYLE_SORTED] = {{COLOR_BLACK, COLOR_GREEN}, {16, 114}, A_NORMAL, A_REVERSE},
+    [STYLE_SELECTED] = {{DEFAULT, DEFAULT}, {DEFAULT, DEFAULT}, A_REVERSE, A_REVERSE},
+    [STYLE_GROWN] = {{COLOR_BLACK, COLOR_RED}, {16, 210}, A_NORMAL, A_UNDERLINE},
+    [STYLE_SHRUNK] = {{COLOR_BLACK, COLOR_GREEN}, {16, 114}, A_NORMAL, A_NORMAL},
+    [STYLE_FLAME] = {{COLOR_BLACK, COLOR_YELLOW}, {16, 214}, A_NORMAL, A_UNDERLINE},
+    {{COLOR_BLACK, COLOR_GREEN}, {16, 209}, A_NORMAL, A_UNDERLINE},
+    {{COLOR_BLACK, COLOR_YELLOW}, {16, 221}, A_NORMAL, A_UNDERLINE},
+    {{COLOR_BLACK, COLOR_CYAN}, {16, 216}, A_NORMAL, A_UNDERLINE},
+    {{COLOR_BLACK, COLOR_YELLOW}, {16, 179}, A_NORMAL, A_UNDERLINE},
 };
 
 void draw_start(bool ascii)
@@ -43,12 +48,8 @@ void draw_start(bool ascii)
     coloured = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
                use_default_colors() == OK;
     for (short style = 0; coloured && style < STYLES; style++) {
-        struct look look = looks[style];
-        if (COLORS >= 256) {
-            look.background = look.rich_background;
-            look.foreground = (short)(look.foreground == COLOR_BLACK ? 16 : look.foreground);
-        }
-        init_pair((short)(style + 1), look.foreground, look.background);
+        struct colours colours = COLORS == 256 ? looks[style].of_256 : looks[style].of_8;
+        init_pair((short)(style + 1), colours.foreground, colours.background);
     }
 }
 

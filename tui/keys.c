@@ -6,7 +6,7 @@
 #include "tui/terminal.h"
 
 static const struct binding bindings[ACTIONS] = {
-    [ACTION_UP] = {{SPECIAL(KEY_UP), 'k'}, "up; the mouse wheel and clicks work too", "Moving"},
+    [ACTION_UP] = {{SPECIAL(KEY_UP), 'k'}, "up; the mouse wheel and clicks work too"},
     [ACTION_DOWN] = {{SPECIAL(KEY_DOWN), 'j'}, "down"},
     [ACTION_LEFT] = {{SPECIAL(KEY_LEFT), 'h'}, "collapse, or go left"},
     [ACTION_RIGHT] = {{SPECIAL(KEY_RIGHT), 'l'}, "expand, or go right"},
@@ -22,7 +22,7 @@ static const struct binding bindings[ACTIONS] = {
     [ACTION_NEXT] = {{'n'}, "next match"},
     [ACTION_PREVIOUS] = {{'N'}, "previous match"},
 
-    [ACTION_TREE] = {{'1'}, "call tree", "Views"},
+    [ACTION_TREE] = {{'1'}, "call tree"},
     [ACTION_SITES] = {{'2'}, "top sites"},
     [ACTION_TIMELINE] = {{'3'}, "timeline"},
     [ACTION_FLAME] = {{'4'}, "flame graph"},
@@ -33,7 +33,7 @@ static const struct binding bindings[ACTIONS] = {
     [ACTION_DETAILS] = {{'d'}, "details: stack, source, sizes, lifetimes, frees, blocks"},
     [ACTION_EDIT] = {{'e'}, "open $EDITOR at the selected line"},
 
-    [ACTION_SORT] = {{'s', '>'}, "sort by the next column, or by first allocation", "Arranging"},
+    [ACTION_SORT] = {{'s', '>'}, "sort by the next column, or by first allocation"},
     [ACTION_SORT_BACK] = {{'S', '<'}, "sort by the previous column"},
     [ACTION_INVERT] = {{'b'}, "bottom-up or top-down"},
     [ACTION_GROUP] = {{'o'}, "group by function, line, file or module"},
@@ -43,7 +43,7 @@ static const struct binding bindings[ACTIONS] = {
     [ACTION_WRAPPERS] = {{'w'}, "show or fold allocator wrappers"},
     [ACTION_SKIP] = {{'x'}, "fold a function into its callers, as a wrapper"},
 
-    [ACTION_FUNCTION] = {{'f'}, "only stacks through a function", "Filters"},
+    [ACTION_FUNCTION] = {{'f'}, "only stacks through a function"},
     [ACTION_PROCESS] = {{'p'}, "choose a process"},
     [ACTION_THREAD] = {{'t'}, "choose a thread"},
     [ACTION_KIND] = {{'K'}, "next kind: heap, mmap or custom"},
@@ -51,7 +51,7 @@ static const struct binding bindings[ACTIONS] = {
     [ACTION_MARK] = {{'m'}, "mark now and show growth since; again to unmark"},
     [ACTION_CLEAR] = {{'c'}, "clear the filters and the mark"},
 
-    [ACTION_HELP] = {{'?', SPECIAL(KEY_F(1))}, "this help", "Other"},
+    [ACTION_HELP] = {{'?', SPECIAL(KEY_F(1))}, "this help"},
     [ACTION_REDRAW] = {{CONTROL('l')}, "paint the screen again"},
     [ACTION_SUSPEND] = {{CONTROL('z')}, "suspend"},
     [ACTION_QUIT] = {{'q'}, "quit; from details, help or a list, go back"},
@@ -61,6 +61,15 @@ static const struct binding bindings[ACTIONS] = {
 const struct binding *keys_binding(enum action action)
 {
     return &bindings[action];
+}
+
+const char *keys_section(enum action action)
+{
+    static const char *const sections[ACTIONS] = {
+        [ACTION_UP] = "Moving",        [ACTION_TREE] = "Views", [ACTION_SORT] = "Arranging",
+        [ACTION_FUNCTION] = "Filters", [ACTION_HELP] = "Other",
+    };
+    return sections[action];
 }
 
 enum action keys_action(int key)

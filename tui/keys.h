@@ -63,7 +63,6 @@ enum { KEYS_PER_ACTION = 3 };
 struct binding {
     int keys[KEYS_PER_ACTION]; /* NO_KEY after the last */
     const char *help;
-    const char *section; /* a heading to put above it in the help, or NULL */
 };
 
 /* An entry of the key bar. A list of them ends with ACTION_NONE. */
@@ -74,6 +73,9 @@ struct hint {
 
 const struct binding *keys_binding(enum action action);
 enum action keys_action(int key);
+
+/* The heading to put above this action in the help, or NULL. */
+const char *keys_section(enum action action);
 
 /* Such as "q", "Enter" or "^F". */
 struct units_text keys_name(int key);

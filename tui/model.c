@@ -32,7 +32,6 @@ static struct profile *load_difference(const struct model *model, const struct f
     if (!diff)
         return NULL;
     struct profile *change = diff->change;
-    change->lacks_peak = change->from_blocks;
     *usual = diff_metric(diff);
     diff->change = NULL;
     diff_free(diff);

@@ -1,6 +1,6 @@
 #include "tui/tree_label.h"
 
-#include "common/containers.h"
+#include "common/memory.h"
 #include "db/describe.h"
 #include "db/outline.h"
 
@@ -12,51 +12,52 @@ struct part {
     bool shown;
 };
 
+struct chain {
+    struct part *first, *last;
+};
+
 /* A gap at either end is one glyph, and one in the middle stands in for the separator. */
-static int chain_width(const struct part *parts)
+static int chain_width(struct chain chain)
 {
     int width = -SEPARATOR_WIDTH;
-    FOR_EACH (part, parts)
+    for (const struct part *part = chain.first; part <= chain.last; part++)
         width += part->shown ? part->width + SEPARATOR_WIDTH : 0;
-    return width + (!parts[0].shown + !arrlast(parts).shown) * (GAP_WIDTH + 1);
+    return width + (!chain.first->shown + !chain.last->shown) * (GAP_WIDTH + 1);
 }
 
-static bool show_if_room(struct part *parts, ptrdiff_t index, int room)
+static bool show_if_room(struct chain chain, struct part *part, int room)
 {
-    if (index < 0 || index >= arrlen(parts))
-        return false;
-    bool was_shown = parts[index].shown;
-    parts[index].shown = true;
-    return parts[index].shown = was_shown || chain_width(parts) <= room;
+    bool was_shown = part->shown;
+    part->shown = true;
+    return part->shown = was_shown || chain_width(chain) <= room;
 }
 
-static void choose(struct part *parts, ptrdiff_t subject, enum direction direction, int room)
+static void choose(struct chain chain, struct part *subject, enum direction direction, int room)
 {
-    parts[subject].shown = true;
-    show_if_room(parts, 0, room);
+    show_if_room(chain, chain.first, room);
     if (direction == TOP_DOWN)
-        show_if_room(parts, arrlen(parts) - 1, room);
-    for (ptrdiff_t i = subject - 1; show_if_room(parts, i, room);)
-        i--;
-    for (ptrdiff_t i = subject + 1; show_if_room(parts, i, room);)
-        i++;
+        show_if_room(chain, chain.last, room);
+    for (struct part *part = subject; part > chain.first && show_if_room(chain, part - 1, room);)
+        part--;
+    for (struct part *part = subject; part < chain.last && show_if_room(chain, part + 1, room);)
+        part++;
 }
 
-static void draw_chain(struct pen *pen, enum style style, const struct part *parts,
+static void draw_chain(struct pen *pen, enum style style, struct chain chain,
                        enum direction direction)
 {
     const char *calls = draw_glyph(direction == TOP_DOWN ? GLYPH_CALLS : GLYPH_CALLED_BY);
     bool any = false;
-    FOR_EACH (part, parts) {
+    for (const struct part *part = chain.first; part <= chain.last; part++) {
         if (!part->shown)
             continue;
-        if (part > parts)
+        if (part > chain.first)
             draw_format(pen, style, "%s%s ", any ? " " : "",
                         part[-1].shown ? calls : draw_glyph(GLYPH_GAP));
         draw_text(pen, style, part->name);
         any = true;
     }
-    if (!arrlast(parts).shown)
+    if (!chain.last->shown)
         draw_format(pen, style, " %s", draw_glyph(GLYPH_GAP));
 }
 
@@ -69,8 +70,9 @@ void tree_label_draw(struct browser *browser, struct pen *pen, const struct tree
         while (node != subject && outline_is_startup(node->frame))
             node = node->parent;
 
-    struct part *parts = NULL;
-    arrsetlen(parts, node->depth - row->first->depth + 1);
+    ptrdiff_t count = node->depth - row->first->depth + 1;
+    AUTO_FREE struct part *parts = xcalloc((size_t)count, sizeof *parts);
+    struct chain chain = {parts, parts + count - 1};
     for (; node != row->first->parent; node = node->parent) {
         const char *name = describe_name(node->frame, selection->grouping, browser->whole_names);
         parts[node->depth - row->first->depth] = (struct part){name, draw_width(name), false};
@@ -79,9 +81,8 @@ void tree_label_draw(struct browser *browser, struct pen *pen, const struct tree
     struct place_text place = describe_place(subject, selection->grouping);
     int room = pen->end - pen->x, place_width = draw_width(place.text) + 1;
     parts[index].shown = true;
-    if (chain_width(parts) + place_width <= room)
+    if (chain_width(chain) + place_width <= room)
         draw_at_right(pen, selected ? STYLE_SELECTED : STYLE_PLACE, place.text);
-    choose(parts, index, selection->direction, pen->end - pen->x);
-    draw_chain(pen, selected ? STYLE_SELECTED : STYLE_PLAIN, parts, selection->direction);
-    arrfree(parts);
+    choose(chain, &parts[index], selection->direction, pen->end - pen->x);
+    draw_chain(pen, selected ? STYLE_SELECTED : STYLE_PLAIN, chain, selection->direction);
 }

@@ -30,8 +30,9 @@ struct call_node *tree_rows_subject(const struct tree_row *row, enum direction d
 
 void tree_rows_open(const struct tree_row *row, bool open)
 {
-    for (struct call_node *node = row->last; node && (open || node != row->first->parent);
-         node = node->parent)
+    /* Above a top row there may be start-up frames, which have no row to open them by. */
+    const struct call_node *end = open && row->level == 0 ? NULL : row->first->parent;
+    for (struct call_node *node = row->last; node != end; node = node->parent)
         node->open = open;
 }
 

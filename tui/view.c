@@ -88,13 +88,3 @@ const struct frame *view_selected_frame(struct browser *browser, void *state)
     (void)state;
     return selection_frame(view_selection(browser));
 }
-
-struct pager *view_own_pager(void *state)
-{
-    return state;
-}
-
-void view_free_pager(void *state)
-{
-    pager_clear(state);
-}

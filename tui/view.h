@@ -93,8 +93,6 @@ void view_draw_empty(struct browser *browser, int row);
 
 #define VIEW_SAY(browser, ...) error_set(&(browser)->message, __VA_ARGS__)
 
-/* Operations for views of the selection, and for those whose state is just a pager. */
+/* Operations for views of the selection. */
 bool view_search_tree(struct browser *browser, void *state, const char *text, bool forward);
 const struct frame *view_selected_frame(struct browser *browser, void *state);
-struct pager *view_own_pager(void *state);
-void view_free_pager(void *state);

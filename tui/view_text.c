@@ -8,6 +8,22 @@
 
 enum { LABEL_WIDTH = 10, MOST_PROCESSES = 100, KEYS_WIDTH = 18 };
 
+struct text {
+    struct pager pager;
+    uint64_t generation; /* and width, that it was made for */
+    int width;
+};
+
+static struct pager *pager_of(void *text)
+{
+    return &((struct text *)text)->pager;
+}
+
+static void free_text(void *text)
+{
+    pager_clear(pager_of(text));
+}
+
 static void add_wrapped_lines(struct pager *pager, char **lines, int width, int indent)
 {
     FOR_EACH (line, lines)
@@ -23,11 +39,9 @@ static void add_notes(struct pager *pager, char **notes, int width)
     }
 }
 
-static void prepare_summary(struct browser *browser, void *pager)
+static void list_summary(const struct model *model, struct pager *pager, int width)
 {
-    const struct model *model = &browser->model;
     const struct profile *profile = model->profile;
-    int width = browser->area.width;
     char **recording = NULL, **totals = NULL, **coverage = NULL;
     for (enum diff_end end = 0; model->sides && end < DIFF_ENDS; end++) {
         int64_t at = model->sides[end].at_ns;
@@ -55,8 +69,18 @@ static void prepare_summary(struct browser *browser, void *pager)
     add_wrapped_lines(pager, coverage, width, 2);
 }
 
-static void prepare_help(struct browser *browser, void *pager)
+static void prepare_summary(struct browser *browser, void *state)
 {
+    struct text *text = state;
+    if (text->generation != browser->model.generation || text->width != browser->area.width)
+        list_summary(&browser->model, &text->pager, browser->area.width);
+    text->generation = browser->model.generation;
+    text->width = browser->area.width;
+}
+
+static void prepare_help(struct browser *browser, void *state)
+{
+    struct pager *pager = pager_of(state);
     static const char *const columns[] = {
         "PEAK   bytes that were live when the process's total was highest",
         "LIVE   bytes not freed by the end, or by the moment picked",
@@ -70,8 +94,8 @@ static void prepare_help(struct browser *browser, void *pager)
         char keys[KEYS_PER_ACTION * sizeof(struct units_text)] = "", *next = keys;
         for (int i = 0; i < KEYS_PER_ACTION && binding->keys[i]; i++)
             next = stpcpy(stpcpy(next, " "), keys_name(binding->keys[i]).text);
-        if (binding->section)
-            pager_add(pager, STYLE_STRONG, xstrdup(binding->section));
+        if (keys_section(action))
+            pager_add(pager, STYLE_STRONG, xstrdup(keys_section(action)));
         AUTO_FREE char *line = xformat(" %-*s%s", KEYS_WIDTH - 1, keys, binding->help);
         pager_add_wrapped(pager, STYLE_PLAIN, line, browser->area.width, KEYS_WIDTH);
     }
@@ -81,8 +105,7 @@ static void prepare_help(struct browser *browser, void *pager)
 }
 
 #define TEXT_OPERATIONS                                                                            \
-    .hints = hints, .state_size = sizeof(struct pager), .free = view_free_pager,                   \
-    .pager = view_own_pager
+    .hints = hints, .state_size = sizeof(struct text), .free = free_text, .pager = pager_of
 
 static const struct hint hints[] = {{ACTION_PAGE_DOWN, "more"}, {ACTION_SEARCH, "search"}, {0}};
 

@@ -1,34 +1,30 @@
 # Drives a program in a tmux of the test's own. Load it after helpers.
 
+export LC_ALL=C.UTF-8
+unset NO_COLOR VISUAL
 COLUMNS_AND_ROWS=(-x 80 -y 24)
-
-terminal() {
-    env -u TMUX LC_ALL=C.UTF-8 tmux -u -S "$BATS_TEST_TMPDIR/tmux" -f /dev/null "$@" 3>&-
-}
-
-teardown() {
-    terminal kill-server 2>/dev/null || true
-    common_teardown
-}
 
 # Usage: on_terminal COMMAND...
 # Its PID goes to the file `pid`, and the terminal's modes before and after it to `modes.*`.
 on_terminal() {
-    terminal kill-server 2>/dev/null && wait_until server_is_gone
+    [[ ! ${SERVER-} ]] || close_terminal
     rm -f pid modes.*
     # shellcheck disable=SC2016 # for the inner shells
-    terminal new-session -d "${COLUMNS_AND_ROWS[@]}" bash -c '
+    terminal -u -f /dev/null new-session -d "${COLUMNS_AND_ROWS[@]}" bash -c '
         stty -g >modes.before
         sh -c "echo \$\$ >pid; exec \"\$@\"" sh "$@"
         status=$?
         stty -g >modes.after
         echo "ended with $status"
         exec cat' bash "$@"
-    STARTED+=("$(terminal display-message -p '#{pid}')")
+    SERVER=$(terminal display-message -p '#{pid}')
+    STARTED+=("$SERVER")
 }
 
-server_is_gone() {
-    has_ended "${STARTED[-1]}" && unset 'STARTED[-1]'
+close_terminal() {
+    terminal kill-server
+    wait_until has_ended "$SERVER"
+    forget "$SERVER"
 }
 
 # Usage: browse [ARGUMENT...]. Waits for the first screen.
@@ -66,19 +62,15 @@ mouse() {
     (($1)) || type_text $'\e'"[<$1;$2;$3m"
 }
 
-screen_matches() {
-    screen | LC_ALL=C.UTF-8 grep -qE -- "$1"
-}
-
 screen_lacks() {
-    ! screen_matches "$1"
+    ! on_screen "$1"
 }
 
 # Usage: shows REGEX... Waits until each matches a row of the screen.
 shows() {
     local regex
     for regex; do
-        wait_until screen_matches "$regex" || fail "$(screen)" || return
+        wait_until on_screen "$regex" || fail "$(screen)" || return
     done
 }
 

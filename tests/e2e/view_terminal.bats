@@ -178,7 +178,7 @@ quit_and_flush() {
     on_terminal env --ignore-signal=HUP "$ALLOCTRACE" view
     shows 'q quit'
     STARTED+=("$(<pid)")
-    terminal kill-server
+    close_terminal
     wait_until has_ended "$(<pid)"
 }
 
@@ -240,6 +240,17 @@ quit_and_flush() {
     on_terminal "$ALLOCTRACE" view
     shows 'is damaged'
     ends_with 1
+}
+
+@test "a stack of 100,000 frames can be browsed" {
+    change 'INSERT INTO stack_nodes SELECT value, iif(value = 100, 21, value - 1), 50
+            FROM generate_series(100, 100100);
+            UPDATE site_rows SET stack_id = 100100 WHERE id = 50'
+    browse
+    selects build_report
+    tour
+    press Q
+    ends_with 0
 }
 
 @test "a trace with no allocations can be browsed" {

@@ -43,7 +43,7 @@ static struct profile *random_profile(uint64_t *seed)
 static const struct frame *frame_in(struct calltree_shape shape, const struct site *site,
                                     const struct call_node *node)
 {
-    const struct frame *frames[MOST_DEPTH], *found = NULL;
+    const struct frame *frames[MOST_DEPTH] = {0}, *found = NULL;
     uint32_t length = 0;
     for (uint32_t link = site->link; link; link = shape.profile->links[link].caller)
         frames[length++] = profile_frame(shape.profile, link);
