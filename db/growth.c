@@ -48,8 +48,8 @@ void growth_subtract(struct profile *profile, const struct growth_mark *mark)
     profile->is_difference = profile->lacks_peak = true;
     if (profile->from_blocks != mark->from_blocks && profile->summary->min_lifetime_ns)
         arrput(profile->caveats,
-               xstrdup("Growth in bytes and count includes short-lived blocks from before the "
-                       "mark, which have no rows (--min-lifetime)."));
+               xstrdup("Growth in bytes and count is inexact, since short-lived blocks "
+                       "have no rows (--min-lifetime)."));
     profile->from_blocks |= mark->from_blocks;
     FOR_EACH (site, profile->sites) {
         site->figures.peak_bytes = 0;

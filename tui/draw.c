@@ -56,10 +56,10 @@ void draw_start(bool ascii)
 const char *draw_glyph(enum glyph glyph)
 {
     static const char *const glyphs[][2] = {
-        [GLYPH_CLOSED] = {"+", "▸"},    [GLYPH_OPEN] = {"-", "▾"}, [GLYPH_CALLS] = {">", "›"},
-        [GLYPH_CALLED_BY] = {"<", "‹"}, [GLYPH_MORE] = {"$", "…"}, [GLYPH_GAP] = {"~", "…"},
-        [GLYPH_ABOVE] = {"^", "▴"},     [GLYPH_PEAK] = {"v", "▼"}, [GLYPH_CURSOR] = {"|", "│"},
-        [GLYPH_EDGE] = {"|", "▏"},
+        [GLYPH_CLOSED] = {"+", "▸"}, [GLYPH_OPEN] = {"-", "▾"},      [GLYPH_LEAF] = {".", "·"},
+        [GLYPH_CALLS] = {">", "›"},  [GLYPH_CALLED_BY] = {"<", "‹"}, [GLYPH_MORE] = {"$", "…"},
+        [GLYPH_GAP] = {"~", "…"},    [GLYPH_ABOVE] = {"^", "▴"},     [GLYPH_PEAK] = {"v", "▼"},
+        [GLYPH_CURSOR] = {"|", "│"}, [GLYPH_EDGE] = {"|", "▏"},
     };
     return glyphs[glyph][unicode];
 }

@@ -22,6 +22,7 @@ enum style {
 enum glyph {
     GLYPH_CLOSED,
     GLYPH_OPEN,
+    GLYPH_LEAF,
     GLYPH_CALLS,
     GLYPH_CALLED_BY,
     GLYPH_MORE,

@@ -93,6 +93,11 @@ static int hidden_levels(const struct tree_rows *tree, int room)
     return (int)clamp(selected - most_indent, least, selected);
 }
 
+static enum glyph glyph_of(const struct tree_row *row)
+{
+    return !row->last->has_children ? GLYPH_LEAF : row->first->open ? GLYPH_OPEN : GLYPH_CLOSED;
+}
+
 static void draw(struct browser *browser, void *state)
 {
     const struct tree_rows *tree = state;
@@ -112,11 +117,8 @@ static void draw(struct browser *browser, void *state)
         enum style style = selected ? STYLE_SELECTED : STYLE_PLAIN;
         struct pen pen = draw_row(browser->area, top + i, style);
         draw_figures(&browser->model, &pen, &columns, &row->first->figures, selected);
-        enum glyph glyph = row->level < hidden ? GLYPH_ABOVE
-                           : row->first->open  ? GLYPH_OPEN
-                                               : GLYPH_CLOSED;
         draw_format(&pen, style, "%*s%s ", row->level > hidden ? row->level - hidden : 0, "",
-                    row->last->has_children || row->level < hidden ? draw_glyph(glyph) : " ");
+                    draw_glyph(row->level < hidden ? GLYPH_ABOVE : glyph_of(row)));
         tree_label_draw(browser, &pen, row,
                         selected ? selection->node : tree_rows_subject(row, selection->direction),
                         selected);

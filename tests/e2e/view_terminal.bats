@@ -98,7 +98,7 @@ quit_and_flush() {
 @test "a narrow screen keeps the names and the column that it is sorted by" {
     COLUMNS_AND_ROWS=(-x 44 -y 12)
     browse --by count
-    shows '^SHARE COUNT ' '66% +2000 +parse' '\? help'
+    shows '^SHARE COUNT ' '66% +2000 +· parse' '\? help'
 }
 
 @test "NO_COLOR takes away colours, and the selection still shows" {
