@@ -26,8 +26,7 @@ enum hook_result {
 };
 
 enum hook_flag {
-    HOOK_THROWS = 1,       /* an exception may pass through it */
-    HOOK_ALWAYS_FREES = 2, /* a reallocation that frees the old block even when it fails */
+    HOOK_ALWAYS_FREES = 1, /* a reallocation that frees the old block even when it fails */
 };
 
 /* Arguments count from 1, and 0 is none. */

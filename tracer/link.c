@@ -44,6 +44,13 @@ bool link_send(int socket, const struct message *message, const int *fds)
     return true;
 }
 
+void link_offer(int socket, const struct message *message)
+{
+    struct pollfd room = {.fd = socket, .events = POLLOUT};
+    if (poll(&room, 1, 0) > 0)
+        link_send(socket, message, NULL);
+}
+
 enum link_result link_receive(int socket, int timeout_ms, struct message *message, int *fds)
 {
     if (timeout_ms && !wait_for(socket, POLLIN, clock_now() + timeout_ms * MILLISECOND))

@@ -1,5 +1,6 @@
 #include "tracer/proc.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -87,6 +88,17 @@ char *proc_command(pid_t pid)
     return text;
 }
 
+bool proc_thread_name(pid_t pid, pid_t tid, char name[16])
+{
+    AUTO_FREE char *file = xformat("task/%d/comm", tid);
+    AUTO_CLOSE int fd = proc_open(pid, file, O_RDONLY);
+    memset(name, 0, 16);
+    ssize_t got = read(fd, name, 16);
+    if (got > 0)
+        name[got - 1] = 0;
+    return got > 0;
+}
+
 uint64_t proc_auxv(pid_t pid, uint64_t type)
 {
     size_t size;
@@ -112,7 +124,7 @@ static pid_t *numbered_entries(const char *path)
     if (!directory)
         return NULL;
     for (struct dirent *entry; (entry = readdir(directory));)
-        if (atoi(entry->d_name) > 0)
+        if (isdigit((unsigned char)entry->d_name[0]))
             arrput(numbers, atoi(entry->d_name));
     closedir(directory);
     return numbers;
@@ -121,6 +133,12 @@ static pid_t *numbered_entries(const char *path)
 pid_t *proc_threads(pid_t pid)
 {
     AUTO_FREE char *path = xformat("/proc/%d/task", pid);
+    return numbered_entries(path);
+}
+
+int *proc_descriptors(pid_t pid)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/fd", pid);
     return numbered_entries(path);
 }
 

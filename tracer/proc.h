@@ -34,6 +34,9 @@ bool proc_status(pid_t tid, struct proc_status *status);
 /* The command line, joined by spaces, for the caller to free. */
 char *proc_command(pid_t pid);
 
+/* Fills `name`, padded with NULs. */
+bool proc_thread_name(pid_t pid, pid_t tid, char name[16]);
+
 /* A value from the auxiliary vector, or 0. */
 uint64_t proc_auxv(pid_t pid, uint64_t type);
 
@@ -43,6 +46,7 @@ int64_t proc_rss(pid_t pid);
 /* stb_ds arrays, for the caller to free. */
 pid_t *proc_threads(pid_t pid);
 pid_t *proc_children(pid_t pid);
+int *proc_descriptors(pid_t pid);
 
 /* A thread that has not exited, since an exited leader has no memory to show; or 0. */
 pid_t proc_live_thread(pid_t pid);

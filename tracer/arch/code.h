@@ -43,6 +43,9 @@ struct code_span {
     uint64_t address, size;
 };
 
+/* The part of `text` from `address` on; empty if that is outside it. */
+struct code_span code_from(struct code_span text, uint64_t address);
+
 /* Sets `entered[i]` if a branch in `text` lands inside the bytes that a jump at `entries[i]` takes. */
 void code_find_branches(struct code_span text, const uint64_t *entries, size_t count,
                         bool *entered);
@@ -53,6 +56,7 @@ void code_find_branches(struct code_span text, const uint64_t *entries, size_t c
  */
 struct landing {
     uint64_t address;             /* 0 if there is none */
+    uint64_t way_out;             /* where that function leaves such a frame and returns */
     uint32_t frame_size;          /* with the return address */
     int8_t saved[CPU_REGISTERS]; /* where each register is kept, from the frame's end; or 0 */
 };
@@ -61,6 +65,13 @@ enum { LANDING_SIZE = 8, LANDING_RETURN = 4 /* the offset of its return address 
 
 /* The next padding of LANDING_SIZE bytes that nothing runs, consuming `function`; or 0. */
 uint64_t code_next_padding(struct code_span *function);
+
+/* The next code that does nothing but leave a frame of that shape, consuming `function`; or 0. */
+uint64_t code_next_way_out(struct code_span *function, const struct landing *shape);
+
+/* Whether these CODE_CALL_SIZE bytes could end with a call. */
+enum { CODE_CALL_SIZE = 7 };
+bool code_ends_with_call(const uint8_t bytes[CODE_CALL_SIZE]);
 
 /* Whether the code returns from a signal handler. */
 bool code_is_signal_return(const uint8_t *bytes, size_t size);

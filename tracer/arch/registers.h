@@ -29,6 +29,9 @@ bool registers_are_64_bit(const struct registers *registers);
 struct cpu_state registers_state(const struct registers *registers);
 uint64_t registers_syscall_argument(const struct registers *registers, unsigned number);
 
+/* Makes a thread trap when it gets to `address`, with no change to memory. 0 ends that. */
+bool registers_watch(pid_t tid, uint64_t address);
+
 /* The errors with which the kernel restarts a system call. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 

@@ -98,11 +98,11 @@ bool x86_decode(struct code_span *code, struct instruction *instruction)
     bool vector = code->bytes[0] == 0x62 || code->bytes[0] == 0xc4 || code->bytes[0] == 0xc5;
     if (!(vector ? decode_vector(*code, instruction) : decode_general(*code, instruction)))
         return false;
-    *code = x86_span_from(*code, code->address + instruction->size);
+    *code = code_from(*code, code->address + instruction->size);
     return true;
 }
 
-struct code_span x86_span_from(struct code_span text, uint64_t address)
+struct code_span code_from(struct code_span text, uint64_t address)
 {
     uint64_t skip = address - text.address;
     if (skip > text.size)

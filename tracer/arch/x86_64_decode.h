@@ -27,6 +27,3 @@ struct instruction {
 
 /* Decodes the start of `code`, and drops it from there. For one thread only. */
 bool x86_decode(struct code_span *code, struct instruction *instruction);
-
-/* The part of `text` from `address` on; empty if that is outside it. */
-struct code_span x86_span_from(struct code_span text, uint64_t address);

@@ -17,7 +17,7 @@ void code_find_branches(struct code_span text, const uint64_t *entries, size_t c
     for (size_t i = 0; i < count; i++) {
         lowest = entries[i] < lowest ? entries[i] : lowest;
         highest = entries[i] > highest ? entries[i] : highest;
-        struct code_span code = x86_span_from(text, entries[i]);
+        struct code_span code = code_from(text, entries[i]);
         struct instruction instruction;
         while (code.address < entries[i] + SHORT_BRANCH_REACH && x86_decode(&code, &instruction))
             if (instruction.flow != FLOW_PLAIN)
@@ -46,6 +46,14 @@ uint64_t code_next_padding(struct code_span *function)
     return 0;
 }
 
+bool code_ends_with_call(const uint8_t bytes[CODE_CALL_SIZE])
+{
+    bool found = bytes[CODE_CALL_SIZE - CODE_JUMP_SIZE] == 0xe8;
+    for (int i = 0; i + 1 < CODE_CALL_SIZE; i++)
+        found |= bytes[i] == 0xff && (bytes[i + 1] >> 3 & 7) == 2;
+    return found;
+}
+
 bool code_is_signal_return(const uint8_t *bytes, size_t size)
 {
     /* mov $15, %rax or %eax; syscall */
@@ -63,6 +71,40 @@ struct path {
 static bool is_register(const cs_x86_op *operand, x86_reg name)
 {
     return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+/* Whether `code`, which starts `left` bytes below the frame's end, only pops and returns. */
+static bool pops_saved_registers(struct code_span code, int64_t left, const struct landing *shape)
+{
+    static const x86_reg names[CPU_REGISTERS] = {
+        [3] = X86_REG_RBX,  [6] = X86_REG_RBP,  [12] = X86_REG_R12,
+        [13] = X86_REG_R13, [14] = X86_REG_R14, [15] = X86_REG_R15};
+    struct instruction instruction;
+    for (; x86_decode(&code, &instruction) && instruction.detail; left -= 8) {
+        const cs_x86 *x86 = &instruction.detail->detail->x86;
+        if (instruction.detail->id == X86_INS_RET)
+            return left == 8 && x86->op_count == 0;
+        bool restores = false;
+        for (int i = 0; i < CPU_REGISTERS; i++)
+            restores |= shape->saved[i] == -left && is_register(&x86->operands[0], names[i]);
+        if (instruction.detail->id != X86_INS_POP || !restores)
+            return false;
+    }
+    return false;
+}
+
+uint64_t code_next_way_out(struct code_span *function, const struct landing *shape)
+{
+    struct instruction instruction;
+    while (x86_decode(function, &instruction)) {
+        const cs_insn *decoded = instruction.detail;
+        const cs_x86_op *operands = decoded ? decoded->detail->x86.operands : NULL;
+        if (decoded && decoded->id == X86_INS_ADD && is_register(&operands[0], X86_REG_RSP) &&
+            operands[1].type == X86_OP_IMM &&
+            pops_saved_registers(*function, shape->frame_size - operands[1].imm, shape))
+            return function->address - instruction.size;
+    }
+    return 0;
 }
 
 static void pop(struct path *path, bool into_fp)
@@ -105,7 +147,7 @@ bool code_guess_frame(struct code_span text, uint64_t pc, struct frame_guess *gu
     uint64_t seen[GUESS_STEPS];
     size_t fork_count = 0;
     for (size_t step = 0; step < GUESS_STEPS; step++) {
-        struct code_span code = x86_span_from(text, seen[step] = path.pc);
+        struct code_span code = code_from(text, seen[step] = path.pc);
         struct instruction instruction;
         bool alive = x86_decode(&code, &instruction);
         for (size_t earlier = 0; alive && earlier < step; earlier++)

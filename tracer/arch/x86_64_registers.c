@@ -18,6 +18,12 @@ bool registers_set(pid_t tid, const struct registers *registers)
     return ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw) == 0;
 }
 
+bool registers_watch(pid_t tid, uint64_t address)
+{
+    return (!address || ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[0]), address) == 0) &&
+           ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[7]), (long)(address != 0)) == 0;
+}
+
 bool registers_are_64_bit(const struct registers *registers)
 {
     return registers->raw.cs == USER_CODE_SEGMENT;

@@ -27,7 +27,7 @@ struct outer_call {
 /* A thread's last free. No engine sees it return. */
 struct last_free {
     struct outer_call call;
-    uint64_t address;
+    uint64_t address; /* 0 once the thread has allocated, and may have been given it again */
     uint16_t hook;
 };
 
@@ -176,6 +176,18 @@ HOT enum free_verdict capture_judge_free(const struct capture *capture, struct l
     return FREE_OUTERMOST;
 }
 
+/* At the entry of a call that only frees. */
+HOT void capture_free(const struct capture *capture, struct last_free *last, unsigned flags,
+                      bool with_stack)
+{
+    enum free_verdict verdict = capture_judge_free(capture, last);
+    uint64_t address = capture_old_block(capture);
+    if (verdict == FREE_NOTHING || (verdict == FREE_NESTED && last->address == address))
+        return;
+    capture_send(capture, OP_FREE, flags | (verdict == FREE_NESTED ? EVENT_NESTED : 0), address,
+                 capture_old_size(capture), with_stack ? capture_stack(capture) : STACK_NONE);
+}
+
 /* The new block, or 0 if the call failed. `stored` is *arg1, for RESULT_STORED. */
 HOT uint64_t capture_new_block(const struct capture *capture, uint64_t result, uint64_t stored)
 {
@@ -207,7 +219,7 @@ SELDOM void capture_mapping(const struct capture *capture, uint64_t block, uint6
 }
 
 /* At the entry of an outermost call that allocates. Returns whether it is a reallocation. */
-HOT bool capture_enter(const struct capture *capture, unsigned flags)
+HOT bool capture_enter(const struct capture *capture, unsigned flags, uint64_t stack)
 {
     uint64_t old = capture_old_block(capture), size = old ? capture_old_size(capture) : 0;
     if (!old)
@@ -215,7 +227,7 @@ HOT bool capture_enter(const struct capture *capture, unsigned flags)
     /* With this flag the old pages stay mapped. */
     if (capture->hook.result == RESULT_MREMAP && cpu_argument(capture->cpu, 4) & MREMAP_DONTUNMAP)
         size = 0;
-    capture_send(capture, OP_RESIZE, flags, old, size, STACK_NONE);
+    capture_send(capture, OP_RESIZE, flags, old, size, stack);
     return true;
 }
 

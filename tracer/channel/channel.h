@@ -16,6 +16,7 @@ enum {
     CHANNEL_RULES = 1 << 19,
     CHANNEL_RULE_PROBES = 8,
     CHANNEL_KNOWN_STACKS = 1 << 22,
+    CHANNEL_FIRST_MASK = 4095, /* both tables start small, since a target's RSS includes them */
     CHANNEL_FILTER_SIZE = 1 << 16,
     CHANNEL_FILTER_FACTOR = 0x61c88647,
     CHANNEL_FILTER_SHIFT = 20,
@@ -52,6 +53,14 @@ struct rule_entry {
     union rule rule;
 };
 
+/* The recorder gave up waiting for a slot's writer in lap `after`, so later laps skip that slot. */
+union retirement {
+    struct {
+        uint32_t after, until;
+    };
+    uint64_t word;
+};
+
 #define OWN_LINE __attribute__((aligned(128)))
 
 struct channel {
@@ -60,6 +69,7 @@ struct channel {
     uint32_t stalled; /* the recorder was too slow, and events are now only counted as lost */
     uint32_t rule_mask, known_mask;
     uint32_t any_retired;
+    uint32_t installing; /* a futex: a new library's hooks are on their way */
     uint64_t seed; /* of stack hashes; changes when an address may come to mean other code */
 
     OWN_LINE uint64_t head; /* slots handed out */
@@ -72,8 +82,7 @@ struct channel {
 
     /* Counts the sampled live blocks by a hash of their address, so most frees need no event. */
     OWN_LINE uint8_t filter[CHANNEL_FILTER_SIZE];
-    /* For a slot that the recorder gave up waiting for, 1 + its lap then. Later laps skip it. */
-    uint32_t retired[CHANNEL_MOST_SLOTS];
+    union retirement retired[CHANNEL_MOST_SLOTS];
     struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
     uint64_t known_stacks[CHANNEL_KNOWN_STACKS]; /* hashes whose frames have been sent */
     OWN_LINE struct event slots[CHANNEL_MOST_SLOTS];
@@ -110,8 +119,9 @@ static inline bool channel_skips(const struct channel_view *view, uint64_t posit
 {
     if (__builtin_expect(!SHARED_LOAD(view->shared->any_retired), 1))
         return false;
-    uint32_t lap = SHARED_LOAD(view->shared->retired[channel_index(view, position)]);
-    return lap && lap != channel_lap(view, position);
+    union retirement slot = {
+        .word = SHARED_LOAD(view->shared->retired[channel_index(view, position)].word)};
+    return slot.after < channel_lap(view, position) && channel_lap(view, position) <= slot.until;
 }
 
 static inline bool channel_is_closed(const struct channel *shared)

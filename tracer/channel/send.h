@@ -22,6 +22,18 @@ static inline void channel_wake(uint32_t *futex)
     cpu_syscall(__NR_futex, (uintptr_t)futex, FUTEX_WAKE, INT32_MAX, 0);
 }
 
+static inline void channel_end_installing(struct channel *shared)
+{
+    if (__atomic_exchange_n(&shared->installing, 0, __ATOMIC_SEQ_CST))
+        cpu_syscall(__NR_futex, (uintptr_t)&shared->installing, FUTEX_WAKE, INT32_MAX, 0);
+}
+
+static inline long send_nap(uint32_t *futex, uint32_t value)
+{
+    const int64_t nap[2] = {0, SEND_NAP_MS * INT64_C(1000000)};
+    return cpu_syscall(__NR_futex, (uintptr_t)futex, FUTEX_WAIT, value, (uintptr_t)nap);
+}
+
 SELDOM void send_ring_doorbell(struct channel *shared)
 {
     if (__atomic_exchange_n(&shared->asleep, 0, __ATOMIC_SEQ_CST))
@@ -50,9 +62,9 @@ SELDOM bool send_wait(struct channel *shared, uint64_t count)
             continue;
         }
         __atomic_store_n(&shared->waiting, 1, __ATOMIC_SEQ_CST);
-        const int64_t nap[2] = {0, SEND_NAP_MS * INT64_C(1000000)};
-        long result = cpu_syscall(__NR_futex, (uintptr_t)&shared->progress, FUTEX_WAIT, progress,
-                                  (uintptr_t)nap);
+        if (SHARED_LOAD(shared->tail) >= count)
+            return true;
+        long result = send_nap(&shared->progress, progress);
         /* Signals that cut every nap short must not make the wait endless. */
         waited_ms += result == -ETIMEDOUT ? SEND_NAP_MS : result == -EINTR;
     }

@@ -1,0 +1,226 @@
+#include "db/writer_store.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "db/schema.h"
+#include "db/writer_file.h"
+
+enum { ROWS_PER_STATEMENT = 64, READER_PATIENCE_MS = 2000 };
+
+static const struct row_shape {
+    const char *cells;  /* i for an integer, t for a text, r for a real number */
+    const char *insert; /* followed by VALUES */
+    const char *change; /* or else a whole statement, for one row */
+} shapes[ROW_TYPES] = {
+    [ROW_META_TEXT] = {"tt", "REPLACE INTO meta"},
+    [ROW_META_NUMBER] = {"ti", "REPLACE INTO meta"},
+    [ROW_PROCESS] = {"iiitiii", "REPLACE INTO processes"},
+    [ROW_THREAD] = {"iiit", "REPLACE INTO threads"},
+    [ROW_NOTE] = {"it", "INSERT INTO notes"},
+    [ROW_MODULE] = {"itt", "INSERT INTO modules"},
+    [ROW_STACK] = {"it", "INSERT INTO stacks"},
+    [ROW_TIMELINE] = {"iiiii", "REPLACE INTO timeline"},
+    [ROW_TIMELINE_DROP] = {"ii", NULL, "DELETE FROM timeline WHERE process_id = ? AND time_ns = ?"},
+    [ROW_HOOK] = {"iitti", "REPLACE INTO hook_rows"},
+    [ROW_NAME] = {"it", "INSERT INTO names"},
+    [ROW_LOCATION] = {"iii", "INSERT INTO locations"},
+    [ROW_FRAME] = {"iiiiii", "REPLACE INTO location_frames"},
+    [ROW_NODE] = {"iii", "INSERT OR FAIL INTO stack_nodes"},
+    [ROW_TOTAL] = {"iitiiiiiiiii", "REPLACE INTO total_rows"},
+    [ROW_SITE] = {"iiiiiiiiiiii", "REPLACE INTO site_rows"},
+    [ROW_CALL] = {"iiittiiir", "INSERT OR FAIL INTO calls"},
+    /* OR FAIL spares SQLite a journal for undoing half a statement. */
+    [ROW_BLOCK] = {"iiiiii", "INSERT OR FAIL INTO block_rows"},
+    [ROW_BLOCK_RANGE] = {"iii", NULL,
+                         "UPDATE block_rows SET address = ?2, size = ?3 WHERE rowid = ?1"},
+    [ROW_BLOCK_FREE] = {"iii", NULL,
+                        "UPDATE block_rows SET lifetime_ns = max(?2 - alloc_ns, 0),"
+                        " free_call_id = ?3 WHERE rowid = ?1"},
+    [ROW_UNMATCHED] = {"iii", "INSERT INTO unmatched_rows"},
+};
+
+struct store {
+    sqlite3 *db;
+    int fd;
+    char *path;
+    sqlite3_stmt *for_one[ROW_TYPES], *for_many[ROW_TYPES];
+};
+
+size_t store_row_cells(enum row_type type)
+{
+    return strlen(shapes[type].cells);
+}
+
+void store_free_batch(const struct batch *batch)
+{
+    const char *cells = shapes[batch->type].cells;
+    size_t width = strlen(cells);
+    for (size_t column = 0; column < width; column++)
+        for (size_t row = 0; cells[column] == 't' && row < batch->rows; row++)
+            if (batch->cells[row * width + column] != CELL_NULL)
+                free((void *)batch->cells[row * width + column]);
+    free(batch->cells);
+}
+
+static bool failed(struct store *store, struct error *error)
+{
+    int code = sqlite3_errcode(store->db), cause = sqlite3_system_errno(store->db);
+    if (code == SQLITE_FULL || (code == SQLITE_IOERR && cause == ENOSPC))
+        return FAIL(error,
+                    "cannot write %s: the disk is full; record elsewhere with -o, or record less "
+                    "with --min-lifetime or --sample",
+                    store->path);
+    return FAIL(error, "cannot write %s: %s", store->path,
+                code == SQLITE_IOERR && cause ? strerror(cause) : sqlite3_errmsg(store->db));
+}
+
+static bool run(struct store *store, const char *sql, struct error *error)
+{
+    return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK || failed(store, error);
+}
+
+static bool open_database(struct store *store, const char *real_path, struct error *error)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(real_path, &store->db, flags, NULL) != SQLITE_OK)
+        return failed(store, error);
+    struct stat created, opened;
+    if (fstat(store->fd, &created) != 0 || lstat(real_path, &opened) != 0 ||
+        created.st_ino != opened.st_ino)
+        return FAIL(error, "%s was replaced as it was being created", store->path);
+    sqlite3_busy_timeout(store->db, READER_PATIENCE_MS);
+    return true;
+}
+
+struct store *store_open(const char *path, bool force, bool many_rows, struct error *error)
+{
+    AUTO_FREE char *real_path = NULL;
+    int fd = writer_file_create(path, force, &real_path, error);
+    if (fd < 0)
+        return NULL;
+    struct store *store = xcalloc(1, sizeof *store);
+    store->fd = fd;
+    store->path = xstrdup(path);
+    /* Without syncs a trace survives our crash, though perhaps not the machine's. */
+    AUTO_FREE char *setup =
+        xformat("PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
+                "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
+                "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s; COMMIT;"
+                "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 100;",
+                many_rows ? 16384 : 4096, SCHEMA_APPLICATION_ID, SCHEMA_VERSION,
+                schema_statements());
+    if (open_database(store, real_path, error) && run(store, setup, error))
+        return store;
+    store_close(store);
+    unlink(real_path);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    for (int type = 0; type < ROW_TYPES; type++) {
+        sqlite3_finalize(store->for_one[type]);
+        sqlite3_finalize(store->for_many[type]);
+    }
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    /* Out of WAL mode the file opens in a read-only folder. SQLite does not wait for this lock. */
+    sqlite3_busy_timeout(store->db, 0);
+    int64_t deadline = clock_now() + READER_PATIENCE_MS * MILLISECOND;
+    while (sqlite3_exec(store->db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) ==
+               SQLITE_BUSY &&
+           clock_now() < deadline)
+        clock_sleep(5 * MILLISECOND);
+    sqlite3_close(store->db);
+    close(store->fd);
+    free(store->path);
+    free(store);
+}
+
+static sqlite3_stmt *statement_for(struct store *store, enum row_type type, size_t rows)
+{
+    sqlite3_stmt **statement = rows == 1 ? &store->for_one[type] : &store->for_many[type];
+    if (*statement)
+        return *statement;
+    const struct row_shape *shape = &shapes[type];
+    sqlite3_str *text = sqlite3_str_new(store->db);
+    sqlite3_str_appendall(text, shape->insert ? shape->insert : shape->change);
+    for (size_t row = 0; shape->insert && row < rows; row++) {
+        sqlite3_str_appendall(text, row ? ",(?" : " VALUES (?");
+        for (size_t column = 1; shape->cells[column]; column++)
+            sqlite3_str_appendall(text, ",?");
+        sqlite3_str_appendall(text, ")");
+    }
+    char *sql = sqlite3_str_finish(text);
+    sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    sqlite3_free(sql);
+    return *statement;
+}
+
+static void bind_cell(sqlite3_stmt *statement, int index, char type, int64_t cell)
+{
+    if (cell == CELL_NULL) {
+        sqlite3_bind_null(statement, index);
+    } else if (type == 'i') {
+        sqlite3_bind_int64(statement, index, cell);
+    } else if (type == 't') {
+        sqlite3_bind_text(statement, index, (const char *)cell, -1, SQLITE_STATIC);
+    } else {
+        double number;
+        memcpy(&number, &cell, sizeof number);
+        sqlite3_bind_double(statement, index, number);
+    }
+}
+
+static int compare_first_cells(const void *a, const void *b)
+{
+    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+    return (first > second) - (first < second);
+}
+
+bool store_batch(struct store *store, const struct batch *batch, struct error *error)
+{
+    if (sqlite3_get_autocommit(store->db) && !run(store, "BEGIN IMMEDIATE", error))
+        return false;
+    const struct row_shape *shape = &shapes[batch->type];
+    /* In order, each page is read and written once. */
+    if (batch->type == ROW_BLOCK_FREE)
+        qsort(batch->cells, batch->rows, store_row_cells(batch->type) * sizeof(int64_t),
+              compare_first_cells);
+    const int64_t *cell = batch->cells;
+    for (size_t left = batch->rows, rows; left; left -= rows) {
+        rows = shape->insert && left >= ROWS_PER_STATEMENT ? ROWS_PER_STATEMENT : 1;
+        sqlite3_stmt *statement = statement_for(store, batch->type, rows);
+        if (!statement)
+            return failed(store, error);
+        int index = 1;
+        for (size_t row = 0; row < rows; row++)
+            for (const char *type = shape->cells; *type; type++)
+                bind_cell(statement, index++, *type, *cell++);
+        bool done = sqlite3_step(statement) == SQLITE_DONE || failed(store, error);
+        sqlite3_reset(statement);
+        if (!done)
+            return false;
+    }
+    return true;
+}
+
+static int read_size(void *size, int columns, char **values, char **names)
+{
+    (void)columns, (void)names;
+    *(int64_t *)size = atoll(values[0]);
+    return 0;
+}
+
+bool store_commit(struct store *store, int64_t *size, struct error *error)
+{
+    sqlite3_exec(store->db, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+                 read_size, size, NULL);
+    return sqlite3_get_autocommit(store->db) || run(store, "COMMIT", error);
+}

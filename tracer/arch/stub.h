@@ -1,0 +1,14 @@
+/* The code that a hooked function's first instruction jumps to, in the fast engine. */
+#pragma once
+
+#include "tracer/probe/probe.h"
+
+enum { STUB_SIZE = 384 }; /* with the moved start of the function, which must follow it */
+
+struct stub {
+    uint8_t bytes[STUB_SIZE];
+    size_t size, entry;
+};
+
+/* `address` is where it is to go. Fills in `site.original`. */
+struct stub stub_make(struct probe_site site, uint64_t address, bool sampled);

@@ -1,0 +1,143 @@
+/* The breakpoint engine: an int3 on each entry, and on each address that a call returns to. */
+#include "tracer/holder/engine.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "tracer/breakpoint/sigtrap.h"
+#include "tracer/breakpoint/thread.h"
+#include "tracer/channel/map.h"
+#include "tracer/holder/install.h"
+#include "tracer/holder/task.h"
+
+static int open_space(struct space *space, struct remote *remote, struct error *error)
+{
+    (void)remote;
+    int fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (!channel_create(&space->view, fd, space->holder->options, error)) {
+        memory_close_at(&fd);
+        return -1;
+    }
+    space->engine = sites_new();
+    return fd;
+}
+
+static void close_space(struct space *space)
+{
+    sites_free(space->engine);
+    space->engine = NULL;
+}
+
+static bool hook(struct space *space, struct remote *remote, const struct message *message,
+                 struct error *error)
+{
+    struct site *site = sites_plant(space, remote, message->address, error);
+    if (site) {
+        site->is_entry = true;
+        site->hook = message->hook;
+    }
+    return site;
+}
+
+static void end_task(struct task *task)
+{
+    if (task->engine)
+        calls_destroy(&trapped_thread(task)->calls);
+    free(task->engine);
+}
+
+static void at_entry(struct task *task, struct hook hook, const struct cpu_state *cpu, uint64_t mask)
+{
+    struct calls *calls = &trapped_thread(task)->calls;
+    switch ((enum hook_role)hook.role) {
+    case ROLE_ALLOCATOR:
+        calls_enter(calls, task, hook, cpu);
+        break;
+    case ROLE_LOADER:
+        install_again(task, true);
+        break;
+    case ROLE_THROW:
+        calls_abandon(calls);
+        break;
+    case ROLE_SIGACTION:
+        sigtrap_on_sigaction(task, cpu);
+        break;
+    case ROLE_SIGMASK:
+        sigtrap_on_sigmask(task, cpu, mask);
+        break;
+    }
+}
+
+/* `site` is NULL at a watched address. */
+static void at_breakpoint(struct task *task, const struct site *site, struct registers *registers,
+                          uint64_t mask)
+{
+    struct calls *calls = &trapped_thread(task)->calls;
+    struct cpu_state cpu = registers_state(registers);
+    if (site) {
+        cpu.reg[CPU_PC] = site->address;
+        REGISTERS_PC(registers) = site->copy;
+    }
+    calls_return(calls, task, &cpu);
+    if (site && site->is_entry && !calls_is_replay(calls, site, &cpu))
+        at_entry(task, site->hook, &cpu, mask);
+}
+
+/* Returns false if the trap was none of ours. A SIGTRAP that is pending swallows ours. */
+static bool take_trap(struct task *task, const siginfo_t *info, struct registers *registers)
+{
+    const struct trapped_thread *thread = trapped_thread(task);
+    uint64_t pc = REGISTERS_PC(registers), mask;
+    bool watched = pc == thread->calls.watched && info->si_code == TRAP_HWBKPT;
+    const struct site *site = watched ? NULL : sites_find(task->space, pc - REGISTERS_TRAP_ADVANCE);
+    if ((!site && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
+        return false;
+    bool blocked = sigtrap_was_blocked(task, &mask), merged = site && info->si_code != SI_KERNEL;
+    if (merged && !blocked) {
+        if (site->moved.original_size > REGISTERS_TRAP_ADVANCE)
+            REGISTERS_PC(registers) = site->address;
+        return false;
+    }
+    if (blocked)
+        task_set_mask(task, mask);
+    if (!merged || task_stop_again(task, SIGTRAP))
+        at_breakpoint(task, site, registers, mask);
+    return true;
+}
+
+static int on_signal(struct task *task, int signal, struct registers *registers)
+{
+    siginfo_t info = {0};
+    if (signal == SIGTRAP && ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &info) == 0 &&
+        take_trap(task, &info, registers))
+        return 0;
+    /* A handler must see the target's own code, and may return after ours is gone. */
+    const struct site *again = sites_vacate(task->space, registers);
+    struct cpu_state cpu = registers_state(registers);
+    if (again)
+        calls_expect_replay(&trapped_thread(task)->calls, again, &cpu);
+    return signal == SIGTRAP ? sigtrap_deliver(task, &info) : signal;
+}
+
+static void vacate(struct task *task)
+{
+    struct registers registers;
+    if (!task->space->engine || !registers_get(task->tid, &registers))
+        return;
+    sites_vacate(task->space, &registers);
+    registers_set(task->tid, &registers);
+    calls_stop_watching(&trapped_thread(task)->calls, task);
+}
+
+const struct engine breakpoint_engine = {
+    .open = open_space,
+    .close = close_space,
+    .hook = hook,
+    .unload = sites_unload,
+    .inherit = sigtrap_inherit,
+    .begin_task = sigtrap_begin_task,
+    .end_task = end_task,
+    .on_signal = on_signal,
+    .settle = sigtrap_settle,
+    .vacate = vacate,
+};

@@ -1,0 +1,35 @@
+/* What differs between the two ways of hooking. Those that one engine lacks are NULL. */
+#pragma once
+
+#include "tracer/arch/registers.h"
+#include "tracer/holder/remote.h"
+
+struct engine {
+    /* With every task held: maps the space's channel, and returns its descriptor or -1. */
+    int (*open)(struct space *space, struct remote *remote, struct error *error);
+    /* Frees the engine's own memory. The journal undoes what is in the target. */
+    void (*close)(struct space *space);
+
+    /* Each takes one change of a plan. `commit` follows, when `remote` has ended. */
+    bool (*hook)(struct space *space, struct remote *remote, const struct message *hook,
+                 struct error *error);
+    bool (*land)(struct space *space, const struct landing *landing, struct error *error);
+    void (*unload)(struct space *space, uint64_t start, uint64_t end);
+    bool (*commit)(struct space *space, struct error *error);
+
+    /* `parent` made `task`, or called exec and so became it. */
+    void (*inherit)(struct task *task, struct task *parent, bool executed);
+    /* At the first stop of a task in a space that is open. */
+    void (*begin_task)(struct task *task);
+    /* For every task, and before it leaves its space. */
+    void (*end_task)(struct task *task);
+
+    /* At a signal's delivery. Returns the signal to deliver, or 0. May change `registers`. */
+    int (*on_signal)(struct task *task, int signal, struct registers *registers);
+    /* With every task held. Returns false if it has let one go, which must first be held again. */
+    bool (*settle)(struct space *space);
+    /* Moves a held task out of the engine's code, where that can be done. */
+    void (*vacate)(struct task *task);
+};
+
+extern const struct engine breakpoint_engine, fast_engine;

@@ -1,0 +1,210 @@
+#include "tracer/holder/holder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "tracer/holder/attach.h"
+#include "tracer/holder/engine.h"
+#include "tracer/holder/install.h"
+#include "tracer/holder/launch.h"
+#include "tracer/holder/space.h"
+#include "tracer/holder/stops.h"
+#include "tracer/holder/talk.h"
+#include "tracer/holder/wait.h"
+#include "tracer/self.h"
+
+#define TICK (100 * MILLISECOND)
+#define QUICK_TICK (250 * MICROSECOND)
+#define ENDED_SPACE_KEPT (2 * SECOND)
+
+static volatile sig_atomic_t woken, told_to_end;
+static struct holder *crashing_holder;
+
+static void set_timer(int64_t first)
+{
+    struct itimerval timer = {.it_interval.tv_usec = TICK / MICROSECOND,
+                              .it_value.tv_usec = first / MICROSECOND};
+    setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+static void on_wake(int signal)
+{
+    woken = true;
+    told_to_end |= signal != SIGALRM && signal != SIGIO;
+    /* This may have come just before a wait, which then needs another signal. */
+    if (signal != SIGALRM)
+        set_timer(MILLISECOND);
+}
+
+/* A thread that is at a breakpoint now is lost, but all others are saved. */
+static void on_crash(int signal)
+{
+    FOR_EACH (space, crashing_holder->spaces)
+        journal_restore(&(*space)->journal, (*space)->memory, CHANGE_PATCH);
+    _exit(128 + signal);
+}
+
+static void take_over_signals(struct holder *holder)
+{
+    crashing_holder = holder;
+    for (int number = 1; number < NSIG; number++) {
+        bool crash = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+                     number == SIGABRT;
+        bool wake = number == SIGALRM || number == SIGIO || number == SIGTERM || number == SIGINT ||
+                    number == SIGHUP || number == SIGQUIT || number == SIGXCPU;
+        struct sigaction action = {.sa_handler = crash ? on_crash : wake ? on_wake : SIG_IGN};
+        if (number == SIGCHLD)
+            action = (struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
+        sigaction(number, &action, NULL);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    fcntl(holder->link, F_SETOWN, getpid());
+    fcntl(holder->link, F_SETFL, O_ASYNC);
+    set_timer(TICK);
+}
+
+static void report_stopped_time(struct holder *holder)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    struct message message = {.type = MESSAGE_STOPPED_TIME,
+                              .size = (uint64_t)(used.tv_sec * SECOND + used.tv_nsec)};
+    if (!holder->options->fast && holder->attached)
+        link_offer(holder->link, &message);
+}
+
+static void tick(struct holder *holder)
+{
+    int64_t now = clock_now();
+    talk_poll(holder);
+    if (told_to_end)
+        talk_give_up(holder, "the holder was told to end");
+    FOR_EACH (space, holder->spaces) {
+        if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled))
+            talk_give_up(holder, talk_stuck);
+        space_check_hold(*space, now);
+    }
+    stops_adopt_strays(holder, now);
+    while (arrlen(holder->ended) && now - holder->ended[0]->ended_at > ENDED_SPACE_KEPT) {
+        space_free(holder->ended[0]);
+        arrdel(holder->ended, 0);
+    }
+    if (!holder->detached)
+        report_stopped_time(holder);
+}
+
+static void advance_spaces(struct holder *holder)
+{
+    bool was_detaching = holder->detaching, retrying = false;
+    for (ptrdiff_t i = 0; i < arrlen(holder->spaces); i++) {
+        struct space *space = holder->spaces[i];
+        if (space_advance(space)) {
+            retrying |= space->wants && !space->holding && (space->removal_tries || !space->retry_at);
+            continue;
+        }
+        arrdel(holder->spaces, (size_t)i);
+        arrput(holder->ended, space);
+        i--;
+    }
+    /* An order may have come in while a later space was being served. */
+    if (retrying || holder->detaching != was_detaching)
+        set_timer(QUICK_TICK);
+}
+
+static bool has_let_all_go(const struct holder *holder)
+{
+    size_t parked = 0;
+    FOR_EACH (space, holder->spaces) {
+        if (!(*space)->cleaned)
+            return false;
+        FOR_EACH (task, (*space)->tasks)
+            parked += (*task)->state == TASK_PARKED;
+    }
+    return parked == hmlenu(holder->tasks);
+}
+
+static void report_detached(struct holder *holder)
+{
+    struct message message = {.type = MESSAGE_DETACHED, .size = (uint64_t)holder->longest_hold};
+    if (!holder->attached && !holder->detaching && holder->options->pid) {
+        error_set(&message.text, "cannot attach to %d: it ended meanwhile", holder->options->pid);
+        talk_fail(holder, &message.text, 0);
+    }
+    error_set(&message.text, "%s", holder->why ? holder->why : "");
+    report_stopped_time(holder);
+    talk_send(holder, &message, NULL);
+    holder->detached = true;
+}
+
+/* As the command's parent, it stays to tell how that ended. */
+static void serve(struct holder *holder)
+{
+    for (;;) {
+        if (woken) {
+            woken = false;
+            tick(holder);
+        }
+        advance_spaces(holder);
+        if (!holder->command)
+            install_check_attached(holder);
+        /* A command that could not be run says why only when it is reaped. */
+        bool unexplained = holder->command && !holder->process_count && !holder->detaching;
+        if (!holder->detached && !unexplained && has_let_all_go(holder))
+            report_detached(holder);
+        if (holder->detached && (!holder->command || holder->link < 0))
+            return;
+        struct stop stop;
+        if (wait_next(holder, &stop))
+            stops_handle(holder, &stop);
+    }
+}
+
+static __attribute__((noreturn)) void run(const struct trace_options *options, int link)
+{
+    struct holder holder = {.options = options,
+                            .engine = options->fast ? &fast_engine : &breakpoint_engine,
+                            .link = link,
+                            .exec_errors = -1};
+    struct error error;
+    int gate = -1;
+    /* The command is forked first, so that it keeps the terminal, the group and the signals. */
+    bool ok = !options->command || launch_fork(&holder, &gate, &error);
+    setsid();
+    prctl(PR_SET_NAME, "alloctrace-hold");
+    self_keep_descriptors((int[]){link, gate}, 2);
+    self_raise_limits();
+    take_over_signals(&holder);
+    if (!talk_await(&holder, &(struct message){0}))
+        memory_close_at(&gate);
+    else if (!ok || !(options->command ? launch_begin(&holder, gate, &error)
+                                       : attach_process(&holder, options->pid, 0, &error)))
+        talk_fail(&holder, &error, 0);
+    if (holder.failed)
+        memory_close_at(&gate);
+    serve(&holder);
+    _exit(0);
+}
+
+pid_t holder_start(const struct trace_options *options, int *link, struct error *error)
+{
+    int ends[2];
+    pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (pid < 0) {
+        error_set(error, "cannot start a process: %s", strerror(errno));
+        return -1;
+    }
+    close(ends[pid != 0]);
+    if (pid == 0)
+        run(options, ends[1]);
+    *link = ends[0];
+    return pid;
+}

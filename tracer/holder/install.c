@@ -1,0 +1,148 @@
+#include "tracer/holder/install.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "common/containers.h"
+#include "tracer/channel/send.h"
+#include "tracer/holder/attach.h"
+#include "tracer/holder/engine.h"
+#include "tracer/holder/space.h"
+#include "tracer/holder/talk.h"
+#include "tracer/holder/task.h"
+#include "tracer/proc.h"
+
+static void refuse(struct space *space, const struct error *reason)
+{
+    struct holder *holder = space->holder;
+    struct message note = {.type = MESSAGE_NOTE, .process = space->id};
+    space->wants |= WANT_DETACH;
+    if (holder->detaching)
+        return;
+    if (holder->attached || space->parent) {
+        error_set(&note.text, "process %d is %s recorded: %s", space->pid,
+                  space->id ? "no longer" : "not", reason->message);
+        talk_send(holder, &note, NULL);
+        return;
+    }
+    if (holder->command)
+        error_set(&note.text, "cannot record %s: %s", holder->options->command[0], reason->message);
+    else
+        error_set(&note.text, "cannot attach to %d: %s", space->pid, reason->message);
+    talk_fail(holder, &note.text, 0);
+    if (holder->command)
+        kill(holder->command, SIGKILL);
+}
+
+void install_check_attached(struct holder *holder)
+{
+    if (holder->attached || holder->detaching || !holder->process_count)
+        return;
+    FOR_EACH (space, holder->spaces)
+        if ((*space)->initial)
+            return;
+    struct message message = {.type = MESSAGE_ATTACHED, .size = (uint64_t)holder->longest_hold};
+    holder->longest_hold = 0;
+    /* A command must not run if its trace cannot be created. */
+    if (talk_send(holder, &message, NULL) && holder->command && !talk_await(holder, &message) &&
+        holder->link >= 0 && !holder->why)
+        kill(holder->command, SIGKILL);
+    holder->attached = true;
+}
+
+static bool apply(struct space *space, struct remote *remote, const struct message *change,
+                  struct error *error)
+{
+    const struct engine *engine = space->holder->engine;
+    if (change->type == MESSAGE_REFUSAL)
+        return FAIL(error, "%s", change->text.message);
+    if (change->type == MESSAGE_LANDING)
+        return engine->land(space, &change->landing, error);
+    if (change->type == MESSAGE_UNLOADED) {
+        journal_unload(&space->journal, change->address, change->address + change->size);
+        engine->unload(space, change->address, change->address + change->size);
+    }
+    return change->type != MESSAGE_HOOK || engine->hook(space, remote, change, error) ||
+           FAIL(error, "%.200s cannot be hooked: %s", change->text.message, error->message);
+}
+
+/* Reads the whole plan even after a failure, so that the next answer is not taken from it. */
+static void follow_plan(struct space *space, struct remote *remote)
+{
+    struct holder *holder = space->holder;
+    struct message change;
+    struct error error = {""};
+    bool ok = true;
+    do {
+        if (!talk_await(holder, &change)) {
+            ok = false;
+            break;
+        }
+        ok = ok && apply(space, remote, &change, &error);
+    } while (change.type != MESSAGE_PLAN_END && change.type != MESSAGE_REFUSAL);
+    remote_end(remote);
+    if (!ok || (holder->engine->commit && !holder->engine->commit(space, &error))) {
+        refuse(space, &error);
+    } else if (change.status && space->initial) {
+        space->initial = false;
+        if (holder->command)
+            install_check_attached(holder);
+        else if (holder->options->follow)
+            attach_children(space);
+    }
+}
+
+static bool is_supported(const struct task *task, struct error *error)
+{
+    struct registers registers;
+    struct proc_status status;
+    if (!registers_get(task->tid, &registers) || !proc_status(task->tid, &status))
+        return FAIL(error, "it ended meanwhile");
+    if (!registers_are_64_bit(&registers))
+        return FAIL(error, "it is a 32-bit process, and only 64-bit ones can be recorded");
+    if (status.shadow_stack)
+        return FAIL(error, "it runs with a shadow stack, which our code would violate; start it "
+                           "with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK");
+    return task->space->memory >= 0 ||
+           FAIL(error, "its memory cannot be opened, as when it has gained privileges; run "
+                       "alloctrace with sudo");
+}
+
+void install_first(struct space *space)
+{
+    struct holder *holder = space->holder;
+    struct remote remote = {.task = space_held_task(space)};
+    struct error error;
+    AUTO_CLOSE int channel =
+        is_supported(remote.task, &error) ? holder->engine->open(space, &remote, &error) : -1;
+    long program_break = channel < 0 ? 0 : REMOTE_CALL(&remote, SYS_brk, 0);
+    if (channel < 0 || remote_failed(program_break)) {
+        if (channel >= 0)
+            remote_explain(&remote, "find its program break", program_break, &error);
+        remote_end(&remote);
+        refuse(space, &error);
+        return;
+    }
+    space->id = ++holder->process_count;
+    struct message message = {.type = MESSAGE_PROCESS,
+                              .process = space->id,
+                              .parent = space->parent,
+                              .pid = space->pid,
+                              .status = space->origin == SPACE_EXECUTED,
+                              .address = (uint64_t)program_break};
+    talk_send(holder, &message, (int[]){space->memory, channel});
+    follow_plan(space, &remote);
+    FOR_EACH (task, space->tasks)
+        if ((*task)->state == TASK_HELD)
+            task_announce(*task);
+}
+
+void install_again(struct task *task, bool by_loader)
+{
+    struct space *space = task->space;
+    struct message scan = {.type = MESSAGE_SCAN, .process = space->id, .status = by_loader};
+    if (!space->holder->detaching && !(space->wants & WANT_DETACH) &&
+        talk_send(space->holder, &scan, NULL))
+        follow_plan(space, &(struct remote){.task = task});
+    channel_end_installing(space->view.shared);
+}

@@ -1,0 +1,127 @@
+#include "tracer/holder/journal.h"
+
+#include <unistd.h>
+
+#include "common/containers.h"
+#include "tracer/arch/code.h"
+#include "tracer/proc.h"
+
+static bool is_patch(const struct change *change)
+{
+    return change->type == CHANGE_PATCH || change->type == CHANGE_LANDING;
+}
+
+void journal_add(struct journal *journal, int memory, struct change change)
+{
+    arrput(journal->changes, change);
+    if (!journal->log)
+        return;
+    /* A library that is loaded again and again makes the same changes each time. */
+    for (ptrdiff_t i = 0; i < arrlen(journal->changes) - 1; i++) {
+        const struct change *earlier = &journal->changes[i];
+        if (earlier->type == CHANGE_STALE_PATCH && earlier->address == change.address &&
+            memcmp(earlier->new, change.new, sizeof change.new) == 0 &&
+            memcmp(earlier->old, change.old, sizeof change.old) == 0)
+            return;
+    }
+    if (journal->logged < journal->log_room)
+        proc_poke(memory, journal->log + journal->logged++ * sizeof change, &change, sizeof change);
+}
+
+size_t journal_read(const struct journal *journal, int memory, uint64_t address, uint8_t *bytes,
+                    size_t size)
+{
+    ssize_t got = pread(memory, bytes, size, (off_t)address);
+    size = got > 0 ? (size_t)got : 0;
+    FOR_EACH (change, journal->changes)
+        if (change->address + PATCH_MOST - address < size + PATCH_MOST && is_patch(change))
+            for (uint64_t i = 0; i < change->size; i++)
+                if (change->address + i - address < size)
+                    bytes[change->address + i - address] = change->old[i];
+    return size;
+}
+
+bool journal_patch(struct journal *journal, int memory, struct change change)
+{
+    if (journal_read(journal, memory, change.address, change.old, PATCH_MOST) < change.size)
+        return false;
+    journal_add(journal, memory, change);
+    return proc_poke(memory, change.address, change.new, change.size);
+}
+
+/* Where a library was, other code may have an int3 of its own, so more bytes have to agree. */
+static bool is_in_place(const struct change *change, int memory)
+{
+    uint8_t now[PATCH_MOST] = {0};
+    if (pread(memory, now, sizeof now, (off_t)change->address) < (ssize_t)change->size)
+        return false;
+    for (size_t i = change->size; change->type == CHANGE_STALE_PATCH && i < PATCH_MOST; i++)
+        if (now[i] != change->old[i] && now[i] != CODE_TRAP)
+            return false;
+    return memcmp(now, change->new, change->size) == 0;
+}
+
+static void drop(struct journal *journal, enum change_type type)
+{
+    size_t kept = 0;
+    FOR_EACH (change, journal->changes)
+        if (change->type != type)
+            journal->changes[kept++] = *change;
+    arrsetlen(journal->changes, kept);
+}
+
+void journal_restore(struct journal *journal, int memory, enum change_type type)
+{
+    FOR_EACH (change, journal->changes)
+        if (change->type == type && is_in_place(change, memory))
+            proc_poke(memory, change->address, change->old, change->size);
+    drop(journal, type);
+}
+
+void journal_unload(struct journal *journal, uint64_t start, uint64_t end)
+{
+    /* Enough are kept for a dlclose that takes several libraries with it. */
+    enum { MOST_STALE = 4096 };
+    size_t stale = 0;
+    FOR_EACH (change, journal->changes)
+        stale += change->type == CHANGE_STALE_PATCH;
+    if (stale > MOST_STALE)
+        drop(journal, CHANGE_STALE_PATCH);
+    FOR_EACH (change, journal->changes)
+        if (change->type == CHANGE_PATCH && change->address >= start && change->address < end)
+            change->type = CHANGE_STALE_PATCH;
+}
+
+bool journal_owns(const struct journal *journal, uint64_t address)
+{
+    FOR_EACH (change, journal->changes)
+        if (change->type >= CHANGE_LANDING && address - change->address < change->size)
+            return true;
+    return false;
+}
+
+void journal_adopt(struct journal *journal, int memory, uint64_t log, size_t size)
+{
+    struct change change;
+    for (uint64_t at = log; at + sizeof change <= log + size; at += sizeof change) {
+        if (!proc_peek(memory, at, &change, sizeof change) || change.type == CHANGE_NONE)
+            return;
+        if (change.type <= CHANGE_CORE && (!is_patch(&change) || change.size <= PATCH_MOST) &&
+            change.type != CHANGE_STALE_PATCH)
+            arrput(journal->changes, change);
+    }
+}
+
+struct journal journal_copy(const struct journal *journal)
+{
+    struct journal copy = {0};
+    FOR_EACH (change, journal->changes)
+        arrput(copy.changes, *change);
+    return copy;
+}
+
+void journal_clear(struct journal *journal)
+{
+    arrfree(journal->changes);
+    *journal = (struct journal){0};
+}

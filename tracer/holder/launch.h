@@ -1,0 +1,13 @@
+/* Starting the command. */
+#pragma once
+
+#include "tracer/holder/state.h"
+
+/* Forks it, with all that we inherited. It waits to call exec until `*gate` is written to. */
+bool launch_fork(struct holder *holder, int *gate, struct error *error);
+
+/* Seizes it, and lets it go on. */
+bool launch_begin(struct holder *holder, int gate, struct error *error);
+
+/* The command has been reaped. */
+void launch_end(struct holder *holder, int status);

@@ -1,0 +1,140 @@
+#include "tracer/holder/remote.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+#include "common/containers.h"
+#include "tracer/holder/refusal.h"
+#include "tracer/holder/task.h"
+#include "tracer/holder/wait.h"
+#include "tracer/proc.h"
+
+enum { SCRATCH_SIZE = 128, SYSCALL_STOP = SIGTRAP | 0x80 };
+
+static bool is_spare(int memory, uint64_t address)
+{
+    static const uint8_t zeros[SYSCALL_CODE_SIZE * 2];
+    uint8_t bytes[sizeof zeros];
+    return proc_peek(memory, address - SYSCALL_CODE_SIZE, bytes, sizeof bytes) &&
+           (memcmp(bytes, zeros, sizeof zeros) == 0 ||
+            memcmp(bytes + SYSCALL_CODE_SIZE, registers_syscall_code, SYSCALL_CODE_SIZE) == 0);
+}
+
+/* The unused end of the last page of some code, which no running thread can be at. */
+static uint64_t find_spare_code(const struct task *task)
+{
+    struct mapping *maps = proc_maps(task->tid);
+    uint64_t found = 0;
+    FOR_EACH (mapping, maps) {
+        bool vdso = strcmp(mapping->path, "[vdso]") == 0;
+        if (mapping->executable && !mapping->shared && (vdso || (mapping->inode && !found)) &&
+            is_spare(task->space->memory, mapping->end - SYSCALL_CODE_SIZE))
+            found = mapping->end - SYSCALL_CODE_SIZE;
+    }
+    proc_maps_free(maps);
+    return found;
+}
+
+static bool get_past_seccomp(struct remote *remote)
+{
+    struct task *task = remote->task;
+    struct proc_status status;
+    if (!proc_status(task->tid, &status) || !status.seccomp_mode)
+        return true;
+    task->space->filtered = refusal_is_filtered(&status);
+    remote->suspends_seccomp =
+        ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TASK_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;
+    return remote->suspends_seccomp || !task->space->filtered ||
+           task->space->holder->options->ignore_seccomp ||
+           FAIL(&remote->error,
+                "its seccomp filter might kill it for the few system calls that we make in it; "
+                "run with CAP_SYS_ADMIN, which can suspend the filter, or take the risk with "
+                "--ignore-seccomp");
+}
+
+static bool begin(struct remote *remote)
+{
+    if (remote->begun || remote->broken)
+        return !remote->broken;
+    struct task *task = remote->task;
+    struct space *space = task->space;
+    remote->broken = true;
+    error_set(&remote->error, "it ended meanwhile");
+    if (!registers_get(task->tid, &remote->saved) || !task_get_mask(task, &remote->signal_mask) ||
+        !get_past_seccomp(remote))
+        return false;
+    if (!space->syscall_code && !(space->syscall_code = find_spare_code(task)))
+        return FAIL(&remote->error, "its code has no spare bytes to make a system call from");
+    uint64_t frame[SYSCALL_FRAME_WORDS];
+    remote->frame = registers_syscall_frame(&remote->saved, remote->signal_mask, frame);
+    if (!proc_poke(space->memory, remote->frame, frame, sizeof frame) ||
+        !proc_peek(space->memory, space->syscall_code, remote->old_code, SYSCALL_CODE_SIZE) ||
+        !proc_poke(space->memory, space->syscall_code, registers_syscall_code, SYSCALL_CODE_SIZE))
+        return FAIL(&remote->error, "its memory cannot be written: %s", strerror(errno));
+    remote->broken = false;
+    return remote->begun = true;
+}
+
+static bool run_to_syscall_stop(struct task *task)
+{
+    struct stop stop;
+    for (int signal = 0;;) {
+        if (ptrace(PTRACE_SYSCALL, task->tid, NULL, signal) != 0 || !wait_for_task(task, &stop))
+            return false;
+        if (stop.status == SYSCALL_STOP)
+            return true;
+        /* SIGSTOP cannot be blocked, and takes effect when the task is next interrupted. SIGSYS
+         * comes from a seccomp filter that has refused our call, and is none of the target's. */
+        signal = stop.status == SIGSTOP ? SIGSTOP : 0;
+    }
+}
+
+long remote_call(struct remote *remote, long number, const uint64_t arguments[CPU_ARGUMENTS])
+{
+    if (!begin(remote))
+        return -ESRCH;
+    struct task *task = remote->task;
+    struct registers registers = remote->saved;
+    registers_prepare_syscall(&registers, task->space->syscall_code, remote->frame, number,
+                              arguments);
+    /* In this order, the code puts the mask back if we are killed in between. */
+    bool entered = registers_set(task->tid, &registers) && task_set_mask(task, UINT64_MAX) &&
+                   run_to_syscall_stop(task);
+    remote->broken = !entered || !run_to_syscall_stop(task) || !registers_get(task->tid, &registers);
+    return remote->broken ? -ESRCH : (long)REGISTERS_RESULT(&registers);
+}
+
+bool remote_explain(const struct remote *remote, const char *action, long result,
+                    struct error *error)
+{
+    if (remote->broken)
+        *error = remote->error;
+    else
+        error_set(error, "it could not %s for us: %s", action, strerror((int)-result));
+    return false;
+}
+
+uint64_t remote_put(struct remote *remote, const void *bytes, size_t size)
+{
+    bool ok = begin(remote) && size <= SCRATCH_SIZE &&
+              proc_poke(remote->task->space->memory, remote->frame - SCRATCH_SIZE, bytes, size);
+    return ok ? remote->frame - SCRATCH_SIZE : 0;
+}
+
+void remote_end(struct remote *remote)
+{
+    struct task *task = remote->task;
+    /* Only on its way out of this kind of stop does the kernel restart an interrupted call. */
+    if (remote->begun && !remote->broken && task_stop_again(task, 0)) {
+        task_set_mask(task, remote->signal_mask);
+        registers_set(task->tid, &remote->saved);
+    }
+    if (remote->begun)
+        proc_poke(task->space->memory, task->space->syscall_code, remote->old_code,
+                  SYSCALL_CODE_SIZE);
+    if (remote->suspends_seccomp)
+        ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TASK_OPTIONS);
+    *remote = (struct remote){.task = task};
+}

@@ -1,0 +1,212 @@
+#include "tracer/holder/stops.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "tracer/holder/engine.h"
+#include "tracer/holder/launch.h"
+#include "tracer/holder/space.h"
+#include "tracer/holder/task.h"
+#include "tracer/holder/wait.h"
+#include "tracer/proc.h"
+
+#define STRAY_PATIENCE (500 * MILLISECOND)
+
+static unsigned long event_message(pid_t tid)
+{
+    unsigned long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
+    return message;
+}
+
+static void on_end(struct holder *holder, struct task *task, int status)
+{
+    if (task->space) {
+        task_farewell(task, true);
+        if (task->tgid == task->space->pid)
+            task->space->exit_status = status;
+    }
+    task_free(holder, task);
+}
+
+/* It runs no more code of the target's. A leader would otherwise linger, and never stop again. */
+static void on_exit_stop(struct holder *holder, struct task *task)
+{
+    pid_t tid = task->tid;
+    int status = (int)event_message(tid);
+    on_end(holder, task, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    ptrace(PTRACE_DETACH, tid, NULL, NULL);
+}
+
+static void on_event_stop(struct task *task)
+{
+    struct registers registers;
+    if (registers_get(task->tid, &registers) && task_hide_interruption(task, &registers))
+        registers_set(task->tid, &registers);
+    task->state = TASK_HELD;
+    task_announce(task);
+    if (!space_is_gathering(task->space))
+        task_release(task);
+}
+
+/* vfork and posix_spawn report as vfork, but any clone can share the memory. */
+static uint64_t clone_flags(const struct task *task)
+{
+    struct registers registers;
+    if (!registers_get(task->tid, &registers))
+        return 0;
+    uint64_t first = registers_syscall_argument(&registers, 1), flags = 0;
+    if (REGISTERS_SYSCALL(&registers) == SYS_clone3)
+        flags = (uint64_t)ptrace(PTRACE_PEEKDATA, task->tid, first, NULL);
+    return REGISTERS_SYSCALL(&registers) == SYS_clone   ? first
+           : REGISTERS_SYSCALL(&registers) == SYS_vfork ? CLONE_VM
+                                                        : flags;
+}
+
+static void place(struct task *child, struct space *space, pid_t tgid)
+{
+    task_join(child, space, tgid);
+    if (child->state == TASK_HELD)
+        on_event_stop(child);
+}
+
+static void on_clone(struct holder *holder, struct task *parent, bool parks)
+{
+    pid_t tid = (pid_t)event_message(parent->tid);
+    uint64_t flags = clone_flags(parent);
+    struct task *child = task_find(holder, tid);
+    /* A child that was killed at once may have been reaped already. */
+    if (!child && tid && waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WEXITED | __WALL | WNOHANG | WNOWAIT) == 0)
+        child = task_new(holder, tid);
+    if (child && !child->space) {
+        if (holder->engine->inherit)
+            holder->engine->inherit(child, parent, false);
+        child->signalled_in_our_code = parent->signalled_in_our_code && !(flags & CLONE_THREAD);
+        place(child, flags & CLONE_VM ? parent->space : space_fork(parent->space, tid),
+              flags & CLONE_THREAD ? parent->tgid : tid);
+    }
+    task_resume(parent, 0);
+    if (parks)
+        parent->state = TASK_PARKED;
+}
+
+/* The thread that called exec has taken the leader's id, and the other threads are gone. */
+static void on_exec(struct holder *holder, pid_t pid)
+{
+    struct task *leader = task_find(holder, pid);
+    struct task *caller = task_find(holder, (pid_t)event_message(pid));
+    caller = caller && caller->space ? caller : leader;
+    if (!caller || !caller->space) {
+        ptrace(PTRACE_DETACH, pid, NULL, NULL);
+        return;
+    }
+    struct space *old = caller->space, *space = space_new(holder, pid, SPACE_EXECUTED);
+    bool same_process = pid == old->pid;
+    bool followed = (same_process || holder->options->follow) && !(old->wants & WANT_DETACH);
+    space->parent = same_process || !old->id ? old->parent : old->id;
+    space->filtered = old->filtered;
+    space->initial = old->initial && same_process;
+    space->wants = followed ? WANT_INSTALL : WANT_DETACH;
+    space->holding = true;
+    space->held_since = clock_now();
+
+    struct task *task = task_new(holder, pid);
+    task_join(task, space, pid);
+    if (holder->engine->inherit)
+        holder->engine->inherit(task, caller, true);
+    if (leader && leader != caller)
+        task_free(holder, leader);
+    task_farewell(caller, false);
+    task_free(holder, caller);
+    if (same_process)
+        old->exit_status = -1;
+    task_resume(task, 0);
+}
+
+static void on_signal(struct task *task, int signal)
+{
+    struct registers before, registers;
+    if (registers_get(task->tid, &before)) {
+        registers = before;
+        /* Untraced, a signal that is ignored would not have woken it. */
+        task_hide_interruption(task, &registers);
+        signal = task->space->holder->engine->on_signal(task, signal, &registers);
+        if (memcmp(&registers, &before, sizeof before) != 0)
+            registers_set(task->tid, &registers);
+    }
+    task_resume(task, signal);
+}
+
+void stops_handle(struct holder *holder, const struct stop *stop)
+{
+    struct task *task = task_find(holder, stop->tid);
+    int event = stop_event(stop);
+    if (stop->ended) {
+        if (task)
+            on_end(holder, task, stop->status);
+        if (stop->tid == holder->command)
+            launch_end(holder, stop->status);
+        return;
+    }
+    if (event == PTRACE_EVENT_EXEC) {
+        on_exec(holder, stop->tid);
+        return;
+    }
+    /* A child's first stop may come before its parent's report of it. */
+    task = task ? task : task_new(holder, stop->tid);
+    if (event == PTRACE_EVENT_EXIT) {
+        on_exit_stop(holder, task);
+    } else if (event == PTRACE_EVENT_STOP || !task->space) {
+        task_note_stop(task, stop->status & 0xff);
+        task->state = TASK_HELD;
+        if (task->space)
+            on_event_stop(task);
+    } else if (event == PTRACE_EVENT_VFORK_DONE) {
+        task_resume(task, 0);
+    } else if (event) {
+        on_clone(holder, task, event == PTRACE_EVENT_VFORK);
+    } else {
+        on_signal(task, stop->status);
+    }
+}
+
+static struct space *find_space(struct space **spaces, pid_t pid)
+{
+    FOR_EACH (space, spaces)
+        if ((*space)->pid == pid)
+            return *space;
+    return NULL;
+}
+
+/* Its parent was killed in the midst of a fork. The journal only undoes what it finds in place. */
+static void adopt(struct holder *holder, struct task *task)
+{
+    struct proc_status status;
+    if (!proc_status(task->tid, &status))
+        return;
+    struct space *home = find_space(holder->spaces, status.tgid);
+    if (home) {
+        place(task, home, status.tgid);
+        return;
+    }
+    struct space *parent = find_space(holder->spaces, status.parent);
+    FOR_EACH (ended, holder->ended)
+        if (!parent && (*ended)->ended_at >= task->born - STRAY_PATIENCE / 2 && (*ended)->journal.changes)
+            parent = *ended;
+    home = parent ? space_fork(parent, task->tid) : space_new(holder, task->tid, SPACE_FORKED);
+    home->wants = WANT_DETACH;
+    place(task, home, task->tid);
+}
+
+void stops_adopt_strays(struct holder *holder, int64_t now)
+{
+    /* The parent's report may be among those that wait. */
+    for (ptrdiff_t i = 0; holder->next_stop == arrlenu(holder->stops) && i < hmlen(holder->tasks); i++) {
+        struct task *task = holder->tasks[i].value;
+        if (!task->space && now - task->born > STRAY_PATIENCE)
+            adopt(holder, task);
+    }
+}

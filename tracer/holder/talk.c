@@ -1,0 +1,73 @@
+#include "tracer/holder/talk.h"
+
+
+#include "common/containers.h"
+
+/* Before the recording has begun, the recorder has whole programs to read. */
+enum { FIRST_PATIENCE_MS = 10 * CHANNEL_PATIENCE_MS };
+
+const char talk_stuck[] = "the recorder did not respond for 3 s, so the target was let go";
+
+void talk_give_up(struct holder *holder, const char *why)
+{
+    if (!holder->detaching)
+        holder->why = why;
+    holder->detaching = true;
+}
+
+bool talk_send(struct holder *holder, const struct message *message, const int *fds)
+{
+    if (holder->link >= 0 && link_send(holder->link, message, fds))
+        return true;
+    talk_give_up(holder, talk_stuck);
+    return false;
+}
+
+void talk_fail(struct holder *holder, const struct error *error, int status)
+{
+    talk_send(holder, &(struct message){.type = MESSAGE_FAILURE, .status = status, .text = *error},
+              NULL);
+    holder->failed = true;
+    talk_give_up(holder, NULL);
+}
+
+/* Returns false if it is no order. */
+static bool obey(struct holder *holder, const struct message *message)
+{
+    if (message->type == MESSAGE_DETACH)
+        talk_give_up(holder, NULL);
+    FOR_EACH (space, holder->spaces)
+        if (message->type == MESSAGE_RESCAN && (*space)->id == message->process)
+            (*space)->wants |= WANT_RESCAN;
+    return message->type == MESSAGE_DETACH || message->type == MESSAGE_RESCAN;
+}
+
+static bool receive_message(struct holder *holder, int timeout_ms, struct message *message)
+{
+    enum link_result result =
+        holder->link < 0 ? LINK_CLOSED : link_receive(holder->link, timeout_ms, message, NULL);
+    if (result == LINK_CLOSED) {
+        memory_close_at(&holder->link);
+        holder->link = -1;
+        talk_give_up(holder, NULL);
+    }
+    return result == LINK_MESSAGE;
+}
+
+bool talk_await(struct holder *holder, struct message *message)
+{
+    bool launching = holder->command && !holder->attached;
+    while (!holder->detaching &&
+           receive_message(holder, launching || !holder->spaces ? FIRST_PATIENCE_MS : CHANNEL_PATIENCE_MS,
+                           message))
+        if (!obey(holder, message))
+            return true;
+    talk_give_up(holder, talk_stuck);
+    return false;
+}
+
+void talk_poll(struct holder *holder)
+{
+    for (struct message message; receive_message(holder, 0, &message);)
+        obey(holder, &message);
+}

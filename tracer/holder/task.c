@@ -1,0 +1,142 @@
+#include "tracer/holder/task.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "tracer/channel/send.h"
+#include "tracer/holder/engine.h"
+#include "tracer/holder/wait.h"
+#include "tracer/proc.h"
+
+struct task *task_find(struct holder *holder, pid_t tid)
+{
+    return hmget(holder->tasks, tid);
+}
+
+struct task *task_new(struct holder *holder, pid_t tid)
+{
+    struct task *task = xcalloc(1, sizeof *task);
+    task->tid = task->tgid = tid;
+    task->born = clock_now();
+    hmput(holder->tasks, tid, task);
+    return task;
+}
+
+void task_join(struct task *task, struct space *space, pid_t tgid)
+{
+    task->space = space;
+    task->tgid = tgid;
+    arrput(space->tasks, task);
+}
+
+void task_free(struct holder *holder, struct task *task)
+{
+    holder->engine->end_task(task);
+    struct space *space = task->space;
+    for (ptrdiff_t i = space ? arrlen(space->tasks) - 1 : -1; i >= 0; i--)
+        if (space->tasks[i] == task)
+            arrdelswap(space->tasks, (size_t)i);
+    if (task_find(holder, task->tid) == task)
+        (void)hmdel(holder->tasks, task->tid);
+    free(task);
+}
+
+static void send_name(const struct task *task, enum event_op op, bool with_name)
+{
+    uint64_t name[2] = {0};
+    if (with_name)
+        proc_thread_name(task->tgid, task->tid, (char *)name);
+    send_rare(&task->space->view,
+              (struct event){
+                  .op = op & 15, .tid = (uint32_t)task->tid, .address = name[0], .size = name[1]});
+}
+
+void task_announce(struct task *task)
+{
+    struct space *space = task->space;
+    if (task->announced || !space->id)
+        return;
+    task->announced = true;
+    space->holder->engine->begin_task(task);
+    /* A child of vfork is a thread of the trace only if it allocates. */
+    if (task->tgid == space->pid)
+        send_name(task, OP_THREAD_START, true);
+}
+
+void task_farewell(struct task *task, bool with_name)
+{
+    if (task->announced && task->space->id && task->tgid == task->space->pid)
+        send_name(task, OP_THREAD_END, with_name);
+}
+
+void task_interrupt(struct task *task)
+{
+    task->interrupted = true;
+    ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL);
+}
+
+void task_resume(struct task *task, int signal)
+{
+    /* Any stop uses an earlier interrupt up. */
+    task->interrupted = false;
+    if (space_is_gathering(task->space))
+        task_interrupt(task);
+    task->state = TASK_RUNNING;
+    ptrace(PTRACE_CONT, task->tid, NULL, signal);
+}
+
+void task_release(struct task *task)
+{
+    task->state = TASK_RUNNING;
+    ptrace(task->group_stopped ? PTRACE_LISTEN : PTRACE_CONT, task->tid, NULL, NULL);
+}
+
+void task_take_signal(struct task *task)
+{
+    task->state = TASK_RUNNING;
+    ptrace(PTRACE_CONT, task->tid, NULL, NULL);
+}
+
+void task_note_stop(struct task *task, int signal)
+{
+    task->group_stopped = signal != SIGTRAP;
+    task->interrupted = false;
+}
+
+bool task_stop_again(struct task *task, int signal)
+{
+    struct stop stop;
+    do {
+        task_interrupt(task);
+        if (ptrace(PTRACE_CONT, task->tid, NULL, signal) != 0 || !wait_for_task(task, &stop))
+            return false;
+        signal = stop.status;
+    } while (stop_event(&stop) != PTRACE_EVENT_STOP);
+    task_note_stop(task, stop.status & 0xff);
+    return true;
+}
+
+bool task_hide_interruption(const struct task *task, struct registers *registers)
+{
+    long number = REGISTERS_SYSCALL(registers), error = -(long)REGISTERS_RESULT(registers);
+    /* close has done its work even when it fails so. A filter may not allow restart_syscall. */
+    if (number < 0 || number == SYS_close ||
+        !(error == EINTR || (error == ERESTART_RESTARTBLOCK && task->space->filtered)))
+        return false;
+    /* If a handler does run, the kernel turns this back into EINTR. */
+    REGISTERS_RESULT(registers) = (uint64_t)-ERESTARTNOHAND;
+    return true;
+}
+
+bool task_get_mask(const struct task *task, uint64_t *mask)
+{
+    return ptrace(PTRACE_GETSIGMASK, task->tid, sizeof *mask, mask) == 0;
+}
+
+bool task_set_mask(const struct task *task, uint64_t mask)
+{
+    return ptrace(PTRACE_SETSIGMASK, task->tid, sizeof mask, &mask) == 0;
+}

@@ -1,0 +1,52 @@
+/* One traced task. Any of these may find it gone, which is then reported by waitid. */
+#pragma once
+
+#include <sys/ptrace.h>
+
+#include "tracer/arch/registers.h"
+#include "tracer/holder/state.h"
+
+/* Never PTRACE_O_EXITKILL. */
+#define TASK_OPTIONS                                                                               \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |      \
+     PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+struct task *task_find(struct holder *holder, pid_t tid);
+
+/* Adds a running task, in no space yet. */
+struct task *task_new(struct holder *holder, pid_t tid);
+void task_join(struct task *task, struct space *space, pid_t tgid);
+
+/* Forgets it. Its space is left even if it is now empty. */
+void task_free(struct holder *holder, struct task *task);
+
+/* Tells the recorder and the engine of a stopped task, once, if its space is being recorded. */
+void task_announce(struct task *task);
+
+/* Tells the recorder that it has ended. */
+void task_farewell(struct task *task, bool with_name);
+
+void task_interrupt(struct task *task);
+
+/* Lets it go on. While its space is being held, it stops again before it runs any code. */
+void task_resume(struct task *task, int signal);
+
+/* From a PTRACE_EVENT_STOP, keeping it stopped if job control has it so. */
+void task_release(struct task *task);
+
+/* Lets a held task go on to the delivery of a pending signal. */
+void task_take_signal(struct task *task);
+
+/* Moves it from any stop to a PTRACE_EVENT_STOP. `signal` must be 0, or blocked. */
+bool task_stop_again(struct task *task, int signal);
+
+/* At a PTRACE_EVENT_STOP with this signal. */
+void task_note_stop(struct task *task, int signal);
+
+/* Makes a system call that our stop has cut short start again. Returns whether it changed any. */
+bool task_hide_interruption(const struct task *task, struct registers *registers);
+
+bool task_get_mask(const struct task *task, uint64_t *mask);
+bool task_set_mask(const struct task *task, uint64_t mask);

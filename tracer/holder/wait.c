@@ -1,0 +1,67 @@
+#include "tracer/holder/wait.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "common/containers.h"
+#include "tracer/proc.h"
+
+static bool reap(pid_t tid, int flags, struct stop *stop)
+{
+    siginfo_t info = {0};
+    if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, WEXITED | __WALL | flags) != 0 || !info.si_pid)
+        return false;
+    bool killed = info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED;
+    *stop = (struct stop){info.si_pid, killed || info.si_code == CLD_EXITED,
+                          info.si_status + (killed ? 128 : 0)};
+    return true;
+}
+
+/* A signal whose stop has been reaped is lost if we are killed, so that one is only looked at. */
+static bool peek(struct stop *stop)
+{
+    if (!reap(0, WNOWAIT, stop))
+        return false;
+    return (!stop->ended && !stop_event(stop)) || reap(stop->tid, WNOHANG, stop);
+}
+
+bool wait_next(struct holder *holder, struct stop *stop)
+{
+    if (holder->next_stop < arrlenu(holder->stops)) {
+        *stop = holder->stops[holder->next_stop++];
+        return true;
+    }
+    if (holder->next_stop)
+        arrdeln(holder->stops, 0, holder->next_stop);
+    holder->next_stop = 0;
+    if (holder->options->fast)
+        return peek(stop);
+    if (!reap(0, 0, stop))
+        return false;
+    /* The kernel always offers the same tasks first, so all that wait now are taken together. */
+    for (struct stop more; hmlen(holder->tasks) > 1 && reap(0, WNOHANG, &more);)
+        arrput(holder->stops, more);
+    return true;
+}
+
+bool wait_for_task(struct task *task, struct stop *stop)
+{
+    struct holder *holder = task->space->holder;
+    for (;;) {
+        /* A dead leader is not reported while other threads are unreaped, so all are taken. */
+        if (!reap(0, 0, stop)) {
+            struct proc_status status;
+            if (errno != EINTR || !proc_status(task->tid, &status) || status.state == 'Z')
+                return false;
+            continue;
+        }
+        int event = stop_event(stop);
+        bool own = stop->tid == task->tid;
+        if (own && !stop->ended && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC)
+            return true;
+        arrput(holder->stops, *stop);
+        if (own)
+            return false;
+    }
+}

@@ -1,0 +1,103 @@
+#include "tracer/ledger/rows.h"
+
+#include <stdlib.h>
+
+#include "common/memory.h"
+
+/* Past this the calls are forgotten, and those still in use get a second row. */
+enum { MOST_CALLS = 1 << 21 };
+
+static __attribute__((noinline)) const struct call_row *
+add_call(struct rows *rows, const struct caller *caller, uint64_t key, uint64_t address)
+{
+    if (++rows->call_count % MOST_CALLS == 0)
+        hash_clear(&rows->calls);
+    struct call_row *call = hash_get(&rows->calls, sizeof *call, key);
+    call->id = rows->call_count;
+    call->base = caller->kind == KIND_MMAP ? 0 : address;
+    WRITER_ADD(rows->writer, ROW_CALL, call->id, caller->process, caller->thread,
+               writer_text(schema_kind_name(caller->kind)), writer_text(caller->api),
+               writer_id_or_null(caller->stack), writer_id_or_null(caller->site),
+               (int64_t)call->base, writer_real(caller->weight));
+    return call;
+}
+
+const struct call_row *rows_call(struct rows *rows, const struct caller *caller, uint64_t address)
+{
+    uint64_t weight;
+    memcpy(&weight, &caller->weight, sizeof weight);
+    /* A thread belongs to one process, and a site or a name to one kind. */
+    uint64_t who = (uint64_t)caller->thread << 32 | (caller->site ? caller->site : ~caller->stack);
+    uint64_t key = (hash_scramble(who) ^ weight ^ (uintptr_t)caller->api << 1) | 1;
+    const struct call_row *call = hash_find(&rows->calls, sizeof *call, key);
+    return call ? call : add_call(rows, caller, key, address);
+}
+
+static struct block_row **chunk_of(struct rows *rows, int64_t index)
+{
+    return &rows->chunks[(rows->first_chunk + (size_t)index / ROWS_PER_CHUNK) % ROWS_CHUNKS];
+}
+
+/* NULL if the writer has it. */
+static struct block_row *waiting_row(struct rows *rows, int64_t id)
+{
+    int64_t index = id - 1 - rows->handed_over;
+    return index < 0 ? NULL : *chunk_of(rows, index) + (size_t)index % ROWS_PER_CHUNK;
+}
+
+static void hand_over_first_chunk(struct rows *rows)
+{
+    int64_t count = rows->waiting < ROWS_PER_CHUNK ? rows->waiting : ROWS_PER_CHUNK;
+    writer_add_blocks(rows->writer, *chunk_of(rows, 0), (size_t)count);
+    rows->first_chunk++;
+    rows->handed_over += count;
+    rows->waiting -= count;
+}
+
+int64_t rows_open(struct rows *rows, const struct call_row *call, uint64_t address, uint64_t size,
+                  int64_t time)
+{
+    if (rows->waiting % ROWS_PER_CHUNK == 0) {
+        if (rows->waiting == ROWS_CHUNKS * ROWS_PER_CHUNK)
+            hand_over_first_chunk(rows);
+        *chunk_of(rows, rows->waiting) = xrealloc(NULL, ROWS_PER_CHUNK * sizeof(struct block_row));
+    }
+    struct block_row *row = *chunk_of(rows, rows->waiting) + rows->waiting % ROWS_PER_CHUNK;
+    *row = (struct block_row){call->id, (int64_t)(address - call->base), (int64_t)size,
+                              time,     BLOCK_LIVE_LIFETIME,             BLOCK_LIVE_CALL};
+    return rows->handed_over + ++rows->waiting;
+}
+
+void rows_close(struct rows *rows, int64_t id, const struct call_row *call, int64_t time)
+{
+    struct block_row *row = waiting_row(rows, id);
+    if (!row) {
+        WRITER_ADD(rows->writer, ROW_BLOCK_FREE, id, time, call->id);
+        return;
+    }
+    row->lifetime_ns = time > row->alloc_ns ? time - row->alloc_ns : 0;
+    row->free_call_id = call->id;
+}
+
+void rows_set_range(struct rows *rows, int64_t id, uint64_t address, uint64_t size)
+{
+    struct block_row *row = waiting_row(rows, id);
+    if (!row) {
+        WRITER_ADD(rows->writer, ROW_BLOCK_RANGE, id, (int64_t)address, (int64_t)size);
+        return;
+    }
+    row->address = (int64_t)address;
+    row->size = (int64_t)size;
+}
+
+void rows_flush(struct rows *rows)
+{
+    while (rows->waiting)
+        hand_over_first_chunk(rows);
+}
+
+void rows_destroy(struct rows *rows)
+{
+    rows_flush(rows);
+    hash_clear(&rows->calls);
+}

@@ -1,0 +1,50 @@
+/* Poisson sampling by bytes. The stubs take the same steps as sample_step when they pass a call. */
+#pragma once
+
+#include "tracer/probe/probe.h"
+
+HOT struct probe_lane *sample_lane(const struct probe_site *site, uint64_t sp)
+{
+    return &site->lanes[(uint32_t)(sp >> PROBE_LANE_SHIFT) * PROBE_LANE_FACTOR >>
+                        (32 - PROBE_LANE_BITS)];
+}
+
+/* An exponential variate of this mean, with no floating point: -ln(u) = -log2(u) ln 2. */
+SELDOM uint64_t sample_draw(struct probe_lane *lane, uint64_t mean)
+{
+    enum { FRACTION_BITS = 24, LN_2 = 11629080 /* in such fractions */ };
+    lane->random = walk_mix(walk_mix(lane->random, cpu_ticks()), (uintptr_t)lane);
+    int zeros = __builtin_clzll(lane->random | 1);
+    uint64_t mantissa = (lane->random | 1) << zeros >> 32, log = 0;
+    for (int bit = 0; bit < FRACTION_BITS; bit++) {
+        mantissa *= mantissa;
+        uint64_t carry = mantissa >> 63;
+        mantissa >>= 31 + carry;
+        log = log << 1 | carry;
+    }
+    uint64_t minus_log = ((uint64_t)(zeros + 1) << FRACTION_BITS) - log;
+    return (uint64_t)((__uint128_t)mean * (minus_log * LN_2) >> 2 * FRACTION_BITS);
+}
+
+/* Whether this call is made by one that a stub has passed, and so has had its chance already. */
+HOT bool sample_is_nested(const struct probe_lane *lane, const struct capture *capture)
+{
+    bool same_again =
+        lane->last_call.sp == capture->cpu->reg[CPU_SP] && lane->last_hook == capture->hook.id;
+    return !same_again && capture_is_inside(capture, lane->last_call);
+}
+
+/* Returns whether the call's block is to be recorded. */
+HOT bool sample_step(struct probe_lane *lane, const struct capture *capture, uint64_t mean,
+                     struct outer_call call)
+{
+    if (!lane->primed)
+        lane->gap = sample_draw(lane, mean);
+    lane->primed = true;
+    uint64_t size = capture_size(capture), gap = lane->gap;
+    lane->gap = gap <= size ? sample_draw(lane, mean) : gap - size - 1;
+    if (lane->last_call.return_address != call.return_address)
+        lane->last_hook = capture->hook.id;
+    lane->last_call = call;
+    return gap <= size;
+}

@@ -1,0 +1,114 @@
+#include "tracer/recorder/recorder.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/containers.h"
+
+struct recorder *recorder_new(const struct trace_options *options)
+{
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    struct writer *writer = writer_new();
+    recorder->options = options;
+    recorder->writer = recorder->books.rows.writer = recorder->stacks.writer = writer;
+    recorder->books.min_lifetime = options->min_lifetime;
+    recorder->books.sample_bytes = options->sample_bytes;
+    recorder->binaries.options = options;
+    recorder->stacks.namer = namer_new(writer);
+    recorder->clock.first_ns = recorder->clock.origin = clock_now();
+    recorder->clock.first_ticks = cpu_ticks();
+    recorder->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    recorder->custom_found = xcalloc(arrlenu(options->hooks) + 1, sizeof(bool));
+    return recorder;
+}
+
+int64_t recorder_now(struct recorder *recorder)
+{
+    struct tick_clock *clock = &recorder->clock;
+    /* Being descheduled between the two readings would put them out of step. */
+    enum { MOST_TICKS_APART = 20000, TRIES = 5 };
+    int64_t now;
+    int tries = 0;
+    do {
+        clock->ticks = cpu_ticks();
+        now = clock_now();
+    } while (cpu_ticks() - clock->ticks > MOST_TICKS_APART && ++tries < TRIES);
+    if (clock->ticks > clock->first_ticks)
+        clock->ns_per_tick =
+            (double)(now - clock->first_ns) / (double)(clock->ticks - clock->first_ticks);
+    return clock->now = now - clock->origin;
+}
+
+uint16_t recorder_api(struct recorder *recorder, const char *name)
+{
+    for (uint16_t i = 0; i < recorder->api_count; i++)
+        if (strcmp(recorder->apis[i], name) == 0)
+            return i;
+    if (recorder->api_count < HOOK_LIMIT)
+        recorder->apis[recorder->api_count++] = name;
+    return recorder->api_count - 1;
+}
+
+void recorder_note(struct recorder *recorder, uint32_t process, const char *format, ...)
+{
+    char text[sizeof(struct error) + 100];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    arrput(recorder->warnings, xstrdup(text));
+    AUTO_FREE char *sentence = xformat("%c%s.", toupper((unsigned char)text[0]), text + !!text[0]);
+    WRITER_ADD(recorder->writer, ROW_NOTE, writer_id_or_null(process), writer_text(sentence));
+}
+
+void recorder_set_text(struct recorder *recorder, const char *key, const char *value)
+{
+    WRITER_ADD(recorder->writer, ROW_META_TEXT, writer_text(key), writer_text(value));
+}
+
+void recorder_set_number(struct recorder *recorder, const char *key, int64_t value)
+{
+    WRITER_ADD(recorder->writer, ROW_META_NUMBER, writer_text(key), value);
+}
+
+static void commit(struct recorder *recorder, int64_t duration)
+{
+    rows_flush(&recorder->books.rows);
+    recorder_set_number(recorder, "duration_ns",
+                        duration > recorder->last_time ? duration : recorder->last_time);
+    recorder_set_number(recorder, "lost_events", recorder->lost_events);
+    writer_commit(recorder->writer);
+}
+
+void recorder_commit(struct recorder *recorder)
+{
+    namer_collect(recorder->stacks.namer);
+    commit(recorder, recorder_now(recorder));
+}
+
+bool recorder_finish(struct recorder *recorder, const char *reason, struct error *error)
+{
+    /* The writer works on the last blocks while the last names are found. */
+    int64_t duration = recorder_now(recorder);
+    commit(recorder, duration);
+    namer_finish(recorder->stacks.namer);
+    if (reason)
+        recorder_set_text(recorder, "ended", reason);
+    commit(recorder, duration);
+
+    rows_destroy(&recorder->books.rows);
+    stacks_destroy(&recorder->stacks);
+    binaries_destroy(&recorder->binaries);
+    bool ok = writer_close(recorder->writer, error);
+    close(recorder->wake_fd);
+    FOR_EACH (warning, recorder->warnings)
+        free(*warning);
+    arrfree(recorder->warnings);
+    free(recorder->custom_found);
+    free(recorder);
+    return ok;
+}

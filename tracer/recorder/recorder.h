@@ -1,0 +1,62 @@
+/* What all the processes of one recording share. */
+#pragma once
+
+#include "tracer/ledger/ledger.h"
+#include "tracer/unwind/stacks.h"
+
+/* Events carry the CPU's ticks, which are turned into nanoseconds since the recording began. */
+struct tick_clock {
+    int64_t origin; /* on the monotonic clock */
+    uint64_t first_ticks, ticks;
+    int64_t first_ns, now; /* `now` goes with `ticks` */
+    double ns_per_tick;
+};
+
+struct recorder {
+    const struct trace_options *options;
+    struct writer *writer;
+    struct books books;
+    struct binaries binaries;
+    struct stacks stacks;
+    struct tick_clock clock;
+    int wake_fd;      /* an eventfd, for the channels' doorbells */
+    bool begun;       /* every hook has been in place, and the file exists */
+    bool discards;    /* the file is full, and events are no longer counted */
+    int64_t events, lost_events, last_time;
+    uint32_t thread_count, hook_count;
+    const char *apis[HOOK_LIMIT];
+    uint16_t api_count;
+    bool *custom_found; /* for each --hook */
+    char **warnings;    /* an stb_ds array, for the user */
+};
+
+struct recorder *recorder_new(const struct trace_options *options);
+
+/* Brings the clock up to date, and returns the time. */
+int64_t recorder_now(struct recorder *recorder);
+
+static inline int64_t recorder_time_of(const struct recorder *recorder, uint64_t ticks)
+{
+    const struct tick_clock *clock = &recorder->clock;
+    int64_t since = (int64_t)(ticks - clock->ticks);
+    /* Nothing that is read now happened minutes away from now, unless the target scribbled. */
+    if ((uint64_t)since + (UINT64_C(1) << 40) > (UINT64_C(1) << 40) + (UINT64_C(1) << 33))
+        since = 0;
+    return clock->now + (int64_t)((double)since * clock->ns_per_tick);
+}
+
+/* The index of a name in `apis`. The name must outlive the recorder. */
+uint16_t recorder_api(struct recorder *recorder, const char *name);
+
+/* Tells both the trace's readers and the user what is missing. `process` may be 0. */
+__attribute__((format(printf, 3, 4))) void recorder_note(struct recorder *recorder, uint32_t process,
+                                                         const char *format, ...);
+
+void recorder_set_text(struct recorder *recorder, const char *key, const char *value);
+void recorder_set_number(struct recorder *recorder, const char *key, int64_t value);
+
+/* Commits, once each process has flushed its own rows. */
+void recorder_commit(struct recorder *recorder);
+
+/* Every process must have ended. `reason` is NULL for a trace that is not whole. Frees it. */
+bool recorder_finish(struct recorder *recorder, const char *reason, struct error *error);

@@ -1,0 +1,119 @@
+#include "tracer/unwind/unwinder.h"
+
+#include "common/containers.h"
+#include "tracer/arch/registers.h"
+#include "tracer/remote_stack.h"
+#include "tracer/unwind/full_step.h"
+
+/* Enough to get from a nested call to the outermost, however small --depth is. */
+enum { LEAST_NESTING_DEPTH = 64 };
+
+void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks,
+                   const struct channel_view *view)
+{
+    *unwinder = (struct unwinder){.stacks = stacks, .depth = view->depth};
+    rules_init(&unwinder->rules, modules, view->shared);
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (unwinder->jit)
+        namer_end_jit(unwinder->stacks->namer, unwinder->jit);
+    full_stepper_free(unwinder->stepper);
+    rules_destroy(&unwinder->rules);
+}
+
+static uint32_t location_of(struct unwinder *unwinder, uint64_t pc)
+{
+    struct return_address *address = rules_entry(&unwinder->rules, pc);
+    if (address->location)
+        return address->location;
+    const struct modules *modules = unwinder->rules.modules;
+    const struct module *module = modules_find(modules, pc - 1);
+    if (!module && !unwinder->jit)
+        unwinder->jit = namer_begin_jit(modules->pid);
+    address->location = module
+                            ? stacks_location(unwinder->stacks, module->binary, pc - module->bias)
+                            : stacks_jit_location(unwinder->stacks, unwinder->jit, pc);
+    return address->location;
+}
+
+uint32_t unwinder_take(struct unwinder *unwinder, const uint64_t *pcs, size_t count,
+                       enum walk_end end)
+{
+    AUTO_FREE uint32_t *locations = xcalloc(count + 1, sizeof *locations);
+    /* Outermost first, so that once a site has its name, its callers have theirs. */
+    for (size_t i = count; i--;)
+        locations[i] = location_of(unwinder, pcs[i]);
+    return stacks_add(unwinder->stacks, locations, count,
+                      end == WALK_WHOLE      ? STACK_WHOLE
+                      : end == WALK_TOO_DEEP ? STACK_CUT_BY_DEPTH
+                                             : STACK_CUT_BY_UNWIND);
+}
+
+static struct full_stepper *stepper_of(struct unwinder *unwinder)
+{
+    uint64_t seed = SHARED_LOAD(unwinder->rules.shared->seed);
+    if (!unwinder->stepper || unwinder->stepper_seed != seed) {
+        full_stepper_free(unwinder->stepper);
+        unwinder->stepper = full_stepper_new(unwinder->rules.modules);
+        unwinder->stepper_seed = seed;
+    }
+    return unwinder->stepper;
+}
+
+/* As walk_step, but it also follows the other registers, in `cpu`, which complex frames need. */
+static enum walk_end step_fully(struct unwinder *unwinder, const struct return_address *address,
+                                struct stack_window *window, struct frame *frame,
+                                struct cpu_state *cpu)
+{
+    uint64_t words[CPU_SIGNAL_PC / 8 + 1];
+    if (address->rule.type == RULE_SIGNAL &&
+        proc_peek(unwinder->rules.modules->memory, frame->sp, words, sizeof words))
+        *cpu = registers_from_signal_frame(words);
+    if (address->rule.type != RULE_SIGNAL && address->has_cfi) {
+        cpu->reg[CPU_PC] = frame->pc;
+        cpu->reg[CPU_SP] = frame->sp;
+        cpu->reg[CPU_FP] = frame->fp;
+        if (full_step(stepper_of(unwinder), window, cpu) && address->rule.type == RULE_COMPLEX) {
+            *frame = (struct frame){cpu->reg[CPU_PC], cpu->reg[CPU_SP], cpu->reg[CPU_FP]};
+            return frame->pc ? WALK_GOES_ON : WALK_WHOLE;
+        }
+    }
+    enum walk_end end = walk_step(address->rule, window, frame);
+    return end == WALK_NEEDS_RECORDER ? WALK_BROKEN : end;
+}
+
+static enum walk_end walk(struct unwinder *unwinder, struct cpu_state cpu, size_t depth, bool fully,
+                          uint64_t **pcs)
+{
+    struct remote_stack stack;
+    remote_stack_init(&stack, unwinder->rules.modules->memory);
+    struct frame frame;
+    enum walk_end end = walk_begin(&cpu, &stack.window, &frame) ? WALK_GOES_ON : WALK_BROKEN;
+    while (end == WALK_GOES_ON) {
+        struct return_address address = *rules_for(&unwinder->rules, frame.pc);
+        if (walk_shows(address.rule)) {
+            if (arrlenu(*pcs) == depth)
+                return WALK_TOO_DEEP;
+            arrput(*pcs, walk_shown_pc(address.rule, frame.pc));
+        }
+        end = fully ? step_fully(unwinder, &address, &stack.window, &frame, &cpu)
+                    : walk_step(address.rule, &stack.window, &frame);
+    }
+    return end;
+}
+
+uint32_t unwinder_unwind(struct unwinder *unwinder, const struct cpu_state *cpu, bool keep)
+{
+    size_t depth = keep ? unwinder->depth : LEAST_NESTING_DEPTH;
+    uint64_t *pcs = NULL;
+    enum walk_end end = walk(unwinder, *cpu, depth, false, &pcs);
+    if (end == WALK_NEEDS_RECORDER && keep) {
+        arrfree(pcs);
+        end = walk(unwinder, *cpu, depth, true, &pcs);
+    }
+    uint32_t stack = keep ? unwinder_take(unwinder, pcs, arrlenu(pcs), end) : 0;
+    arrfree(pcs);
+    return stack;
+}
