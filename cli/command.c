@@ -25,7 +25,7 @@ struct bound_option {
 const struct command *command_find(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
 }
@@ -80,8 +80,7 @@ static void print_help(const struct command *command, const struct bound_option 
     if (!command->name) {
         printf("\nCommands, each with its own --help:\n");
         for (size_t i = 0; i < COUNT_OF(commands); i++)
-            if (commands[i])
-                printf("  %-11s%s\n", commands[i]->name, commands[i]->summary);
+            printf("  %-11s%s\n", commands[i]->name, commands[i]->summary);
     }
     printf("\nOptions:\n");
     FOR_EACH (bound, options)

@@ -34,8 +34,7 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct command record_command, stop_command;
-__attribute__((weak)) extern const struct command view_command, report_command, sql_command,
+extern const struct command record_command, stop_command, view_command, report_command, sql_command,
     leaks_command, diff_command, export_command, symbolize_command;
 
 /* The command of this name, or NULL. */

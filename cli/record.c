@@ -124,7 +124,8 @@ static void step(struct recording *recording)
         on_signal(recording, &info);
     if (recording->suspend_at && clock_now() >= recording->suspend_at)
         suspend(recording);
-    for (char *warning; !recording->browser && (warning = session_take_warning(recording->session));) {
+    for (char *warning;
+         !recording->browser && (warning = session_take_warning(recording->session));) {
         record_clear_status(&recording->line);
         if (!recording->settings.quiet)
             command_say("warning: %s", warning);
@@ -141,7 +142,8 @@ static void open_browser(struct recording *recording)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     char *arguments[] = {"alloctrace", "view", "--", recording->status->path, NULL};
-    int cause = posix_spawn(&recording->browser, "/proc/self/exe", NULL, &attributes, arguments, environ);
+    int cause =
+        posix_spawn(&recording->browser, "/proc/self/exe", NULL, &attributes, arguments, environ);
     if (cause)
         command_say("cannot open the browser: %s", strerror(cause));
     posix_spawnattr_destroy(&attributes);

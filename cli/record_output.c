@@ -18,7 +18,7 @@ enum { TOP_SITES = 5, STOPPED_PERCENT_WORTH_TELLING = 15 };
 void record_print_start(const struct record_settings *settings, const struct session_status *status)
 {
     command_say("recording %s (pid %d) into %s%s", status->name, status->pid, status->path,
-                settings->daemon        ? "; end it with 'alloctrace stop FILE'"
+                settings->daemon      ? "; end it with 'alloctrace stop FILE'"
                 : settings->trace.pid ? "; Ctrl-C detaches"
                                       : "");
 }
@@ -40,11 +40,11 @@ void record_print_status(struct status_line *line, const struct record_settings 
         int percent = stopped_percent(status->stopped_time - line->stopped_time, passed);
         AUTO_FREE char *advice =
             percent ? xformat(", stopped over %d%%: try --fast", percent) : xstrdup("");
-        AUTO_FREE char *text =
-            xformat("%s events/s, %s%s live, file %s%s",
-                    units_count((status->events - line->events) * 1000 / (passed / MILLISECOND)).text,
-                    settings->trace.sample_bytes ? "~" : "", units_size(status->live_bytes).text,
-                    units_size(status->file_size).text, advice);
+        AUTO_FREE char *text = xformat(
+            "%s events/s, %s%s live, file %s%s",
+            units_count((status->events - line->events) * 1000 / (passed / MILLISECOND)).text,
+            settings->trace.sample_bytes ? "~" : "", units_size(status->live_bytes).text,
+            units_size(status->file_size).text, advice);
         /* With the cursor back at the start, a command's own output simply overwrites it. */
         fprintf(stderr, "\r%.*s\033[K\r", size.ws_col > 1 ? size.ws_col - 1 : 79, text);
         line->shown = true;
@@ -70,8 +70,9 @@ static void print_top_sites(const struct profile *profile)
                 describe_heading(METRIC_LIVE), describe_heading(METRIC_COUNT));
     for (ptrdiff_t i = 0; i < arrlen(sites) && i < TOP_SITES; i++) {
         const struct figures *figures = &sites[i]->figures;
-        AUTO_FREE char *site = xformat("%.100s  %s", describe_name(sites[i]->frame, GROUP_LINE, false),
-                                       describe_place(sites[i], GROUP_LINE).text);
+        AUTO_FREE char *site =
+            xformat("%.100s  %s", describe_name(sites[i]->frame, GROUP_LINE, false),
+                    describe_place(sites[i], GROUP_LINE).text);
         AUTO_FREE char *printable = text_printable(site);
         fprintf(stderr, "%12s %11s %13s  %s\n", describe_figure(profile, figures, METRIC_PEAK).text,
                 describe_figure(profile, figures, METRIC_LIVE).text,
@@ -93,7 +94,8 @@ static void print_profile(const char *path)
     AUTO_TRACE struct trace *trace = trace_open(path, &error);
     if (!trace)
         return;
-    trace_set_progress(trace, (struct progress){is_before, &(int64_t){clock_now() + SUMMARY_PATIENCE}});
+    trace_set_progress(trace,
+                       (struct progress){is_before, &(int64_t){clock_now() + SUMMARY_PATIENCE}});
     AUTO_PROFILE struct profile *profile = profile_load(trace, &FILTER_ALL, &error);
     if (!profile || !profile->total.count)
         return;
@@ -108,7 +110,8 @@ static void print_profile(const char *path)
 
 static char *quoted_for_shell(const char *path)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,";
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,";
     const char *prefix = *path == '-' ? "./" : "";
     if (!path[strspn(path, plain)])
         return xformat("%s%s", prefix, path);
@@ -131,8 +134,8 @@ void record_print_summary(const struct record_settings *settings,
         command_say("warning: no allocations were seen: the target may have been idle, %s",
                     settings->trace.sample_bytes ? "or have allocated much less than --sample"
                     : settings->trace.follow     ? "or have its own allocator (see --hook)"
-                                                 : "work in child processes (see --follow), or have "
-                                                   "its own allocator (see --hook)");
+                                             : "work in child processes (see --follow), or have "
+                                               "its own allocator (see --hook)");
     if (status->lost_events)
         command_say("warning: %s events were lost, so counts are too low",
                     units_count(status->lost_events).text);

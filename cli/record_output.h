@@ -4,7 +4,8 @@
 #include "cli/record_options.h"
 #include "tracer/session.h"
 
-void record_print_start(const struct record_settings *settings, const struct session_status *status);
+void record_print_start(const struct record_settings *settings,
+                        const struct session_status *status);
 
 /* Starts zeroed. */
 struct status_line {

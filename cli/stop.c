@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "common/clock.h"
 #include "common/containers.h"
-#include "db/summary.h"
 #include "db/schema.h"
+#include "db/summary.h"
 #include "db/trace_file.h"
 #include "tracer/proc.h"
 
@@ -31,7 +31,8 @@ static bool has_file_open(pid_t pid, int fd)
     int *descriptors = pid > 0 && fstat(fd, &ours) == 0 ? proc_descriptors(pid) : NULL;
     FOR_EACH (number, descriptors) {
         AUTO_FREE char *path = xformat("/proc/%d/fd/%d", pid, *number);
-        found |= stat(path, &theirs) == 0 && theirs.st_ino == ours.st_ino && theirs.st_dev == ours.st_dev;
+        found |= stat(path, &theirs) == 0 && theirs.st_ino == ours.st_ino &&
+                 theirs.st_dev == ours.st_dev;
     }
     arrfree(descriptors);
     return found;
@@ -55,7 +56,8 @@ static bool stop(const char *path, struct error *error)
     kill(pid, SIGCONT);
     for (int64_t deadline = clock_now() + PATIENCE; schema_is_recording(fd);) {
         if (clock_now() > deadline)
-            return FAIL(error, "the recorder of %s (pid %d) was told to stop, but has not in a minute",
+            return FAIL(error,
+                        "the recorder of %s (pid %d) was told to stop, but has not in a minute",
                         path, pid);
         clock_sleep(5 * MILLISECOND);
     }
@@ -71,4 +73,5 @@ static int run(int argc, char **argv)
     return stop(argv[first], &error) ? EXIT_OK : command_fail(&error);
 }
 
-const struct command stop_command = {"stop", "FILE", "end a recording, and wait for its detach", run};
+const struct command stop_command = {"stop", "FILE", "end a recording, and wait for its detach",
+                                     run};

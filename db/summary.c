@@ -21,7 +21,8 @@ static void read_meta(struct summary *summary, struct query *row)
     char **texts[] = {&summary->command, &summary->engine, &summary->mode, &summary->started,
                       &summary->ended};
     int64_t *numbers[] = {&summary->duration_ns, &summary->sample_bytes, &summary->min_lifetime_ns,
-                          &summary->lost_events, &summary->depth,        &summary->stopped_ns};
+                          &summary->lost_events, &summary->depth,        &summary->stopped_ns,
+                          &summary->recorder_pid};
     int column = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = copy(row, column++);
@@ -108,7 +109,7 @@ static const struct {
     {read_meta, "SELECT " META("command") "," META("engine") "," META("mode") "," META("started") ","
                 META("ended") "," META("duration_ns") "," META("sample_bytes") ","
                 META("min_lifetime_ns") "," META("lost_events") "," META("depth") ","
-                META("stopped_ns")},
+                META("stopped_ns") "," META("recorder_pid")},
     /* clang-format on */
     {read_process, "SELECT id, pid, parent_id, start_ns, ifnull(end_ns, -1), "
                    "ifnull(exit_status, -1), command FROM processes ORDER BY id"},

@@ -35,7 +35,8 @@ struct summary_hook {
 struct summary {
     char *command, *engine, *mode, *started, *ended;
     enum trace_state state;
-    int64_t duration_ns, sample_bytes, min_lifetime_ns, lost_events, depth, stopped_ns;
+    int64_t duration_ns, sample_bytes, min_lifetime_ns, lost_events, depth, stopped_ns,
+        recorder_pid;
     int64_t stacks, cut_by_depth, cut_by_unwind, unmatched_frees;
     struct summary_process *processes;
     struct summary_thread *threads;

@@ -197,7 +197,8 @@ int64_t writer_size(struct writer *writer)
 int64_t writer_expected_size(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    int64_t size = writer->size + (writer->rows_added - writer->rows_committed) * WRITER_USUAL_ROW_BYTES;
+    int64_t size =
+        writer->size + (writer->rows_added - writer->rows_committed) * WRITER_USUAL_ROW_BYTES;
     pthread_mutex_unlock(&writer->lock);
     return size;
 }

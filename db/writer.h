@@ -1,6 +1,7 @@
 /*
  * The write side of a trace. Rows are gathered into batches, which a thread of the writer's own
- * stores. For use by one thread. After a failure, rows are dropped and the file keeps its last commit.
+ * stores. For use by one thread. After a failure, rows are dropped and the file keeps its last
+ * commit.
  */
 #pragma once
 

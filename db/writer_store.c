@@ -109,13 +109,12 @@ struct store *store_open(const char *path, bool force, bool many_rows, struct er
     store->fd = fd;
     store->path = xstrdup(path);
     /* Without syncs a trace survives our crash, though perhaps not the machine's. */
-    AUTO_FREE char *setup =
-        xformat("PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
-                "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
-                "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s; COMMIT;"
-                "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 100;",
-                many_rows ? 16384 : 4096, SCHEMA_APPLICATION_ID, SCHEMA_VERSION,
-                schema_statements());
+    AUTO_FREE char *setup = xformat(
+        "PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
+        "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
+        "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s; COMMIT;"
+        "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 100;",
+        many_rows ? 16384 : 4096, SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_statements());
     if (open_database(store, real_path, error) && run(store, setup, error))
         return store;
     store_close(store);
@@ -220,7 +219,8 @@ static int read_size(void *size, int columns, char **values, char **names)
 
 bool store_commit(struct store *store, int64_t *size, struct error *error)
 {
-    sqlite3_exec(store->db, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+    sqlite3_exec(store->db,
+                 "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
                  read_size, size, NULL);
     return sqlite3_get_autocommit(store->db) || run(store, "COMMIT", error);
 }

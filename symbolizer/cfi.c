@@ -87,7 +87,8 @@ static enum cfi_form read_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
     enum { FP = 6 };
     bool signal;
     int64_t offset = 0;
-    enum place return_address = place_of(frame, dwarf_frame_info(frame, NULL, NULL, &signal), &offset);
+    enum place return_address =
+        place_of(frame, dwarf_frame_info(frame, NULL, NULL, &signal), &offset);
     if (return_address == PLACE_UNDEFINED)
         return CFI_OUTERMOST;
     Dwarf_Op *ops;

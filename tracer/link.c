@@ -57,8 +57,10 @@ enum link_result link_receive(int socket, int timeout_ms, struct message *messag
         return LINK_NOTHING;
     union control control = {.bytes = {0}};
     struct iovec data = {message, sizeof *message};
-    struct msghdr packet = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    struct msghdr packet = {.msg_iov = &data,
+                            .msg_iovlen = 1,
+                            .msg_control = &control,
+                            .msg_controllen = sizeof control};
     ssize_t got;
     /* A peer that left with messages unread is reported once, ahead of those that it sent. */
     do

@@ -10,14 +10,14 @@
 
 enum message_type {
     /* From the holder. A plan answers each of the first two: changes, then PLAN_END or REFUSAL. */
-    MESSAGE_PROCESS, /* pid, parent, address = program break, status = 1 if it has just called
-                        exec; carries its memory and its channel */
-    MESSAGE_SCAN,    /* status = 1 if the loader has been at work */
-    MESSAGE_ATTACHED,     /* every hook is in place; size = how long threads were held */
-    MESSAGE_PROCESS_END,  /* status, or -1 if it did not exit */
-    MESSAGE_NOTE,         /* text */
-    MESSAGE_FAILURE,      /* text; status, for a command that could not be run */
-    MESSAGE_DETACHED,     /* nothing is traced now; text = why, if the holder decided; size = held */
+    MESSAGE_PROCESS,     /* pid, parent, address = program break, status = 1 if it has just called
+                            exec; carries its memory and its channel */
+    MESSAGE_SCAN,        /* status = 1 if the loader has been at work */
+    MESSAGE_ATTACHED,    /* every hook is in place; size = how long threads were held */
+    MESSAGE_PROCESS_END, /* status, or -1 if it did not exit */
+    MESSAGE_NOTE,        /* text */
+    MESSAGE_FAILURE,     /* text; status, for a command that could not be run */
+    MESSAGE_DETACHED,    /* nothing is traced now; text = why, if the holder decided; size = held */
     MESSAGE_STOPPED_TIME, /* size = how long the holder has been busy with stopped threads */
     MESSAGE_COMMAND_END,  /* status */
 

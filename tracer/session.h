@@ -15,7 +15,7 @@ struct session_status {
     pid_t pid;
     int64_t events, lost_events, live_bytes, file_size, duration;
     int64_t stopped_time; /* the least that the target's threads have stood at breakpoints */
-    int exit_status;      /* of a launched command; -1 while it runs, or if it never will be known */
+    int exit_status; /* of a launched command; -1 while it runs, or if it never will be known */
     bool holder_gone;
 };
 
@@ -28,7 +28,8 @@ struct session *session_new(const struct trace_options *options, struct error *e
 /* The one descriptor that the session has open before its first step. */
 int session_descriptor(const struct session *session);
 
-/* Does what is due. Waits a moment if nothing is, unless `wake_fd` is readable, which it returns. */
+/* Does what is due. Waits a moment if nothing is, unless `wake_fd` is readable, which it returns.
+ */
 bool session_step(struct session *session, int wake_fd);
 
 /* Once the recording has begun, a launched command waits for this. */

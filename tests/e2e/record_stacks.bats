@@ -25,7 +25,9 @@ assert_awkward_stacks() {
     assert_case 109 '^leaf coroutine( |$)'
     assert_case 110 '^leaf in_thread '
     assert_stacks 'size = 112' '^leaf never_returns ends_with_call main '
-    assert_equal "$(cut_of 101,102,103,105,106,107,108,110,112)" whole
+    assert_case 113 '^leaf with_plain_return each_case main '
+    assert_case 114 '^leaf with_frame_in_rbx each_case main '
+    assert_equal "$(cut_of 101,102,103,105,106,107,108,110,112,113,114)" whole
 }
 
 # Usage: assert_inlined_frames COMPILER [FLAG...]

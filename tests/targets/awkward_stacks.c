@@ -105,8 +105,40 @@ __asm__(".text\n"
         "    movabs $0x7ffffffff000, %rbp\n"
         "    call *%rsi\n"
         "    pop %rbp\n"
-        "    ret\n"
+        "    pop %rcx\n"
+        "    jmp *%rcx\n"
         ".size without_unwind_data, . - without_unwind_data\n");
+
+/* The same, but its way out shows the shape of its frame, as in musl. */
+void with_plain_return(size_t argument, void (*function)(size_t));
+__asm__(".text\n"
+        ".type with_plain_return, @function\n"
+        "with_plain_return:\n"
+        "    sub $24, %rsp\n"
+        "    call *%rsi\n"
+        "    add $24, %rsp\n"
+        "    ret\n"
+        ".size with_plain_return, . - with_plain_return\n");
+
+/* Only rbx tells where its frame ends, as in the dynamic loader's resolver. */
+void with_frame_in_rbx(size_t argument, void (*function)(size_t));
+__asm__(".text\n"
+        ".type with_frame_in_rbx, @function\n"
+        "with_frame_in_rbx:\n"
+        "    .cfi_startproc\n"
+        "    push %rbx\n"
+        "    .cfi_def_cfa_offset 16\n"
+        "    .cfi_offset %rbx, -16\n"
+        "    mov %rsp, %rbx\n"
+        "    .cfi_def_cfa_register %rbx\n"
+        "    and $-256, %rsp\n"
+        "    call *%rsi\n"
+        "    mov %rbx, %rsp\n"
+        "    pop %rbx\n"
+        "    .cfi_def_cfa %rsp, 8\n"
+        "    ret\n"
+        "    .cfi_endproc\n"
+        ".size with_frame_in_rbx, . - with_frame_in_rbx\n");
 
 /* The call is the last instruction, so that its return address belongs to the next function. */
 static FRAME __attribute__((noreturn)) void never_returns(void)
@@ -133,6 +165,8 @@ static FRAME void each_case(size_t room)
     sorting();
     run_coroutine();
     CHECK(pthread_create(&thread, NULL, in_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    with_plain_return(113, leaf);
+    with_frame_in_rbx(114, leaf);
     without_unwind_data(111, leaf);
 }
 

@@ -46,7 +46,8 @@ struct code_span {
 /* The part of `text` from `address` on; empty if that is outside it. */
 struct code_span code_from(struct code_span text, uint64_t address);
 
-/* Sets `entered[i]` if a branch in `text` lands inside the bytes that a jump at `entries[i]` takes. */
+/* Sets `entered[i]` if a branch in `text` lands inside the bytes that a jump at `entries[i]` takes.
+ */
 void code_find_branches(struct code_span text, const uint64_t *entries, size_t count,
                         bool *entered);
 
@@ -55,9 +56,9 @@ void code_find_branches(struct code_span text, const uint64_t *entries, size_t c
  * from there, with a frame of the same shape, is a frame that any unwinder can pass.
  */
 struct landing {
-    uint64_t address;             /* 0 if there is none */
-    uint64_t way_out;             /* where that function leaves such a frame and returns */
-    uint32_t frame_size;          /* with the return address */
+    uint64_t address;            /* 0 if there is none */
+    uint64_t way_out;            /* where that function leaves such a frame and returns */
+    uint32_t frame_size;         /* with the return address */
     int8_t saved[CPU_REGISTERS]; /* where each register is kept, from the frame's end; or 0 */
 };
 
@@ -78,7 +79,7 @@ bool code_is_signal_return(const uint8_t *bytes, size_t size);
 
 /* The shape of a frame, as its function's way out shows it. */
 struct frame_guess {
-    bool from_fp;     /* the frame ends at fp + offset, not sp + offset */
+    bool from_fp; /* the frame ends at fp + offset, not sp + offset */
     int32_t offset;
     int32_t saved_fp; /* from the frame's end, or 0 */
 };

@@ -36,7 +36,8 @@ static void mark(struct mover *mover, uint64_t original, uint8_t pushed)
         (struct code_place){mover->moved->size, (uint8_t)(original - mover->from), pushed};
 }
 
-static void put_copy(struct mover *mover, struct code_span at, const struct instruction *instruction)
+static void put_copy(struct mover *mover, struct code_span at,
+                     const struct instruction *instruction)
 {
     size_t start = mover->moved->size;
     put(mover, at.bytes, instruction->size);

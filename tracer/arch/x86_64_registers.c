@@ -20,8 +20,10 @@ bool registers_set(pid_t tid, const struct registers *registers)
 
 bool registers_watch(pid_t tid, uint64_t address)
 {
-    return (!address || ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[0]), address) == 0) &&
-           ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[7]), (long)(address != 0)) == 0;
+    return (!address ||
+            ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[0]), address) == 0) &&
+           ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[7]),
+                  (long)(address != 0)) == 0;
 }
 
 bool registers_are_64_bit(const struct registers *registers)
@@ -67,8 +69,9 @@ uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_
         r.rip -= SYSCALL_SIZE;
     }
     uint64_t address = r.rsp - RED_ZONE - SYSCALL_FRAME_WORDS * sizeof *frame;
-    const uint64_t restore_mask[] = {SYS_rt_sigprocmask, SIG_SETMASK, address + 5 * sizeof *frame, 0,
-                                     sizeof signal_mask, signal_mask};
+    const uint64_t restore_mask[] = {SYS_rt_sigprocmask,          SIG_SETMASK,
+                                     address + 5 * sizeof *frame, 0,
+                                     sizeof signal_mask,          signal_mask};
     const uint64_t restore[] = {r.rax, r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9, r.rcx, r.r11, r.rip};
     memcpy(mempcpy(frame, restore_mask, sizeof restore_mask), restore, sizeof restore);
     return address;

@@ -25,7 +25,8 @@ static void put_distance(struct stub *stub, size_t offset)
 }
 
 /* The opcode, and the byte that names register `first` and an argument's register. */
-static void put_with_argument(struct stub *stub, const char *opcode, unsigned first, unsigned number)
+static void put_with_argument(struct stub *stub, const char *opcode, unsigned first,
+                              unsigned number)
 {
     unsigned second = (uint8_t[]){7, 6, 2, 1, 8, 9}[number - 1];
     PUT(stub, (uint8_t)(0x4c | second >> 3));
@@ -46,7 +47,8 @@ static void put_save(struct stub *stub, struct hook hook, bool restore)
 {
     uint8_t move = restore ? 0x8b : 0x89;
     if (hook.kind == KIND_CUSTOM)
-        PUT(stub, 0x4c, move, 0x54, 0x24, 0xf8, 0x4c, move, 0x5c, 0x24, 0xf0); /* -8 and -16(%rsp) */
+        PUT(stub, 0x4c, move, 0x54, 0x24, 0xf8, 0x4c, move, 0x5c, 0x24,
+            0xf0); /* -8 and -16(%rsp) */
 }
 
 static void put_enabled_test(struct stub *stub, struct hook hook)

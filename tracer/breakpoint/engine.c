@@ -46,7 +46,8 @@ static void end_task(struct task *task)
     free(task->engine);
 }
 
-static void at_entry(struct task *task, struct hook hook, const struct cpu_state *cpu, uint64_t mask)
+static void at_entry(struct task *task, struct hook hook, const struct cpu_state *cpu,
+                     uint64_t mask)
 {
     struct calls *calls = &trapped_thread(task)->calls;
     switch ((enum hook_role)hook.role) {

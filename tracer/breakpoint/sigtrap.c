@@ -32,10 +32,10 @@ void sigtrap_inherit(struct task *task, struct task *parent, bool executed)
 {
     const struct sigtrap *old = state_of(parent);
     /* A new thread starts with all blocked, and then gets its parent's mask in a way we miss. */
-    *state_of(task) = (struct sigtrap){
-        .handler = executed && old->handler != IGNORE ? DEFAULT : old->handler,
-        .mask = old->mask,
-        .mask_known = old->mask_known && !executed};
+    *state_of(task) =
+        (struct sigtrap){.handler = executed && old->handler != IGNORE ? DEFAULT : old->handler,
+                         .mask = old->mask,
+                         .mask_known = old->mask_known && !executed};
 }
 
 void sigtrap_begin_task(struct task *task)
@@ -62,7 +62,8 @@ void sigtrap_on_sigmask(struct task *task, const struct cpu_state *cpu, uint64_t
 {
     int how = (int)cpu_argument(cpu, 1);
     uint64_t set;
-    if (cpu_argument(cpu, 2) && proc_peek(task->space->memory, cpu_argument(cpu, 2), &set, sizeof set))
+    if (cpu_argument(cpu, 2) &&
+        proc_peek(task->space->memory, cpu_argument(cpu, 2), &set, sizeof set))
         state_of(task)->mask = how == SIG_BLOCK     ? mask | set
                                : how == SIG_UNBLOCK ? mask & ~set
                                : how == SIG_SETMASK ? set
@@ -139,7 +140,8 @@ static void repair(struct task *task)
 {
     struct proc_status status;
     uint64_t handler = state_of(task)->handler;
-    if (!proc_status(task->tid, &status) || (handler == DEFAULT && !((status.caught | status.ignored) & TRAP)))
+    if (!proc_status(task->tid, &status) ||
+        (handler == DEFAULT && !((status.caught | status.ignored) & TRAP)))
         return;
     if (status.ignored & TRAP) {
         believe(task, IGNORE, false);
@@ -154,8 +156,8 @@ static void repair(struct task *task)
         proc_peek(task->space->memory, address, &action, sizeof action)) {
         if (action.handler == DEFAULT) {
             action.handler = handler;
-            REMOTE_CALL(&remote, SYS_rt_sigaction, SIGTRAP, remote_put(&remote, &action, sizeof action),
-                        0, sizeof action.mask);
+            REMOTE_CALL(&remote, SYS_rt_sigaction, SIGTRAP,
+                        remote_put(&remote, &action, sizeof action), 0, sizeof action.mask);
         }
         believe(task, action.handler, action.flags & SA_RESETHAND);
     }

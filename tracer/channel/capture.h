@@ -239,7 +239,9 @@ HOT void capture_return(const struct capture *capture, uint64_t block, bool resi
     if (resizes) {
         bool freed = block || capture->hook.flags & HOOK_ALWAYS_FREES ||
                      (size == 0 && capture->hook.result == RESULT_POINTER);
-        enum event_op op = block && wanted ? OP_RESIZED : freed ? OP_RESIZE_FREED : OP_RESIZE_FAILED;
+        enum event_op op = block && wanted ? OP_RESIZED
+                           : freed         ? OP_RESIZE_FREED
+                                           : OP_RESIZE_FAILED;
         capture_send(capture, op, 0, block, size, stack);
     } else if (block && capture->hook.kind == KIND_MMAP) {
         capture_mapping(capture, block, stack);

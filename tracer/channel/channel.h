@@ -65,15 +65,15 @@ union retirement {
 
 struct channel {
     /* Seldom written. */
-    uint32_t owner; /* a robust futex: the kernel sets CHANNEL_CLOSED when the recorder dies */
+    uint32_t owner;   /* a robust futex: the kernel sets CHANNEL_CLOSED when the recorder dies */
     uint32_t stalled; /* the recorder was too slow, and events are now only counted as lost */
     uint32_t rule_mask, known_mask;
     uint32_t any_retired;
     uint32_t installing; /* a futex: a new library's hooks are on their way */
-    uint64_t seed; /* of stack hashes; changes when an address may come to mean other code */
+    uint64_t seed;       /* of stack hashes; changes when an address may come to mean other code */
 
-    OWN_LINE uint64_t head; /* slots handed out */
-    OWN_LINE uint64_t tail; /* slots read */
+    OWN_LINE uint64_t head;     /* slots handed out */
+    OWN_LINE uint64_t tail;     /* slots read */
     OWN_LINE uint32_t doorbell; /* a futex that wakes the recorder */
     uint32_t asleep;            /* it needs waking */
     uint32_t progress;          /* a futex that wakes the writers */

@@ -5,7 +5,8 @@
 #include "tracer/channel/channel.h"
 #include "tracer/options.h"
 
-/* Sizes and maps `fd`: a new memfd that allows seals, or -1 with errno set. It stays the caller's. */
+/* Sizes and maps `fd`: a new memfd that allows seals, or -1 with errno set. It stays the caller's.
+ */
 bool channel_create(struct channel_view *view, int fd, const struct trace_options *options,
                     struct error *error);
 

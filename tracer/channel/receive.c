@@ -63,7 +63,8 @@ enum received receive_slowly(struct receiver *receiver, bool patient, struct eve
             receiver->tail++;
             return RECEIVED_EVENT;
         }
-        if (backlog == 0 || (!skipped && (backlog == 1 || (patient && !is_out_of_patience(receiver)))))
+        if (backlog == 0 ||
+            (!skipped && (backlog == 1 || (patient && !is_out_of_patience(receiver)))))
             return RECEIVED_NOTHING;
         if (!skipped) {
             retire(view, receiver->tail, UINT32_MAX);

@@ -39,7 +39,8 @@ static inline bool receive_slot(const struct channel_view *view, uint64_t positi
 /* If `patient`, it stops at a hole for some milliseconds before it passes it. */
 static inline enum received receive(struct receiver *receiver, bool patient, struct event *event)
 {
-    if (__builtin_expect(receiver->holes || !receive_slot(&receiver->view, receiver->tail, event), 0))
+    if (__builtin_expect(receiver->holes || !receive_slot(&receiver->view, receiver->tail, event),
+                         0))
         return receive_slowly(receiver, patient, event);
     receiver->tail++;
     return RECEIVED_EVENT;

@@ -22,7 +22,8 @@ enum walk_end {
 };
 
 struct frame {
-    uint64_t pc, sp, fp; /* pc is a return address, or one past an interrupted instruction's start */
+    uint64_t pc, sp,
+        fp; /* pc is a return address, or one past an interrupted instruction's start */
 };
 
 HOT bool stack_read(struct stack_window *window, uint64_t address, uint64_t *word)

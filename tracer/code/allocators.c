@@ -102,7 +102,8 @@ static bool match_function(const char *name, enum family family, struct allocato
         if (functions[i].name[0] == name[0] && functions[i].family & family &&
             skip(&rest, functions[i].name) &&
             (family & (TCMALLOC | MIMALLOC) ? is_variant_suffix(rest) : !*rest)) {
-            *match = (struct allocator_match){functions[i].hook, family == LIBC ? i : 1000 + i, NULL};
+            *match =
+                (struct allocator_match){functions[i].hook, family == LIBC ? i : 1000 + i, NULL};
             return true;
         }
     }

@@ -18,11 +18,13 @@ static const char deleted[] = " (deleted)";
 static size_t path_length(const char *path)
 {
     size_t length = strlen(path), suffix = sizeof deleted - 1;
-    return length > suffix && strcmp(path + length - suffix, deleted) == 0 ? length - suffix : length;
+    return length > suffix && strcmp(path + length - suffix, deleted) == 0 ? length - suffix
+                                                                           : length;
 }
 
 /* The mapping of the same file that holds its ELF header. */
-static const struct mapping *first_mapping(const struct mapping *maps, const struct mapping *mapping)
+static const struct mapping *first_mapping(const struct mapping *maps,
+                                           const struct mapping *mapping)
 {
     const struct mapping *first = NULL;
     for (ptrdiff_t i = mapping - maps; i >= 0 && !first; i--)
@@ -49,7 +51,8 @@ static int open_file(pid_t tid, int memory, const struct mapping *first,
 {
     if (!mapping->inode)
         return -1;
-    AUTO_FREE char *by_range = xformat("/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
+    AUTO_FREE char *by_range =
+        xformat("/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
     int fd = debug_file_open_regular(-1, by_range);
     if (fd >= 0)
         return fd;
@@ -84,7 +87,8 @@ static struct elf_file *rebuild_from_memory(int memory, const struct mapping *fi
     size_t size = 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
         uint64_t end = segment->p_offset + segment->p_filesz;
-        if (segment->p_type != PT_LOAD || (segment->p_offset | segment->p_filesz) >= MOST_IMAGE_SIZE)
+        if (segment->p_type != PT_LOAD ||
+            (segment->p_offset | segment->p_filesz) >= MOST_IMAGE_SIZE)
             continue;
         if (!image)
             source->image_bias = first->start - (segment->p_vaddr - segment->p_offset);

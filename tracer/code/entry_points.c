@@ -16,7 +16,8 @@ static size_t functions_of(struct binary *binary, const struct elf_function **fu
 /* A library exports its allocator, but a program may keep its own hidden. */
 static struct elf_file *open_debug_file(const struct binary *binary, bool has_custom_hooks)
 {
-    if (elf_file_has_symtab(binary->elf) || (strstr(binary_name(binary), ".so") && !has_custom_hooks))
+    if (elf_file_has_symtab(binary->elf) ||
+        (strstr(binary_name(binary), ".so") && !has_custom_hooks))
         return NULL;
     struct debuginfo_source source = binary->source;
     source.debuginfod = false; /* the target may be waiting */
@@ -77,7 +78,8 @@ static void add_allocators(struct binary *binary, bool fast)
     /* glibc's loader has a private malloc and mmap, which pass on to the real ones or serve it. */
     bool is_loader = strncmp(binary_name(binary), "ld-linux", 8) == 0 ||
                      strncmp(binary_name(binary), "ld-2.", 5) == 0;
-    for (const struct elf_function *function = functions; function < functions + count; function++) {
+    for (const struct elf_function *function = functions; function < functions + count;
+         function++) {
         binary->entry_points->is_libc |= strcmp(function->name, "__libc_start_main") == 0;
         struct allocator_match match;
         if (function->indirect || !allocators_match(function->name, prefix, &match) ||

@@ -42,7 +42,8 @@ static bool map_code(struct space *space, struct remote *remote, struct core *co
                          ANONYMOUS | MAP_FIXED, UINT64_MAX, 0);
     if (remote_failed(result) || !proc_poke(space->memory, core->code, probe_code, code_size())) {
         REMOTE_CALL(remote, SYS_munmap, core->state, size);
-        return remote_explain(remote, "map memory for code", remote_failed(result) ? result : -EIO, error);
+        return remote_explain(remote, "map memory for code", remote_failed(result) ? result : -EIO,
+                              error);
     }
     space->journal.log = core->state + offsetof(struct probe_state, log);
     space->journal.log_room = PROBE_LOG_SIZE / sizeof(struct change);
@@ -69,11 +70,13 @@ static int map_channel(struct space *space, struct remote *remote, const struct 
     AUTO_FREE char *path = xformat("fd/%ld", theirs);
     int fd = proc_open(remote->task->tid, path, O_RDWR);
     bool ok = channel_create(&space->view, fd, space->holder->options, error);
-    long result = ok ? REMOTE_CALL(remote, SYS_mmap, core->channel, sizeof(struct channel),
-                                   PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, (uint64_t)theirs, 0)
-                     : 0;
+    long result =
+        ok ? REMOTE_CALL(remote, SYS_mmap, core->channel, sizeof(struct channel),
+                         PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, (uint64_t)theirs, 0)
+           : 0;
     REMOTE_CALL(remote, SYS_close, (uint64_t)theirs);
-    if (ok && (!remote_failed(result) || remote_explain(remote, "map shared memory", result, error))) {
+    if (ok &&
+        (!remote_failed(result) || remote_explain(remote, "map shared memory", result, error))) {
         /* Or a core dump would allocate and write all of it. */
         REMOTE_CALL(remote, SYS_madvise, core->channel, sizeof(struct channel), MADV_DONTDUMP);
         return fd;

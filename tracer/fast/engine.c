@@ -33,8 +33,9 @@ static int open_space(struct space *space, struct remote *remote, struct error *
     struct probes *probes = space->engine = xcalloc(1, sizeof *probes);
     probes->core = core;
     /* The probe's own landing has no unwind data, which only exceptions would need. */
-    probes->landing = (struct landing){.address = core.code + PROBE_CODE_LANDING,
-                                       .frame_size = (sizeof(struct probe_frame) + 8 + 15) / 16 * 16};
+    probes->landing =
+        (struct landing){.address = core.code + PROBE_CODE_LANDING,
+                         .frame_size = (sizeof(struct probe_frame) + 8 + 15) / 16 * 16};
     threads_init(&probes->threads, core.state, remote->task);
     return fd;
 }
@@ -74,7 +75,8 @@ static struct probe_site site_for(const struct probes *probes, struct hook hook)
     return (struct probe_site){.state = (struct probe_state *)core->state,
                                .enter = core->code + PROBE_CODE_ENTER,
                                .lanes = (struct probe_lane *)(core->state + lanes),
-                               .filter = (uint8_t *)(core->channel + offsetof(struct channel, filter)),
+                               .filter =
+                                   (uint8_t *)(core->channel + offsetof(struct channel, filter)),
                                .hook = hook,
                                .landing = probes->landing};
 }
@@ -89,15 +91,17 @@ static bool hook(struct space *space, struct remote *remote, const struct messag
     if (detour->address != message->address &&
         !(detour->stub = regions_take(space, remote, message->address, STUB_SIZE, error)))
         return false;
-    struct stub stub =
-        stub_make(site_for(probes, message->hook), detour->stub, space->holder->options->sample_bytes);
+    struct stub stub = stub_make(site_for(probes, message->hook), detour->stub,
+                                 space->holder->options->sample_bytes);
     detour->address = message->address;
     detour->entry = detour->stub + stub.entry;
     detour->copy = detour->stub + stub.size;
 
     uint8_t bytes[CODE_WINDOW];
-    size_t size = journal_read(&space->journal, space->memory, detour->address, bytes, sizeof bytes);
-    if (!code_move(bytes, size, detour->address, CODE_JUMP_SIZE, detour->copy, &detour->moved, error))
+    size_t size =
+        journal_read(&space->journal, space->memory, detour->address, bytes, sizeof bytes);
+    if (!code_move(bytes, size, detour->address, CODE_JUMP_SIZE, detour->copy, &detour->moved,
+                   error))
         return FAIL(error, "%s; record without --fast", error->message);
     memcpy(stub.bytes + stub.size, detour->moved.bytes, detour->moved.size);
     detour->state = DETOUR_PREPARED;
@@ -159,7 +163,8 @@ static bool commit(struct space *space, struct error *error)
     FOR_EACH (detour, probes->detours) {
         if (detour->state != DETOUR_PREPARED)
             continue;
-        struct change jump = {.type = CHANGE_PATCH, .address = detour->address, .size = CODE_JUMP_SIZE};
+        struct change jump = {
+            .type = CHANGE_PATCH, .address = detour->address, .size = CODE_JUMP_SIZE};
         code_jump(jump.new, detour->address, detour->entry);
         if (!journal_patch(&space->journal, space->memory, jump))
             return FAIL(error, "its code cannot be written");

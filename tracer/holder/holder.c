@@ -55,8 +55,8 @@ static void take_over_signals(struct holder *holder)
 {
     crashing_holder = holder;
     for (int number = 1; number < NSIG; number++) {
-        bool crash = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-                     number == SIGABRT;
+        bool crash = number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+                     number == SIGFPE || number == SIGABRT;
         bool wake = number == SIGALRM || number == SIGIO || number == SIGTERM || number == SIGINT ||
                     number == SIGHUP || number == SIGQUIT || number == SIGXCPU;
         struct sigaction action = {.sa_handler = crash ? on_crash : wake ? on_wake : SIG_IGN};
@@ -108,7 +108,8 @@ static void advance_spaces(struct holder *holder)
     for (ptrdiff_t i = 0; i < arrlen(holder->spaces); i++) {
         struct space *space = holder->spaces[i];
         if (space_advance(space)) {
-            retrying |= space->wants && !space->holding && (space->removal_tries || !space->retry_at);
+            retrying |=
+                space->wants && !space->holding && (space->removal_tries || !space->retry_at);
             continue;
         }
         arrdel(holder->spaces, (size_t)i);

@@ -23,7 +23,8 @@ static uint64_t choose_address(const struct task *task, uint64_t near)
     uint64_t below = 0, above = 0, low = LOWEST_ADDRESS;
     FOR_EACH (next, maps) {
         bool stack = strcmp(next->path, "[stack]") == 0;
-        if (next->start < CPU_ADDRESS_LIMIT && next->start >= low + (stack ? STACK_ROOM : REGION_SIZE)) {
+        if (next->start < CPU_ADDRESS_LIMIT &&
+            next->start >= low + (stack ? STACK_ROOM : REGION_SIZE)) {
             uint64_t top = stack ? low : next->start - REGION_SIZE;
             uint64_t farthest = cpu_page_down(near + CODE_REACH - REGION_SIZE);
             if (top < near && near - top < CODE_REACH)
@@ -37,7 +38,8 @@ static uint64_t choose_address(const struct task *task, uint64_t near)
     return below ? below : above;
 }
 
-static bool add_region(struct space *space, struct remote *remote, uint64_t near, struct error *error)
+static bool add_region(struct space *space, struct remote *remote, uint64_t near,
+                       struct error *error)
 {
     long result = -EEXIST;
     /* Another thread may map the same gap first. */

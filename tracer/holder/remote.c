@@ -102,7 +102,8 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[CP
     /* In this order, the code puts the mask back if we are killed in between. */
     bool entered = registers_set(task->tid, &registers) && task_set_mask(task, UINT64_MAX) &&
                    run_to_syscall_stop(task);
-    remote->broken = !entered || !run_to_syscall_stop(task) || !registers_get(task->tid, &registers);
+    remote->broken =
+        !entered || !run_to_syscall_stop(task) || !registers_get(task->tid, &registers);
     return remote->broken ? -ESRCH : (long)REGISTERS_RESULT(&registers);
 }
 

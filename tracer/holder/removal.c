@@ -19,9 +19,11 @@ void removal_find_orphans(struct space *space)
 {
     struct mapping *maps = proc_maps(space_held_task(space)->tid);
     FOR_EACH (mapping, maps)
-        if (mapping->executable && !mapping->inode && has_word(space, mapping->start, PROBE_MAGIC_CORE))
+        if (mapping->executable && !mapping->inode &&
+            has_word(space, mapping->start, PROBE_MAGIC_CORE))
             journal_adopt(&space->journal, space->memory,
-                          mapping->start - sizeof(struct probe_state) + offsetof(struct probe_state, log),
+                          mapping->start - sizeof(struct probe_state) +
+                              offsetof(struct probe_state, log),
                           PROBE_LOG_SIZE);
     proc_maps_free(maps);
     /* Nobody has watched their signals. */
@@ -34,7 +36,8 @@ static bool is_there(const struct space *space, const struct change *change)
 {
     return change->type == CHANGE_CORE
                ? has_word(space, change->address + sizeof(struct probe_state), PROBE_MAGIC_CORE)
-               : change->type == CHANGE_REGION && has_word(space, change->address, PROBE_MAGIC_NEAR);
+               : change->type == CHANGE_REGION &&
+                     has_word(space, change->address, PROBE_MAGIC_NEAR);
 }
 
 static bool is_in_our_code(const struct task *task)
@@ -44,8 +47,9 @@ static bool is_in_our_code(const struct task *task)
     if (task->state != TASK_HELD || !registers_get(task->tid, &registers))
         return false;
     bool inside = journal_owns(&space->journal, REGISTERS_PC(&registers));
-    struct signal_frame *frames =
-        task->signalled_in_our_code ? signal_frames_find(space->memory, REGISTERS_SP(&registers)) : NULL;
+    struct signal_frame *frames = task->signalled_in_our_code
+                                      ? signal_frames_find(space->memory, REGISTERS_SP(&registers))
+                                      : NULL;
     FOR_EACH (frame, frames)
         inside |= journal_owns(&space->journal, frame->pc);
     arrfree(frames);
@@ -84,7 +88,8 @@ bool removal_run(struct space *space)
     journal_restore(journal, space->memory, CHANGE_STALE_PATCH);
     FOR_EACH (change, journal->changes)
         if (change->type == CHANGE_CORE && is_there(space, change))
-            proc_poke(space->memory, change->address + offsetof(struct probe_state, enabled), "", 1);
+            proc_poke(space->memory, change->address + offsetof(struct probe_state, enabled), "",
+                      1);
     if (space->view.shared)
         channel_end_installing(space->view.shared);
 

@@ -49,10 +49,10 @@ static void close_space(struct space *space, int status)
 {
     struct holder *holder = space->holder;
     if (space->id && (status != STILL_RUNS || !holder->detaching))
-        talk_send(holder,
-                  &(struct message){
-                      .type = MESSAGE_PROCESS_END, .process = space->id, .status = status},
-                  NULL);
+        talk_send(
+            holder,
+            &(struct message){.type = MESSAGE_PROCESS_END, .process = space->id, .status = status},
+            NULL);
     holder->engine->close(space);
     channel_unmap(&space->view);
     arrfree(space->regions);
@@ -101,7 +101,8 @@ static bool clean(struct space *space)
         space->removal_tries = 0;
         return true;
     }
-    space->retry_at = clock_now() + (int64_t)space->removal_tries * space->removal_tries * MILLISECOND / 8;
+    space->retry_at =
+        clock_now() + (int64_t)space->removal_tries * space->removal_tries * MILLISECOND / 8;
     end_hold(space);
     return false;
 }

@@ -79,7 +79,8 @@ static void on_clone(struct holder *holder, struct task *parent, bool parks)
     uint64_t flags = clone_flags(parent);
     struct task *child = task_find(holder, tid);
     /* A child that was killed at once may have been reaped already. */
-    if (!child && tid && waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WEXITED | __WALL | WNOHANG | WNOWAIT) == 0)
+    if (!child && tid &&
+        waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WEXITED | __WALL | WNOHANG | WNOWAIT) == 0)
         child = task_new(holder, tid);
     if (child && !child->space) {
         if (holder->engine->inherit)
@@ -194,7 +195,8 @@ static void adopt(struct holder *holder, struct task *task)
     }
     struct space *parent = find_space(holder->spaces, status.parent);
     FOR_EACH (ended, holder->ended)
-        if (!parent && (*ended)->ended_at >= task->born - STRAY_PATIENCE / 2 && (*ended)->journal.changes)
+        if (!parent && (*ended)->ended_at >= task->born - STRAY_PATIENCE / 2 &&
+            (*ended)->journal.changes)
             parent = *ended;
     home = parent ? space_fork(parent, task->tid) : space_new(holder, task->tid, SPACE_FORKED);
     home->wants = WANT_DETACH;
@@ -204,7 +206,8 @@ static void adopt(struct holder *holder, struct task *task)
 void stops_adopt_strays(struct holder *holder, int64_t now)
 {
     /* The parent's report may be among those that wait. */
-    for (ptrdiff_t i = 0; holder->next_stop == arrlenu(holder->stops) && i < hmlen(holder->tasks); i++) {
+    for (ptrdiff_t i = 0; holder->next_stop == arrlenu(holder->stops) && i < hmlen(holder->tasks);
+         i++) {
         struct task *task = holder->tasks[i].value;
         if (!task->space && now - task->born > STRAY_PATIENCE)
             adopt(holder, task);

@@ -1,6 +1,5 @@
 #include "tracer/holder/talk.h"
 
-
 #include "common/containers.h"
 
 /* Before the recording has begun, the recorder has whole programs to read. */
@@ -58,7 +57,8 @@ bool talk_await(struct holder *holder, struct message *message)
 {
     bool launching = holder->command && !holder->attached;
     while (!holder->detaching &&
-           receive_message(holder, launching || !holder->spaces ? FIRST_PATIENCE_MS : CHANNEL_PATIENCE_MS,
+           receive_message(holder,
+                           launching || !holder->spaces ? FIRST_PATIENCE_MS : CHANNEL_PATIENCE_MS,
                            message))
         if (!obey(holder, message))
             return true;

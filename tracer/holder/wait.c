@@ -10,7 +10,8 @@
 static bool reap(pid_t tid, int flags, struct stop *stop)
 {
     siginfo_t info = {0};
-    if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, WEXITED | __WALL | flags) != 0 || !info.si_pid)
+    if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, WEXITED | __WALL | flags) != 0 ||
+        !info.si_pid)
         return false;
     bool killed = info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED;
     *stop = (struct stop){info.si_pid, killed || info.si_code == CLD_EXITED,

@@ -11,5 +11,6 @@ static inline int stop_event(const struct stop *stop)
 /* The next report, with every task served in its turn. Returns false after a signal to us. */
 bool wait_next(struct holder *holder, struct stop *stop);
 
-/* The next stop of one task. If it is ending instead, returns false and leaves that to wait_next. */
+/* The next stop of one task. If it is ending instead, returns false and leaves that to wait_next.
+ */
 bool wait_for_task(struct task *task, struct stop *stop);

@@ -71,8 +71,8 @@ HASH_INLINE void *hash_get(struct hash_table *table, size_t size, uint64_t key)
 {
     struct hash_shard *shard = hash_shard_of(table, key);
     /* A small shard is kept emptier, since it costs little and collisions mispredict. */
-    if (__builtin_expect(shard->count >= (shard->room < 4096 ? shard->room / 4 : shard->room / 3 * 2),
-                         0))
+    if (__builtin_expect(
+            shard->count >= (shard->room < 4096 ? shard->room / 4 : shard->room / 3 * 2), 0))
         hash_grow(shard, size);
     uint64_t *entry = hash_place(shard, size, key);
     shard->count += *entry == 0;

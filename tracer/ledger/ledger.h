@@ -20,8 +20,8 @@ struct ledger_thread {
 struct ledger_call {
     struct ledger_thread *thread;
     int64_t time;
-    uint32_t stack; /* 0 if unknown */
-    uint16_t api;   /* an index in the ledger's `apis` */
+    uint32_t stack;     /* 0 if unknown */
+    uint16_t api;       /* an index in the ledger's `apis` */
     bool nested;        /* in another call: a free of nothing known is then no event */
     bool not_temporary; /* the thread has allocated since its last block that was recorded */
 };

@@ -63,8 +63,9 @@ int64_t rows_open(struct rows *rows, const struct call_row *call, uint64_t addre
         *chunk_of(rows, rows->waiting) = xrealloc(NULL, ROWS_PER_CHUNK * sizeof(struct block_row));
     }
     struct block_row *row = *chunk_of(rows, rows->waiting) + rows->waiting % ROWS_PER_CHUNK;
-    *row = (struct block_row){call->id, (int64_t)(address - call->base), (int64_t)size,
-                              time,     BLOCK_LIVE_LIFETIME,             BLOCK_LIVE_CALL};
+    *row = (struct block_row){
+        call->id,       (int64_t)(address - call->base), (int64_t)size, time, BLOCK_LIVE_LIFETIME,
+        BLOCK_LIVE_CALL};
     return rows->handed_over + ++rows->waiting;
 }
 

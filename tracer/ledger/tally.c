@@ -18,7 +18,8 @@ uint32_t tally_site(struct tally *tally, uint32_t stack, int64_t time, uint32_t 
     return (uint32_t)entry->index - 1;
 }
 
-/* A site that has not changed since the last peak still holds its share of it, which is now kept. */
+/* A site that has not changed since the last peak still holds its share of it, which is now kept.
+ */
 static inline struct tally_site *about_to_change(struct tally *tally, uint32_t index)
 {
     struct tally_site *site = &tally->sites[index];

@@ -1,6 +1,7 @@
 /*
  * Runs inside the target, on its threads, at each hooked call. It has no libc, locks, variables or
- * vector registers, must not fault, and may be interrupted by a signal handler that enters it again.
+ * vector registers, must not fault, and may be interrupted by a signal handler that enters it
+ * again.
  */
 #include "tracer/probe/probe.h"
 

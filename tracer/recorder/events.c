@@ -49,7 +49,8 @@ static uint64_t *take_list(struct process *process, uint64_t name)
     return words;
 }
 
-/* Writers look hashes up in a cache, which has to stay roomy. What growth misplaces is sent again. */
+/* Writers look hashes up in a cache, which has to stay roomy. What growth misplaces is sent again.
+ */
 static void make_room_for_stack(struct process *process)
 {
     struct channel *shared = process->receiver.view.shared;
@@ -74,7 +75,8 @@ static void add_stack(struct process *process, const struct event *event)
         !hash_find(&process->stack_ids, sizeof(struct stack_entry), event->stack)) {
         make_room_for_stack(process);
         struct stack_entry *entry = hash_get(&process->stack_ids, sizeof *entry, event->stack);
-        entry->id = unwinder_take(&process->unwinder, pcs, event->size, (enum walk_end)event->address);
+        entry->id =
+            unwinder_take(&process->unwinder, pcs, event->size, (enum walk_end)event->address);
     }
     arrfree(pcs);
 }
@@ -209,7 +211,8 @@ void events_read(struct process *process, uint64_t most, bool patient)
     for (uint64_t left = backlog < most ? backlog : most; left; left--) {
         if (left > LOOK_AHEAD) {
             __builtin_prefetch(receive_peek(receiver, LOOK_AHEAD * 4));
-            ledger_expect(&process->ledgers[KIND_HEAP], receive_peek(receiver, LOOK_AHEAD)->address);
+            ledger_expect(&process->ledgers[KIND_HEAP],
+                          receive_peek(receiver, LOOK_AHEAD)->address);
         }
         enum received received = receive(receiver, patient, &event);
         if (received == RECEIVED_NOTHING)

@@ -90,7 +90,8 @@ static void explain_unknown_hook(const struct process *process, const struct cus
         AUTO_FREE char *name = demangle(nearest[i].name);
         error_set(error, "%s%s %.150s", error->message, i ? "," : "; the nearest are", name);
     }
-    error_set(error, "%s (for a stripped file use MODULE+0xOFFSET; with --follow the name may come later)",
+    error_set(error,
+              "%s (for a stripped file use MODULE+0xOFFSET; with --follow the name may come later)",
               error->message);
 }
 
@@ -196,14 +197,16 @@ static void send_unloaded(struct process *process, int link)
     arrfree(process->modules.unloaded);
 }
 
-static bool send_landing(struct process *process, struct survey found, int link, struct error *error)
+static bool send_landing(struct process *process, struct survey found, int link,
+                         struct error *error)
 {
     struct landing landing = landings_find(&process->modules);
     process->has_landing = landing.address;
     if (landing.address)
         link_send(link, &(struct message){.type = MESSAGE_LANDING, .landing = landing}, NULL);
     return landing.address || !found.exceptions ||
-           FAIL(error, "there is no way for its C++ exceptions to pass a probe; record without --fast");
+           FAIL(error,
+                "there is no way for its C++ exceptions to pass a probe; record without --fast");
 }
 
 static bool send_changes(struct process *process, struct survey found, bool ready, int link,

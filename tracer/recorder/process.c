@@ -115,8 +115,9 @@ void process_end_thread(struct process *process, struct thread *thread)
 {
     for (int kind = 0; kind < kind_count(process); kind++)
         ledger_end_thread(&process->ledgers[kind], &thread->ledger);
-    hash_remove(&process->threads, sizeof(struct thread_entry),
-                hash_get(&process->threads, sizeof(struct thread_entry), (uint32_t)thread->tid + 1ul));
+    hash_remove(
+        &process->threads, sizeof(struct thread_entry),
+        hash_get(&process->threads, sizeof(struct thread_entry), (uint32_t)thread->tid + 1ul));
     process->last_thread = NULL;
     free(thread);
 }
@@ -125,7 +126,8 @@ void process_end_thread(struct process *process, struct thread *thread)
 static void refresh_thread_names(struct process *process, bool all)
 {
     uint64_t cursor = 0;
-    for (struct thread_entry *entry; (entry = hash_next(&process->threads, sizeof *entry, &cursor));) {
+    for (struct thread_entry *entry;
+         (entry = hash_next(&process->threads, sizeof *entry, &cursor));) {
         struct thread *thread = entry->thread;
         bool due = thread->active && __builtin_popcount(++thread->active_commits) == 1;
         thread->active = false;
@@ -207,7 +209,8 @@ void process_finish(struct process *process, int exit_status)
         ledger_finish(&process->ledgers[kind]);
 
     uint64_t cursor = 0;
-    for (struct thread_entry *entry; (entry = hash_next(&process->threads, sizeof *entry, &cursor));)
+    for (struct thread_entry *entry;
+         (entry = hash_next(&process->threads, sizeof *entry, &cursor));)
         free(entry->thread);
     hash_clear(&process->threads);
     events_destroy(process);

@@ -51,7 +51,9 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
         .start_ip = module->start,
         .end_ip = module->end,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = address, .table_len = header.count, .table_data = address + sizeof header},
+        .u.rti = {.segbase = address,
+                  .table_len = header.count,
+                  .table_data = address + sizeof header},
     };
     return search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
 }

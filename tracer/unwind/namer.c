@@ -50,10 +50,11 @@ static void give(struct namer *namer, uint32_t location, const struct source_fra
 {
     pthread_mutex_lock(&namer->lock);
     for (uint32_t i = 0; i < count && i < SCHEMA_MAX_LEVELS; i++)
-        arrput(namer->answers,
-               ((struct answer){location, i, frames[i].function ? xstrdup(frames[i].function) : NULL,
-                                frames[i].file ? xstrdup(frames[i].file) : NULL, frames[i].line,
-                                frames[i].inlined}));
+        arrput(
+            namer->answers,
+            ((struct answer){location, i, frames[i].function ? xstrdup(frames[i].function) : NULL,
+                             frames[i].file ? xstrdup(frames[i].file) : NULL, frames[i].line,
+                             frames[i].inlined}));
     pthread_mutex_unlock(&namer->lock);
 }
 

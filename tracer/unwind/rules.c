@@ -71,9 +71,9 @@ void rules_destroy(struct rules *rules)
 
 static union rule make_rule(enum rule_type type, int64_t offset, int64_t saved_fp)
 {
-    union rule rule = {
-        .type = type, .offset = (int32_t)offset, .saved_fp = (int16_t)saved_fp};
-    bool fits = rule.offset == offset && rule.saved_fp == saved_fp && (type != RULE_SP || offset > 0);
+    union rule rule = {.type = type, .offset = (int32_t)offset, .saved_fp = (int16_t)saved_fp};
+    bool fits =
+        rule.offset == offset && rule.saved_fp == saved_fp && (type != RULE_SP || offset > 0);
     return fits ? rule : (union rule){.type = RULE_COMPLEX};
 }
 
@@ -113,7 +113,8 @@ static bool is_jit_code(const struct modules *modules, uint64_t pc)
     /* A JIT compiler may make its code writable, and so not executable, while it has callers. */
     uint8_t before[CODE_CALL_SIZE];
     return mapping->executable ||
-           (!*mapping->path && proc_peek(modules->memory, pc - sizeof before, before, sizeof before) &&
+           (!*mapping->path &&
+            proc_peek(modules->memory, pc - sizeof before, before, sizeof before) &&
             code_ends_with_call(before));
 }
 
@@ -122,7 +123,8 @@ static union rule work_out(struct modules *modules, uint64_t pc, bool *has_cfi)
     uint8_t code[16];
     if (pc >= CPU_ADDRESS_LIMIT || !proc_peek(modules->memory, pc - 1, code, 1))
         return (union rule){.type = RULE_NOT_CODE};
-    if (proc_peek(modules->memory, pc, code, sizeof code) && code_is_signal_return(code, sizeof code))
+    if (proc_peek(modules->memory, pc, code, sizeof code) &&
+        code_is_signal_return(code, sizeof code))
         return (union rule){.type = RULE_SIGNAL};
     const struct mapping *mapping = proc_maps_find(modules->maps, pc - 1);
     if (!modules_find(modules, pc - 1) && !(mapping && mapping->executable))
