@@ -42,7 +42,7 @@ follow_recipe() {
     mkdir bin
     ln -s "$ALLOCTRACE" bin/alloctrace
     cp "$TARGETS/server" .
-    spawn "$TARGETS/traceable" ./server 0 >server.log
+    spawn "$TARGETS/traceable" "$TARGETS/server" 0 >server.log
     wait_until grep -q serving server.log
     part_of "$MANUAL" "$1" | examples | tr -d '\0' | sed -E 's/^\$ //; s/\b([0-9]+)m\b/\100ms/' >recipe
     PATH=$PWD/bin:$PATH pid=$PID run -0 timeout "$PATIENCE" bash -e recipe 3>&-
