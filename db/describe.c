@@ -124,8 +124,12 @@ struct place_text describe_place(const struct call_node *node, enum grouping gro
     struct place_text out = {""};
     if (is_by_function(grouping))
         out = describe_frame_place(node->frame);
-    if (*out.text && node->several_lines)
-        out.text[strlen(out.text)] = '+';
+    /* With no lines, only the offset tells two calls in one function apart. */
+    size_t length = strlen(out.text);
+    if (grouping == GROUP_LINE && length && !node->frame->line)
+        snprintf(out.text + length, sizeof out.text - length, "+0x%" PRIx64, node->frame->offset);
+    else if (length && node->several_lines)
+        out.text[length] = '+';
     return out;
 }
 

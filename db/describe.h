@@ -28,7 +28,10 @@ struct place_text {
 /* Such as "demo.c:12", or else the module's name, or else nothing. */
 struct place_text describe_frame_place(const struct frame *frame);
 
-/* The same, followed by + if the node stands for more lines. Nothing for a file or a module. */
+/*
+ * The same, followed by + if the node stands for more lines, or by the offset if that stands in for
+ * its line. Nothing for a file or a module.
+ */
 struct place_text describe_place(const struct call_node *node, enum grouping grouping);
 
 /* Each of these adds to an stb_ds array of lines, for table_free_lines. */

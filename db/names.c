@@ -16,6 +16,7 @@ static const char *const wrappers[] = {
     "<* as alloc::*", "<* as core::alloc::*", "__rust_*alloc*", "__rdl_*alloc*", "__rg_*alloc*",
     "__rustc*::__r*alloc*",
     /* libc */
+    "malloc", "calloc", "realloc", /* the dynamic linker's own, inlined */
     "strdup", "strndup", "wcsdup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",
     "asprintf", "vasprintf", "*__asprintf*", "*__vasprintf*", "*_obstack_newchunk",
     "_obstack_begin*", "call_chunkfun",
@@ -122,10 +123,24 @@ static const char *after_brackets(const char *open)
 /* The length of an operator's name, whose brackets and spaces are not those of the syntax. */
 static size_t operator_length(const char *text)
 {
+    /* The longest first, since template arguments may follow with no space. */
+    static const char *const symbols[] = {"()", "<=>", "<<=", ">>=", "->*", "<<",
+                                          ">>", "<=",  ">=",  "->",  "<",   ">"};
     const char *end = text + strlen("operator");
-    if (starts_with(end, "()"))
-        return (size_t)(end - text) + 2;
-    return (size_t)(end - text) + (*end == ' ' ? strcspn(end, "(<") : strspn(end, "<>=-*[]"));
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        if (starts_with(end, symbols[i]))
+            return (size_t)(end - text) + strlen(symbols[i]);
+    return (size_t)(end - text) + (*end == ' ' ? strcspn(end, "(<") : strspn(end, "=-*[]"));
+}
+
+/* The length of a namespace that says nothing, if the text starts with one. */
+static size_t idle_namespace_length(const char *text)
+{
+    static const char *const idle[] = {"(anonymous namespace)::", "__cxx11::", "__1::"};
+    for (size_t i = 0; i < COUNT_OF(idle); i++)
+        if (*text == *idle[i] && starts_with(text, idle[i]))
+            return strlen(idle[i]);
+    return 0;
 }
 
 static bool is_word(char letter)
@@ -149,12 +164,13 @@ static bool shorten(const char *name, char *out)
     bool has_parameters = false;
     for (const char *at = name; *at;) {
         const char *end = at + 1;
-        if (starts_with(at, "operator") && !is_word(at[8]) && (at == name || !is_word(at[-1]))) {
+        bool starts_word = at == name || !is_word(at[-1]);
+        if (starts_word && starts_with(at, "operator") && !is_word(at[8])) {
             end = at + operator_length(at);
             next = mempcpy(next, at, (size_t)(end - at));
             end += starts_with(end, " <");
-        } else if (starts_with(at, "(anonymous namespace)::")) {
-            end = at + strlen("(anonymous namespace)::");
+        } else if (starts_word && idle_namespace_length(at)) {
+            end = at + idle_namespace_length(at);
         } else if (*at == '(' || starts_with(at, "[abi:") || (*at == '<' && at > name)) {
             if (!(end = after_brackets(at)))
                 return false;

@@ -164,6 +164,15 @@ void draw_text(struct pen *pen, enum style style, const char *text)
     draw_text_from(pen, style, text, 0);
 }
 
+void draw_name(struct pen *pen, enum style style, const char *name)
+{
+    int excess = draw_width(name) - (pen->end - pen->x);
+    bool cuts_start = excess > 0 && strstr(name, "::") && !strchr(name, '(');
+    if (cuts_start)
+        draw_piece(pen, style, draw_glyph(GLYPH_MORE), 0);
+    draw_text_from(pen, style, name, cuts_start ? excess + 1 : 0);
+}
+
 void draw_format(struct pen *pen, enum style style, const char *format, ...)
 {
     char text[2048];

@@ -66,6 +66,9 @@ void draw_text_from(struct pen *pen, enum style style, const char *text, int ski
 /* The same, but text that does not fit just stops. */
 void draw_piece(struct pen *pen, enum style style, const char *text, int skipped);
 
+/* Of a qualified name that does not fit, draws the end, which says most. */
+void draw_name(struct pen *pen, enum style style, const char *name);
+
 /* Paints the rest of the pen's room. */
 void draw_fill(struct pen *pen, enum style style);
 

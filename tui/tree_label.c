@@ -54,11 +54,16 @@ static void draw_chain(struct pen *pen, enum style style, struct chain chain,
         if (part > chain.first)
             draw_format(pen, style, "%s%s ", any ? " " : "",
                         part[-1].shown ? calls : draw_glyph(GLYPH_GAP));
-        draw_text(pen, style, part->name);
+        draw_name(pen, style, part->name);
         any = true;
     }
     if (!chain.last->shown)
         draw_format(pen, style, " %s", draw_glyph(GLYPH_GAP));
+}
+
+static bool enters_module(const struct tree_row *row, const struct call_node *subject)
+{
+    return row->level == 0 || subject->frame->module != row->first->parent->frame->module;
 }
 
 void tree_label_draw(struct browser *browser, struct pen *pen, const struct tree_row *row,
@@ -81,8 +86,11 @@ void tree_label_draw(struct browser *browser, struct pen *pen, const struct tree
     struct place_text place = describe_place(subject, selection->grouping);
     int room = pen->end - pen->x, place_width = draw_width(place.text) + 1;
     parts[index].shown = true;
-    if (chain_width(chain) + place_width <= room)
+    /* A line is worth more than other names of the chain, and a module is worth less. */
+    bool is_line = subject->frame->line || selection->grouping == GROUP_LINE;
+    bool fits = chain_width(chain) + place_width <= room;
+    choose(chain, &parts[index], selection->direction, room - (is_line && fits ? place_width : 0));
+    if (chain_width(chain) + place_width <= room && (is_line || enters_module(row, subject)))
         draw_at_right(pen, selected ? STYLE_SELECTED : STYLE_PLACE, place.text);
-    choose(chain, &parts[index], selection->direction, pen->end - pen->x);
     draw_chain(pen, selected ? STYLE_SELECTED : STYLE_PLAIN, chain, selection->direction);
 }

@@ -25,7 +25,12 @@ void tree_rows_settle(struct tree_row *row, struct browser *browser)
 
 struct call_node *tree_rows_subject(const struct tree_row *row, enum direction direction)
 {
-    return direction == TOP_DOWN ? row->last : row->first;
+    struct call_node *named = NULL;
+    for (struct call_node *node = row->last; node != row->first->parent; node = node->parent)
+        if (node->frame->function && !outline_is_startup(node->frame) &&
+            (!named || direction == BOTTOM_UP))
+            named = node;
+    return named ? named : direction == TOP_DOWN ? row->last : row->first;
 }
 
 void tree_rows_open(const struct tree_row *row, bool open)
@@ -89,6 +94,7 @@ void tree_rows_prepare(struct tree_rows *tree, struct browser *browser, int heig
     for (ptrdiff_t i = list->top; i < arrlen(tree->rows) && i < list->top + list->height; i++)
         tree_rows_settle(&tree->rows[i], browser);
     struct selection *selection = view_selection(browser);
-    if (tree->rows && !holds(&tree->rows[list->selected], selection->node))
+    if (tree->rows &&
+        (!selection->is_users || !holds(&tree->rows[list->selected], selection->node)))
         selection->node = tree_rows_subject(&tree->rows[list->selected], selection->direction);
 }

@@ -22,7 +22,7 @@ void tree_rows_prepare(struct tree_rows *tree, struct browser *browser, int heig
 /* Follows the row's chain to its end, or as far as there is time for before the next draw. */
 void tree_rows_settle(struct tree_row *row, struct browser *browser);
 
-/* The node that a settled row stands for: the one nearest to the allocator. */
+/* The node that a settled row stands for: of those with a name, the nearest to the allocator. */
 struct call_node *tree_rows_subject(const struct tree_row *row, enum direction direction);
 
 /* Opens or closes a settled row. */

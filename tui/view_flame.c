@@ -145,7 +145,7 @@ static void draw(struct browser *browser, void *state)
                                : style_of(&browser->model, cell->node);
         struct pen pen = {browser->area.top + top + (int)row, first_column(cell), end_column(cell)};
         draw_text(&pen, style, draw_glyph(GLYPH_EDGE));
-        draw_text(&pen, style, describe_name(cell->node->frame, grouping, browser->whole_names));
+        draw_name(&pen, style, describe_name(cell->node->frame, grouping, browser->whole_names));
         draw_fill(&pen, style);
     }
 }

@@ -87,6 +87,7 @@ static void prepare_help(struct browser *browser, void *state)
         "BYTES  all bytes ever allocated; COUNT is how many blocks",
         "TEMP   blocks freed by their thread before it allocated again",
         "~ marks an estimate, and + after a line number means more lines than that one",
+        "A row whose mark points up is further out than its indent can show",
     };
     pager_clear(pager);
     for (enum action action = ACTION_NONE + 1; action < ACTIONS; action++) {

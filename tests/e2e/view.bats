@@ -223,6 +223,17 @@ load screen
     selects serve
 }
 
+@test "code without debug information shows its nearest name, and offsets for lines" {
+    change 'UPDATE location_frames SET file_id = NULL, line = NULL;
+            UPDATE location_frames SET function_id = NULL WHERE location_id IN (63, 64)'
+    browse
+    press G k
+    shows '^work  shop$'
+    shows_figures 'work › shop\+0x3f0 › shop\+0x400' 'stack_id = 64'
+    press 2
+    shows ' build_report +shop\+0x320$'
+}
+
 @test "a long name is short, and whole a key away" {
     browse
     answer / insert
