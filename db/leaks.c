@@ -9,6 +9,8 @@
 #include "db/query.h"
 #include "db/tails.h"
 
+enum { FEW_SAMPLES = 8 };
+
 struct suspect_key {
     const struct summary_total *total;
     uint32_t tail, rule;
@@ -160,6 +162,11 @@ static void add_caveats(struct profile *profile, const struct search *search)
                xformat("Left out, for lack of block rows: %s of live memory%s.",
                        units_size(llround(missing)).text,
                        summary->min_lifetime_ns ? ", younger than --min-lifetime" : ""));
+    int64_t enough;
+    if (profile->estimated && !__builtin_mul_overflow(summary->sample_bytes, FEW_SAMPLES, &enough))
+        arrput(profile->caveats,
+               xformat("A site under %s has too few samples for its verdict to mean much.",
+                       units_size(enough).text));
     if (search->query->older_than_ns > summary->duration_ns)
         arrput(profile->caveats, xformat("No block can be that old: the trace lasts %s.",
                                          units_time(summary->duration_ns).text));

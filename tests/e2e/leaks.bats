@@ -63,6 +63,7 @@ SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
     assert_near "$(jq .bytes <<<"$output")" "$(heap_total live_bytes)" 1
     run -0 alloctrace leaks "$TRACE"
     assert_matches "$output" '~48.8 KiB .*load_config'
+    assert_contains "$output" 'under 512 B has too few samples'
 }
 
 @test "suppressions match any frame's function, file or module, and are reported" {
