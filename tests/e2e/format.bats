@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# A trace of each released format must stay readable. Never record these files again.
+#
+# format-1.db is of `server 20` from targets/server.c, by version 1.0.0 with breakpoints.
+
+load helpers
+
+setup() {
+    common_setup
+    cp "$BATS_TEST_DIRNAME/format-1.db" "$TRACE"
+}
+
+@test "format 1 has its totals, in the stock shell and in the report" {
+    assert_query 'PRAGMA user_version' 1
+    assert_query "SELECT count, bytes, live_count, live_bytes, peak_bytes, temporary
+                  FROM totals WHERE kind = 'heap'" '101|69320|41|51320|51620|60'
+    run -0 "$ALLOCTRACE" report --json "$TRACE"
+    assert_equal "$(jq -c '.totals[] | select(.kind == "heap") |
+        [.count, .bytes, .live_count, .live_bytes, .peak_bytes, .temporary]' <<<"$output")" \
+        '[101,69320,41,51320,51620,60]'
+}
+
+@test "format 1 has its blocks, stacks and names" {
+    run -0 "$ALLOCTRACE" leaks "$TRACE"
+    assert_matches "$output" '320 B +20 .* copy_token +server.c:24'
+    run -0 "$ALLOCTRACE" export --format folded --by bytes --since 1ns "$TRACE"
+    assert_matches "$output" ';main;handle_request;parse_level;parse_level;parse_level 6000$'
+}
+
+@test "a new recording has the tables and views of format 1" {
+    local schema='SELECT m.name, c.name FROM sqlite_schema m, pragma_table_info(m.name) c ORDER BY 1, 2'
+    TRACE=new.db record -q -- "$TARGETS/server" 1
+    assert_equal "$(query 'PRAGMA user_version' new.db)" 1
+    assert_equal "$(query "$schema" new.db)" "$(query "$schema")"
+}
