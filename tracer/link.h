@@ -36,6 +36,7 @@ struct message {
     enum message_type type;
     uint32_t process, parent; /* ids in the trace */
     int pid, status;
+    int segment; /* as in a channel_memory */
     uint64_t address, size;
     struct hook hook;
     struct landing landing;

@@ -8,6 +8,9 @@ kill_all_of_alloctrace() {
     local holder
     holder=$(status_field "$TARGET" TracerPid)
     ((holder > 0))
+    # Neither may get the time to notice that the other has gone.
+    kill -STOP "$RECORDER"
+    wait_until is_stopped "$RECORDER"
     kill -KILL "$holder" "$RECORDER"
     await "$RECORDER" 137
     wait_until is_untraced "$TARGET"
@@ -76,7 +79,7 @@ kill_all_of_alloctrace() {
     await "$TARGET"
     wait_until has_ended "$RECORDER"
     made=$(tail -n 1 target.log | cut -d'|' -f1)
-    assert_query "SELECT sum(count) < $made FROM sites WHERE function = 'handed_block'" 1
+    assert_query "SELECT count < $made FROM totals WHERE kind = 'heap'" 1
     assert_query "SELECT value > 0 FROM meta WHERE key = 'lost_events'" 1
     run -0 "$ALLOCTRACE" report "$TRACE"
     assert_matches "$output" lost

@@ -24,7 +24,8 @@ assert_stepper_traced() {
 assert_operators_counted() {
     record --force -- "$@" each
     assert_query "SELECT function, sum(count), sum(bytes), sum(live_count) FROM sites
-                  WHERE kind = 'heap' AND function GLOB 'new_*' GROUP BY 1 ORDER BY min(first_ns)" \
+                  WHERE kind = 'heap' AND function GLOB 'new_*' AND file GLOB '*/operators.cc'
+                  GROUP BY 1 ORDER BY min(first_ns)" \
         'new_plain|3|93|1' 'new_array|3|96|1' 'new_sized|3|99|1' 'new_array_sized|3|102|1' \
         'new_nothrow|3|105|1' 'new_array_nothrow|3|108|1' 'new_aligned|3|111|1' \
         'new_array_aligned|3|114|1' 'new_aligned_nothrow|3|117|1' 'new_of_no_size|3|0|1'

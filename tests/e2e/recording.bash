@@ -103,7 +103,7 @@ code_of() {
         start=$((16#${range%-*})) end=$((16#${range#*-}))
         dd if="/proc/$1/mem" bs=1M iflag=skip_bytes,count_bytes skip=$start count=$((end - start)) \
             2>/dev/null | cksum
-    done <"/proc/$1/maps"
+    done < <(grep ' r.xp ' "/proc/$1/maps")
 }
 
 is_untraced() {
@@ -168,7 +168,8 @@ assert_stacks() {
 assert_stepper_counted() {
     assert_site leak_block "$((100 * $1))|$((100000 * $1))|$((100 * $1))|$((100000 * $1))"
     assert_site use_scratch "$((100 * $1))|$((15000 * $1))|0|0"
-    assert_stacks "kind = 'heap' AND size = 1000" '^leak_block serve main( |$)'
+    assert_stacks "stack_id IN (SELECT stack_id FROM sites WHERE function = 'leak_block')" \
+        '^leak_block serve main( |$)'
 }
 
 # The trace ended properly, lost nothing, and its summaries agree with its blocks.

@@ -70,6 +70,9 @@ uint64_t code_next_padding(struct code_span *function);
 /* The next code that does nothing but leave a frame of that shape, consuming `function`; or 0. */
 uint64_t code_next_way_out(struct code_span *function, const struct landing *shape);
 
+/* The first return address past `after` of what looks like a direct call of `target`; or 0. */
+uint64_t code_next_call(struct code_span text, uint64_t after, uint64_t target);
+
 /* Whether these CODE_CALL_SIZE bytes could end with a call. */
 enum { CODE_CALL_SIZE = 7 };
 bool code_ends_with_call(const uint8_t bytes[CODE_CALL_SIZE]);

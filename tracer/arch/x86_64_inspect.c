@@ -5,10 +5,21 @@
 
 enum { SHORT_BRANCH_REACH = 128 + CODE_JUMP_SIZE, GUESS_STEPS = 600, GUESS_FORKS = 32 };
 
-static void note_target(uint64_t target, const uint64_t *entries, size_t count, bool *entered)
+static bool is_inside_jump(uint64_t target, uint64_t entry)
 {
-    for (size_t i = 0; i < count; i++)
-        entered[i] |= target > entries[i] && target < entries[i] + CODE_JUMP_SIZE;
+    return target > entry && target < entry + CODE_JUMP_SIZE;
+}
+
+/* Decoding that starts anywhere falls into step with the real instructions within a few of them. */
+static bool starts_instruction(struct code_span text, uint64_t at)
+{
+    enum { RUN_UP = 256 };
+    struct code_span code = code_from(text, text.address + (at < RUN_UP ? 0 : at - RUN_UP));
+    struct instruction instruction;
+    while (code.address < text.address + at)
+        if (!x86_decode(&code, &instruction))
+            code = code_from(code, code.address + 1);
+    return code.address == text.address + at;
 }
 
 void code_find_branches(struct code_span text, const uint64_t *entries, size_t count, bool *entered)
@@ -20,18 +31,22 @@ void code_find_branches(struct code_span text, const uint64_t *entries, size_t c
         struct code_span code = code_from(text, entries[i]);
         struct instruction instruction;
         while (code.address < entries[i] + SHORT_BRANCH_REACH && x86_decode(&code, &instruction))
-            if (instruction.flow != FLOW_PLAIN)
-                note_target(instruction.target, &entries[i], 1, &entered[i]);
+            entered[i] |=
+                instruction.flow != FLOW_PLAIN && is_inside_jump(instruction.target, entries[i]);
     }
     /* A long jump can come from anywhere, such as a function's cold part. Every byte is taken for
-     * the start of one, which needs no decoding and misses none. */
+     * the start of one, so that only the few that would matter need decoding. */
     for (uint64_t at = 1; at + 5 <= text.size; at++) {
         int32_t distance;
         memcpy(&distance, text.bytes + at + 1, sizeof distance);
         uint64_t target = text.address + at + 5 + (uint64_t)(int64_t)distance;
-        if (target - lowest < highest - lowest + CODE_JUMP_SIZE &&
-            (text.bytes[at] == 0xe9 || (text.bytes[at] >> 4 == 8 && text.bytes[at - 1] == 0x0f)))
-            note_target(target, entries, count, entered);
+        bool jump = text.bytes[at] == 0xe9;
+        if (target - lowest >= highest - lowest + CODE_JUMP_SIZE ||
+            !(jump || (text.bytes[at] >> 4 == 8 && text.bytes[at - 1] == 0x0f)))
+            continue;
+        for (size_t i = 0; i < count; i++)
+            entered[i] |=
+                is_inside_jump(target, entries[i]) && starts_instruction(text, at - !jump);
     }
 }
 
@@ -42,6 +57,17 @@ uint64_t code_next_padding(struct code_span *function)
         if (after_jump && instruction.flow == FLOW_PADDING && instruction.size >= LANDING_SIZE)
             return function->address - instruction.size;
         after_jump = instruction.flow == FLOW_JUMP;
+    }
+    return 0;
+}
+
+uint64_t code_next_call(struct code_span text, uint64_t after, uint64_t target)
+{
+    for (uint64_t at = 0; at + CODE_JUMP_SIZE <= text.size; at++) {
+        uint64_t end = text.address + at + CODE_JUMP_SIZE;
+        uint32_t distance = (uint32_t)(target - end);
+        if (text.bytes[at] == 0xe8 && end > after && memcmp(text.bytes + at + 1, &distance, 4) == 0)
+            return end;
     }
     return 0;
 }

@@ -6,20 +6,16 @@
 
 #include "tracer/breakpoint/sigtrap.h"
 #include "tracer/breakpoint/thread.h"
-#include "tracer/channel/map.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/task.h"
 
-static int open_space(struct space *space, struct remote *remote, struct error *error)
+static bool open_space(struct space *space, struct remote *remote, struct channel_memory *memory,
+                       struct error *error)
 {
     (void)remote;
-    int fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (!channel_create(&space->view, fd, space->holder->options, error)) {
-        memory_close_at(&fd);
-        return -1;
-    }
     space->engine = sites_new();
-    return fd;
+    memory->fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return channel_create(&space->view, memory, space->holder->options, error);
 }
 
 static void close_space(struct space *space)
@@ -99,8 +95,7 @@ static bool take_trap(struct task *task, const siginfo_t *info, struct registers
             REGISTERS_PC(registers) = site->address;
         return false;
     }
-    if (blocked)
-        task_set_mask(task, mask);
+    sigtrap_undo_trap(task, blocked, mask);
     if (!merged || task_stop_again(task, SIGTRAP))
         at_breakpoint(task, site, registers, mask);
     return true;

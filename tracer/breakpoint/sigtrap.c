@@ -58,6 +58,16 @@ bool sigtrap_was_blocked(struct task *task, uint64_t *mask)
     return blocked;
 }
 
+void sigtrap_undo_trap(struct task *task, bool blocked, uint64_t mask)
+{
+    uint64_t handler = state_of(task)->handler;
+    if (blocked)
+        task_set_mask(task, mask);
+    /* With no other thread to hold, the handler need not wait until it is used. */
+    if (arrlen(task->space->tasks) == 1 && (handler == IGNORE || (blocked && handler != DEFAULT)))
+        task->space->wants |= WANT_ENGINE;
+}
+
 void sigtrap_on_sigmask(struct task *task, const struct cpu_state *cpu, uint64_t mask)
 {
     int how = (int)cpu_argument(cpu, 1);

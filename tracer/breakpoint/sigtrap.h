@@ -15,6 +15,9 @@ void sigtrap_begin_task(struct task *task);
 /* At a trap that may be ours: whether the thread had SIGTRAP blocked. Sets `*mask` to its own. */
 bool sigtrap_was_blocked(struct task *task, uint64_t *mask);
 
+/* After a trap of ours. */
+void sigtrap_undo_trap(struct task *task, bool blocked, uint64_t mask);
+
 /* At the entry of each of these functions. `mask` is the thread's own. */
 void sigtrap_on_sigaction(struct task *task, const struct cpu_state *cpu);
 void sigtrap_on_sigmask(struct task *task, const struct cpu_state *cpu, uint64_t mask);

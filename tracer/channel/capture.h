@@ -184,8 +184,10 @@ HOT void capture_free(const struct capture *capture, struct last_free *last, uns
     uint64_t address = capture_old_block(capture);
     if (verdict == FREE_NOTHING || (verdict == FREE_NESTED && last->address == address))
         return;
+    uint64_t size =
+        capture->hook.kind == KIND_MMAP ? capture_old_size(capture) : last->call.return_address;
     capture_send(capture, OP_FREE, flags | (verdict == FREE_NESTED ? EVENT_NESTED : 0), address,
-                 capture_old_size(capture), with_stack ? capture_stack(capture) : STACK_NONE);
+                 size, with_stack ? capture_stack(capture) : STACK_NONE);
 }
 
 /* The new block, or 0 if the call failed. `stored` is *arg1, for RESULT_STORED. */

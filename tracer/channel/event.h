@@ -5,7 +5,7 @@
 
 enum event_op {
     OP_ALLOC, /* address, size */
-    OP_FREE,  /* address; for kind mmap, size too */
+    OP_FREE,  /* address; size is the length for kind mmap, or else the return address */
     /*
      * A reallocation gives up its old block (address, size) at its entry, because another thread
      * may be handed that address before it returns. It then ends in one of the next three.

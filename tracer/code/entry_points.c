@@ -182,6 +182,32 @@ static void find_branches(struct binary *binary)
     free((void *)text.bytes);
 }
 
+/*
+ * When a thread ends, glibc passes the blocks in its cache to free a second time. In the shared
+ * library, only such calls go there directly and not through the PLT.
+ */
+static void find_own_callers(struct binary *binary, struct entry_point *point)
+{
+    enum { REACH = 32768 };
+    uint64_t first = 0, last = 0;
+    const struct elf_function *functions;
+    for (size_t i = 0, count = functions_of(binary, &functions); i < count; i++) {
+        if (strcmp(functions[i].name, "__malloc_arena_thread_freeres") == 0) {
+            first = functions[i].address;
+            last = first + functions[i].size;
+        }
+    }
+    if (!first && (strcmp(binary_name(binary), "libc.so.6") == 0 ||
+                   strncmp(binary_name(binary), "libc-2.", 7) == 0)) {
+        struct code_span text = binary_read_code(binary, point->address, REACH);
+        for (uint64_t call; (call = code_next_call(text, last, point->address)); last = call)
+            first = first ? first : call;
+        free((void *)text.bytes);
+    }
+    point->own_callers_before = point->address - first;
+    point->own_callers_size = first ? last - first + 1 : 0;
+}
+
 const struct entry_points *entry_points_of(struct binary *binary,
                                            const struct trace_options *options)
 {
@@ -199,6 +225,9 @@ const struct entry_points *entry_points_of(struct binary *binary,
     qsort(points->all, arrlenu(points->all), sizeof *points->all, compare_points);
     for (ptrdiff_t i = 1; i < arrlen(points->all); i++)
         points->all[i].alias = points->all[i].address == points->all[i - 1].address;
+    FOR_EACH (point, points->all)
+        if (points->is_libc && strcmp(point->name, "free") == 0)
+            find_own_callers(binary, point);
     if (options->fast)
         find_branches(binary);
     return points;

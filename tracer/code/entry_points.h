@@ -12,6 +12,8 @@ struct entry_point {
     int custom;      /* its index among the --hook options, or -1 */
     bool alias;      /* the one before it has the same address */
     bool entered;    /* a branch lands in the bytes that the fast engine would replace */
+    /* Calls from this far before it, for this many bytes, are the allocator's own business. */
+    uint64_t own_callers_before, own_callers_size;
 };
 
 struct entry_points {

@@ -5,10 +5,11 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "common/memory.h"
-#include "tracer/channel/map.h"
 #include "tracer/probe/probe.h"
 #include "tracer/proc.h"
 
@@ -56,40 +57,51 @@ static bool map_code(struct space *space, struct remote *remote, struct core *co
     return result == 0 || remote_explain(remote, "mark a page as wiped on fork", result, error);
 }
 
+static long attach_segment(struct remote *remote, int segment, uint64_t address)
+{
+    AUTO_CLOSE int namespace = proc_open(remote->task->tid, "ns/ipc", O_RDONLY);
+    struct stat theirs, ours;
+    struct proc_status status;
+    struct shmid_ds owner = {.shm_perm.mode = 0600};
+    /* In another namespace the number would mean another segment. */
+    if (fstat(namespace, &theirs) != 0 || stat("/proc/self/ns/ipc", &ours) != 0 ||
+        theirs.st_ino != ours.st_ino || !proc_status(remote->task->tid, &status))
+        return -EFBIG;
+    owner.shm_perm.uid = status.effective_uid;
+    shmctl(segment, IPC_SET, &owner);
+    return REMOTE_CALL(remote, SYS_shmat, (uint64_t)segment, address, SHM_REMAP);
+}
+
 /* The target makes the file, so that nothing has to be visible in its file system. */
-static int map_channel(struct space *space, struct remote *remote, const struct core *core,
-                       struct error *error)
+static bool map_channel(struct space *space, struct remote *remote, const struct core *core,
+                        struct channel_memory *memory, struct error *error)
 {
     static const char name[] = "alloctrace";
     long theirs = REMOTE_CALL(remote, SYS_memfd_create, remote_put(remote, name, sizeof name),
                               MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (remote_failed(theirs)) {
-        remote_explain(remote, "open a descriptor", theirs, error);
-        return -1;
-    }
+    if (remote_failed(theirs))
+        return remote_explain(remote, "open a descriptor", theirs, error);
     AUTO_FREE char *path = xformat("fd/%ld", theirs);
-    int fd = proc_open(remote->task->tid, path, O_RDWR);
-    bool ok = channel_create(&space->view, fd, space->holder->options, error);
-    long result =
-        ok ? REMOTE_CALL(remote, SYS_mmap, core->channel, sizeof(struct channel),
-                         PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, (uint64_t)theirs, 0)
-           : 0;
+    memory->fd = proc_open(remote->task->tid, path, O_RDWR);
+    bool ok = channel_create(&space->view, memory, space->holder->options, error);
+    long result = 0;
+    if (ok && memory->segment >= 0)
+        result = attach_segment(remote, memory->segment, core->channel);
+    else if (ok)
+        result = REMOTE_CALL(remote, SYS_mmap, core->channel, sizeof(struct channel),
+                             PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, (uint64_t)theirs, 0);
     REMOTE_CALL(remote, SYS_close, (uint64_t)theirs);
-    if (ok &&
-        (!remote_failed(result) || remote_explain(remote, "map shared memory", result, error))) {
-        /* Or a core dump would allocate and write all of it. */
-        REMOTE_CALL(remote, SYS_madvise, core->channel, sizeof(struct channel), MADV_DONTDUMP);
-        return fd;
-    }
-    memory_close_at(&fd);
-    return -1;
+    /* Or a core dump would allocate and write all of it. */
+    REMOTE_CALL(remote, SYS_madvise, core->channel, sizeof(struct channel), MADV_DONTDUMP);
+    return ok &&
+           (!remote_failed(result) || remote_explain(remote, "map shared memory", result, error));
 }
 
-int core_create(struct space *space, struct remote *remote, struct core *core, struct error *error)
+bool core_create(struct space *space, struct remote *remote, struct core *core,
+                 struct channel_memory *memory, struct error *error)
 {
-    int fd = map_code(space, remote, core, error) ? map_channel(space, remote, core, error) : -1;
-    if (fd < 0)
-        return -1;
+    if (!map_code(space, remote, core, error) || !map_channel(space, remote, core, memory, error))
+        return false;
     struct probe_settings settings = {
         .view = space->view,
         .sample_bytes = (uint64_t)space->holder->options->sample_bytes,
@@ -98,5 +110,5 @@ int core_create(struct space *space, struct remote *remote, struct core *core, s
     proc_poke(space->memory, core->state + offsetof(struct probe_state, settings), &settings,
               sizeof settings);
     proc_poke(space->memory, core->state + offsetof(struct probe_state, enabled), "\1", 1);
-    return fd;
+    return true;
 }

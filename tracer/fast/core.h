@@ -1,6 +1,7 @@
 /* The one region of a target that holds the probe's state, its code and the channel. */
 #pragma once
 
+#include "tracer/channel/map.h"
 #include "tracer/holder/remote.h"
 
 /* Addresses in the target. */
@@ -8,8 +9,9 @@ struct core {
     uint64_t state, code, channel;
 };
 
-/* Maps it, and the space's view of the channel. Returns the channel's descriptor, or -1. */
-int core_create(struct space *space, struct remote *remote, struct core *core, struct error *error);
+/* Maps it, and the space's view of the channel. */
+bool core_create(struct space *space, struct remote *remote, struct core *core,
+                 struct channel_memory *memory, struct error *error);
 
 /* The bytes of a landing, which are the same wherever it is. */
 const uint8_t *core_landing_code(void);

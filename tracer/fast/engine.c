@@ -24,12 +24,12 @@ struct probes {
     struct detour *detours; /* an stb_ds array, by the hooks' ids */
 };
 
-static int open_space(struct space *space, struct remote *remote, struct error *error)
+static bool open_space(struct space *space, struct remote *remote, struct channel_memory *memory,
+                       struct error *error)
 {
     struct core core;
-    int fd = core_create(space, remote, &core, error);
-    if (fd < 0)
-        return -1;
+    if (!core_create(space, remote, &core, memory, error))
+        return false;
     struct probes *probes = space->engine = xcalloc(1, sizeof *probes);
     probes->core = core;
     /* The probe's own landing has no unwind data, which only exceptions would need. */
@@ -37,7 +37,7 @@ static int open_space(struct space *space, struct remote *remote, struct error *
         (struct landing){.address = core.code + PROBE_CODE_LANDING,
                          .frame_size = (sizeof(struct probe_frame) + 8 + 15) / 16 * 16};
     threads_init(&probes->threads, core.state, remote->task);
-    return fd;
+    return true;
 }
 
 static void close_space(struct space *space)

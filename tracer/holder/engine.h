@@ -2,11 +2,13 @@
 #pragma once
 
 #include "tracer/arch/registers.h"
+#include "tracer/channel/map.h"
 #include "tracer/holder/remote.h"
 
 struct engine {
-    /* With every task held: maps the space's channel, and returns its descriptor or -1. */
-    int (*open)(struct space *space, struct remote *remote, struct error *error);
+    /* With every task held: maps the space's channel, whose descriptor the caller closes. */
+    bool (*open)(struct space *space, struct remote *remote, struct channel_memory *memory,
+                 struct error *error);
     /* Frees the engine's own memory. The journal undoes what is in the target. */
     void (*close)(struct space *space);
 

@@ -113,11 +113,13 @@ void install_first(struct space *space)
     struct holder *holder = space->holder;
     struct remote remote = {.task = space_held_task(space)};
     struct error error;
-    AUTO_CLOSE int channel =
-        is_supported(remote.task, &error) ? holder->engine->open(space, &remote, &error) : -1;
-    long program_break = channel < 0 ? 0 : REMOTE_CALL(&remote, SYS_brk, 0);
-    if (channel < 0 || remote_failed(program_break)) {
-        if (channel >= 0)
+    struct channel_memory channel = {.fd = -1};
+    bool ok =
+        is_supported(remote.task, &error) && holder->engine->open(space, &remote, &channel, &error);
+    AUTO_CLOSE int fd = channel.fd;
+    long program_break = ok ? REMOTE_CALL(&remote, SYS_brk, 0) : 0;
+    if (!ok || remote_failed(program_break)) {
+        if (ok)
             remote_explain(&remote, "find its program break", program_break, &error);
         remote_end(&remote);
         refuse(space, &error);
@@ -128,9 +130,10 @@ void install_first(struct space *space)
                               .process = space->id,
                               .parent = space->parent,
                               .pid = space->pid,
+                              .segment = channel.segment,
                               .status = space->origin == SPACE_EXECUTED,
                               .address = (uint64_t)program_break};
-    talk_send(holder, &message, (int[]){space->memory, channel});
+    talk_send(holder, &message, (int[]){space->memory, fd});
     follow_plan(space, &remote);
     FOR_EACH (task, space->tasks)
         if ((*task)->state == TASK_HELD)

@@ -192,6 +192,9 @@ static inline void handle_call(struct process *process, const struct event *even
                                .api = hook->api,
                                .nested = event->flags & EVENT_NESTED,
                                .not_temporary = event->flags & EVENT_NOT_TEMPORARY};
+    if (event->op == OP_FREE)
+        call.nested |= event->size - hook->address + hook->point->own_callers_before <
+                       hook->point->own_callers_size;
     bool counts = apply(&process->ledgers[hook->kind], &call, event);
     hook->calls += counts;
     recorder->events += counts;

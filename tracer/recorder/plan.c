@@ -53,8 +53,12 @@ static struct survey survey(const struct process *process)
 /* After an exec, the libraries are all there when the loader first says so with libc mapped. */
 static bool is_ready(const struct process *process, struct survey found)
 {
-    return !process->starting || !found.loader || process->loader_events >= 2 ||
-           (found.libc && (process->loader_events || !proc_auxv(process->pid, AT_BASE)));
+    if (!process->starting || !found.loader)
+        return true;
+    /* With no interpreter it is static, or is the loader itself and has libc still to load. */
+    if (!proc_auxv(process->pid, AT_BASE))
+        return found.libc;
+    return process->loader_events >= (found.libc ? 1 : 2);
 }
 
 bool plan_is_needed(struct process *process)

@@ -56,7 +56,7 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     struct process *process = xcalloc(1, sizeof *process);
     struct channel_view *view = &process->receiver.view;
     AUTO_CLOSE int channel = fds[1];
-    if (!channel_map(view, channel, recorder->options) ||
+    if (!channel_map(view, (struct channel_memory){channel, message->segment}, recorder->options) ||
         !(process->lifeline = lifeline_start(view->shared, recorder->wake_fd))) {
         error_set(error, "the recorder is out of memory, threads or descriptors");
         channel_unmap(view);

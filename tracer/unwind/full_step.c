@@ -107,6 +107,24 @@ void full_stepper_free(struct full_stepper *stepper)
     free(stepper);
 }
 
+/* A static program has no search table, which libunwind needs and libdw does not. */
+static bool step_by_cfi(const struct modules *modules, struct stack_window *window,
+                        struct cpu_state *cpu)
+{
+    const struct module *module = modules_find(modules, cpu->reg[CPU_PC] - 1);
+    if (!module)
+        return false;
+    struct cfi_rule rule = cfi_lookup(module->binary->cfi, cpu->reg[CPU_PC] - 1 - module->bias);
+    if (rule.form != CFI_PLAIN || rule.base >= CFI_REGISTERS)
+        return false;
+    uint64_t end = cpu->reg[rule.base] + (uint64_t)rule.offset;
+    for (int number = 0; number < CFI_REGISTERS; number++)
+        if (rule.saved[number])
+            stack_read(window, end + (uint64_t)rule.saved[number], &cpu->reg[number]);
+    cpu->reg[CPU_SP] = end;
+    return stack_read(window, end - 8, &cpu->reg[CPU_PC]);
+}
+
 bool full_step(struct full_stepper *stepper, struct stack_window *window, struct cpu_state *cpu)
 {
     stepper->window = window;
@@ -118,7 +136,7 @@ bool full_step(struct full_stepper *stepper, struct stack_window *window, struct
     if (!stepper->space ||
         find_proc_info(stepper->space, stepper->cpu.reg[CPU_PC], &info, 0, stepper) != 0 ||
         unw_init_remote(&cursor, stepper->space, stepper) != 0 || unw_step(&cursor) <= 0)
-        return false;
+        return step_by_cfi(stepper->modules, window, cpu);
     for (int number = 0; number < CPU_REGISTERS; number++)
         unw_get_reg(&cursor, number, &cpu->reg[number]);
     return true;
