@@ -1,7 +1,7 @@
 /*
  * Usage: typist KEYS COMMAND [ARG...]
  *
- * Runs a full-screen program on an 80x24 terminal, and types each byte of KEYS at it. Prints the
+ * Runs the browser on an 80x24 terminal, and types each byte of KEYS at it. Prints the
  * milliseconds until it had finished drawing at the start, and until it answered each key, and then
  * the most memory that it held. A display of progress is no answer.
  */
@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Slow work draws its progress far more often than this, so silence means that it is done. */
+/* Once the key bar has been drawn, a silence this long means that the program is done. */
 enum { SILENCE_MS = 500 };
 
 static double now_ms(void)
@@ -29,15 +29,15 @@ static double now_ms(void)
 static double time_drawing(int terminal, double start, bool is_key)
 {
     double answered = start;
-    bool waits_for_end = !is_key;
+    bool waits_for_end = !is_key, has_opened = is_key;
     char bytes[1 << 16];
-    for (int wait = is_key ? SILENCE_MS : -1;
-         poll(&(struct pollfd){terminal, POLLIN, 0}, 1, wait) > 0; wait = SILENCE_MS) {
+    while (poll(&(struct pollfd){terminal, POLLIN, 0}, 1, has_opened ? SILENCE_MS : -1) > 0) {
         ssize_t length = read(terminal, bytes, sizeof bytes);
         if (length <= 0) {
             fprintf(stderr, "typist: the program ended early\n");
             exit(1);
         }
+        has_opened |= memmem(bytes, (size_t)length, "quit", 4) != NULL;
         waits_for_end |= answered == start && memmem(bytes, (size_t)length, "Working", 7);
         if (waits_for_end || answered == start)
             answered = now_ms();
