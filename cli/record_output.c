@@ -15,12 +15,27 @@
 #define SUMMARY_PATIENCE (250 * MILLISECOND)
 enum { TOP_SITES = 5, STOPPED_PERCENT_WORTH_TELLING = 15 };
 
+static char *quoted_for_shell(const char *path)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,";
+    const char *prefix = *path == '-' ? "./" : "";
+    if (!path[strspn(path, plain)])
+        return xformat("%s%s", prefix, path);
+    char *text = xcalloc(strlen(path) * 4 + 5, 1), *next = stpcpy(stpcpy(text, "'"), prefix);
+    for (; *path; path++)
+        next = *path == '\'' ? stpcpy(next, "'\\''") : mempcpy(next, path, 1);
+    *next = '\'';
+    return text;
+}
+
 void record_print_start(const struct record_settings *settings, const struct session_status *status)
 {
     command_say("recording %s (pid %d) into %s%s", status->name, status->pid, status->path,
-                settings->daemon      ? "; end it with 'alloctrace stop FILE'"
-                : settings->trace.pid ? "; Ctrl-C detaches"
-                                      : "");
+                settings->trace.pid && !settings->daemon ? "; Ctrl-C detaches" : "");
+    AUTO_FREE char *path = quoted_for_shell(status->path);
+    if (settings->daemon)
+        command_say("end it with: alloctrace stop %s", path);
 }
 
 static int stopped_percent(int64_t stopped, int64_t time)
@@ -70,9 +85,10 @@ static void print_top_sites(const struct profile *profile)
                 describe_heading(METRIC_LIVE), describe_heading(METRIC_COUNT));
     for (ptrdiff_t i = 0; i < arrlen(sites) && i < TOP_SITES; i++) {
         const struct figures *figures = &sites[i]->figures;
+        struct place_text place = describe_place(sites[i], GROUP_LINE);
         AUTO_FREE char *site =
-            xformat("%.100s  %s", describe_name(sites[i]->frame, GROUP_LINE, false),
-                    describe_place(sites[i], GROUP_LINE).text);
+            xformat("%.100s%s%s", describe_name(sites[i]->frame, GROUP_LINE, false),
+                    *place.text ? "  " : "", place.text);
         AUTO_FREE char *printable = text_printable(site);
         fprintf(stderr, "%12s %11s %13s  %s\n", describe_figure(profile, figures, METRIC_PEAK).text,
                 describe_figure(profile, figures, METRIC_LIVE).text,
@@ -108,27 +124,14 @@ static void print_profile(const char *path)
     print_top_sites(profile);
 }
 
-static char *quoted_for_shell(const char *path)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,";
-    const char *prefix = *path == '-' ? "./" : "";
-    if (!path[strspn(path, plain)])
-        return xformat("%s%s", prefix, path);
-    char *text = xcalloc(strlen(path) * 4 + 5, 1), *next = stpcpy(stpcpy(text, "'"), prefix);
-    for (; *path; path++)
-        next = *path == '\'' ? stpcpy(next, "'\\''") : mempcpy(next, path, 1);
-    *next = '\'';
-    return text;
-}
-
 void record_print_summary(const struct record_settings *settings,
                           const struct session_status *status)
 {
     struct stat file = {0};
     stat(status->path, &file);
-    command_say("%s events in %s, %s on disk", units_count(status->events).text,
-                units_time(status->duration).text, units_size(file.st_size).text);
+    command_say("%s event%s in %s, %s on disk", units_count(status->events).text,
+                status->events == 1 ? "" : "s", units_time(status->duration).text,
+                units_size(file.st_size).text);
     print_profile(status->path);
     if (!status->events)
         command_say("warning: no allocations were seen: the target may have been idle, %s",

@@ -19,31 +19,33 @@ static const struct row_shape {
     const char *insert; /* followed by VALUES */
     const char *change; /* or else a whole statement, for one row */
 } shapes[ROW_TYPES] = {
-    [ROW_META_TEXT] = {"tt", "REPLACE INTO meta"},
-    [ROW_META_NUMBER] = {"ti", "REPLACE INTO meta"},
-    [ROW_PROCESS] = {"iiitiii", "REPLACE INTO processes"},
-    [ROW_THREAD] = {"iiit", "REPLACE INTO threads"},
-    [ROW_NOTE] = {"it", "INSERT INTO notes"},
-    [ROW_MODULE] = {"itt", "INSERT INTO modules"},
-    [ROW_STACK] = {"it", "INSERT INTO stacks"},
-    [ROW_TIMELINE] = {"iiiii", "REPLACE INTO timeline"},
-    [ROW_TIMELINE_DROP] = {"ii", NULL, "DELETE FROM timeline WHERE process_id = ? AND time_ns = ?"},
-    [ROW_HOOK] = {"iitti", "REPLACE INTO hook_rows"},
-    [ROW_NAME] = {"it", "INSERT INTO names"},
-    [ROW_LOCATION] = {"iii", "INSERT INTO locations"},
-    [ROW_FRAME] = {"iiiiii", "REPLACE INTO location_frames"},
-    [ROW_NODE] = {"iii", "INSERT OR FAIL INTO stack_nodes"},
-    [ROW_TOTAL] = {"iitiiiiiiiii", "REPLACE INTO total_rows"},
-    [ROW_SITE] = {"iiiiiiiiiiii", "REPLACE INTO site_rows"},
-    [ROW_CALL] = {"iiittiiir", "INSERT OR FAIL INTO calls"},
+    [ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
+    [ROW_META_NUMBER] = {"ti", .insert = "REPLACE INTO meta"},
+    [ROW_PROCESS] = {"iiitiii", .insert = "REPLACE INTO processes"},
+    [ROW_THREAD] = {"iiit", .insert = "REPLACE INTO threads"},
+    [ROW_NOTE] = {"it", .insert = "INSERT INTO notes"},
+    [ROW_MODULE] = {"itt", .insert = "INSERT INTO modules"},
+    [ROW_STACK] = {"it", .insert = "INSERT INTO stacks"},
+    [ROW_TIMELINE] = {"iiiii", .insert = "REPLACE INTO timeline"},
+    [ROW_TIMELINE_DROP] = {"ii",
+                           .change = "DELETE FROM timeline WHERE process_id = ? AND time_ns = ?"},
+    [ROW_HOOK] = {"iitti", .insert = "REPLACE INTO hook_rows"},
+    [ROW_NAME] = {"it", .insert = "INSERT INTO names"},
+    [ROW_LOCATION] = {"iii", .insert = "INSERT INTO locations"},
+    [ROW_FRAME] = {"iiiiii", .insert = "REPLACE INTO location_frames"},
+    [ROW_NODE] = {"iii", .insert = "INSERT OR FAIL INTO stack_nodes"},
+    [ROW_TOTAL] = {"iitiiiiiiiii", .insert = "REPLACE INTO total_rows"},
+    [ROW_SITE] = {"iiiiiiiiiiii", .insert = "REPLACE INTO site_rows"},
+    [ROW_CALL] = {"iiittiiir", .insert = "INSERT OR FAIL INTO calls"},
     /* OR FAIL spares SQLite a journal for undoing half a statement. */
-    [ROW_BLOCK] = {"iiiiii", "INSERT OR FAIL INTO block_rows"},
-    [ROW_BLOCK_RANGE] = {"iii", NULL,
-                         "UPDATE block_rows SET address = ?2, size = ?3 WHERE rowid = ?1"},
-    [ROW_BLOCK_FREE] = {"iii", NULL,
-                        "UPDATE block_rows SET lifetime_ns = max(?2 - alloc_ns, 0),"
-                        " free_call_id = ?3 WHERE rowid = ?1"},
-    [ROW_UNMATCHED] = {"iii", "INSERT INTO unmatched_rows"},
+    [ROW_BLOCK] = {"iiiiii", .insert = "INSERT OR FAIL INTO block_rows"},
+    [ROW_BLOCK_RANGE] = {"iii",
+                         .change =
+                             "UPDATE block_rows SET address = ?2, size = ?3 WHERE rowid = ?1"},
+    [ROW_BLOCK_FREE] = {"iii", .change =
+                                   "UPDATE block_rows SET lifetime_ns = max(?2 - alloc_ns, 0),"
+                                   " free_call_id = ?3 WHERE rowid = ?1"},
+    [ROW_UNMATCHED] = {"iii", .insert = "INSERT INTO unmatched_rows"},
 };
 
 struct store {

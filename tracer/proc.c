@@ -16,7 +16,8 @@ int proc_open(pid_t pid, const char *name, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-char *proc_read(pid_t pid, const char *name, size_t *size)
+/* The whole file and a NUL, for the caller to free; or NULL. `size` may be NULL. */
+static char *proc_read(pid_t pid, const char *name, size_t *size)
 {
     AUTO_CLOSE int fd = proc_open(pid, name, O_RDONLY);
     if (fd < 0)

@@ -27,9 +27,6 @@ struct mapping {
 /* Opens /proc/PID/NAME with O_CLOEXEC, or returns -1. */
 int proc_open(pid_t pid, const char *name, int flags);
 
-/* The whole of /proc/PID/NAME and a NUL, for the caller to free; or NULL. `size` may be NULL. */
-char *proc_read(pid_t pid, const char *name, size_t *size);
-
 bool proc_status(pid_t tid, struct proc_status *status);
 
 /* The command line, joined by spaces, for the caller to free. */

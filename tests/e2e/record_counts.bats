@@ -35,6 +35,7 @@ load recording
 @test "a launch is hooked before the constructor of a library runs" {
     record -- env LD_PRELOAD="$TARGETS/libplugin.so" "$TARGETS/summit"
     assert_site plugin_constructor '1|55|1|55'
+    assert_query 'SELECT count(*) FROM stacks WHERE cut IS NOT NULL' 0
 }
 
 @test "failed calls are no blocks, and a failed realloc keeps the old block" {

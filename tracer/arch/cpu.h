@@ -12,6 +12,7 @@ enum { CPU_RESULT = 0, CPU_FP = 6, CPU_SP = 7, CPU_PC = 16, CPU_REGISTERS = 17 }
 
 enum {
     CPU_PAGE = 4096,
+    CPU_CALL_PUSH = 8,         /* the bytes that a call puts on the stack */
     CPU_CALLEE_SAVED = 0xf048, /* a bit for each register */
     CPU_ARGUMENTS = 6,         /* passed in registers */
     /* Where a signal frame keeps the interrupted registers, above the handler's return address. */

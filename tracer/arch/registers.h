@@ -29,6 +29,9 @@ bool registers_are_64_bit(const struct registers *registers);
 struct cpu_state registers_state(const struct registers *registers);
 uint64_t registers_syscall_argument(const struct registers *registers, unsigned number);
 
+/* For cpu_thread_pointer. */
+bool registers_can_read_thread_pointer(void);
+
 /* Makes a thread trap when it gets to `address`, with no change to memory. 0 ends that. */
 bool registers_watch(pid_t tid, uint64_t address);
 

@@ -1,7 +1,9 @@
 #include "tracer/arch/registers.h"
 
+#include <asm/hwcap2.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -16,6 +18,11 @@ bool registers_get(pid_t tid, struct registers *registers)
 bool registers_set(pid_t tid, const struct registers *registers)
 {
     return ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw) == 0;
+}
+
+bool registers_can_read_thread_pointer(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
 }
 
 bool registers_watch(pid_t tid, uint64_t address)

@@ -86,7 +86,7 @@ void calls_return(struct calls *calls, struct task *task, const struct cpu_state
     for (ptrdiff_t i = arrlen(calls->open) - 1; i >= 0; i--) {
         const struct open_call *call = &calls->open[i];
         if (call->return_address != cpu->reg[CPU_PC] ||
-            call->cpu.reg[CPU_SP] + 8 != cpu->reg[CPU_SP])
+            call->cpu.reg[CPU_SP] + CPU_CALL_PUSH != cpu->reg[CPU_SP])
             continue;
         struct capture capture = {&space->view, &call->cpu, NULL, call->hook, (uint32_t)task->tid};
         uint64_t stored = 0;

@@ -38,9 +38,10 @@ SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
     for (int i = 0; i < CPU_REGISTERS; i++)
         send_list_add(capture->view, &list, capture->cpu->reg[i]);
     send_list_flush(capture->view, &list);
-    return send_request(
-        capture->view,
-        (struct event){.op = OP_UNWIND, .hook = kind, .tid = capture->tid, .stack = list.name});
+    return send_request(capture->view, (struct event){.op = OP_UNWIND,
+                                                      .hook = (uint16_t)kind,
+                                                      .tid = capture->tid,
+                                                      .stack = list.name});
 }
 
 SELDOM uint64_t capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash,

@@ -1,9 +1,7 @@
 #include "tracer/fast/core.h"
 
-#include <asm/hwcap2.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -105,7 +103,7 @@ bool core_create(struct space *space, struct remote *remote, struct core *core,
     struct probe_settings settings = {
         .view = space->view,
         .sample_bytes = (uint64_t)space->holder->options->sample_bytes,
-        .has_thread_pointer_instruction = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE};
+        .has_thread_pointer_instruction = registers_can_read_thread_pointer()};
     settings.view.shared = (struct channel *)core->channel;
     proc_poke(space->memory, core->state + offsetof(struct probe_state, settings), &settings,
               sizeof settings);

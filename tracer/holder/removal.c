@@ -60,11 +60,12 @@ static bool is_in_our_code(const struct task *task)
 static bool bypass_probe(const struct space *space, uint64_t frame)
 {
     uint64_t address;
-    if (!proc_peek(space->memory, frame - 8, &address, sizeof address))
+    if (!proc_peek(space->memory, frame - CPU_CALL_PUSH, &address, sizeof address))
         return true;
     FOR_EACH (change, space->journal.changes)
         if (change->type == CHANGE_LANDING && address == change->address + LANDING_RETURN)
-            return proc_poke(space->memory, frame - 8, &change->way_out, sizeof address);
+            return proc_poke(space->memory, frame - CPU_CALL_PUSH, &change->way_out,
+                             sizeof address);
     return !journal_owns(&space->journal, address);
 }
 

@@ -16,7 +16,7 @@
 #define HOLD_PATIENCE (500 * MILLISECOND)
 enum { REMOVAL_TRIES = 24, STILL_RUNS = -2 };
 
-struct space *space_new(struct holder *holder, pid_t pid, int origin)
+struct space *space_new(struct holder *holder, pid_t pid, enum origin origin)
 {
     struct space *space = xcalloc(1, sizeof *space);
     *space = (struct space){

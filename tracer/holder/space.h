@@ -7,7 +7,7 @@
 #include "tracer/holder/state.h"
 
 /* It has no tasks yet. */
-struct space *space_new(struct holder *holder, pid_t pid, int origin);
+struct space *space_new(struct holder *holder, pid_t pid, enum origin origin);
 
 /* For a child of fork, which has a copy of all that we did to `parent`, and wants it undone. */
 struct space *space_fork(const struct space *parent, pid_t pid);

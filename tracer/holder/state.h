@@ -31,12 +31,14 @@ enum want {
     WANT_DETACH = 8,
 };
 
+enum origin { SPACE_ATTACHED, SPACE_FORKED, SPACE_EXECUTED };
+
 /* An address space. */
 struct space {
     struct holder *holder;
     pid_t pid;
     uint32_t id, parent; /* in the trace; id is 0 if it is not being recorded */
-    enum { SPACE_ATTACHED, SPACE_FORKED, SPACE_EXECUTED } origin;
+    enum origin origin;
     bool initial;  /* the recording has not begun until its allocators are hooked */
     bool filtered; /* by a seccomp filter that we know nothing of */
     bool cleaned;  /* nothing of ours is in it, and only parked tasks are left to let go */

@@ -5,7 +5,7 @@
 /* Before the recording has begun, the recorder has whole programs to read. */
 enum { FIRST_PATIENCE_MS = 10 * CHANNEL_PATIENCE_MS };
 
-const char talk_stuck[] = "the recorder did not respond for 3 s, so the target was let go";
+const char talk_stuck[] = "the recorder stopped responding, so the target was let go";
 
 void talk_give_up(struct holder *holder, const char *why)
 {

@@ -4,7 +4,7 @@
 
 #include "tracer/probe/probe.h"
 
-enum { GUESS_REACH = 32768 };
+enum { GUESS_REACH = 32768, START_CODE_SIZE = 128 };
 
 static const union rule frame_pointer_rule = {.type = RULE_FP, .offset = 16, .saved_fp = -16};
 
@@ -71,7 +71,8 @@ void rules_destroy(struct rules *rules)
 
 static union rule make_rule(enum rule_type type, int64_t offset, int64_t saved_fp)
 {
-    union rule rule = {.type = type, .offset = (int32_t)offset, .saved_fp = (int16_t)saved_fp};
+    union rule rule = {
+        .type = (uint16_t)type, .offset = (int32_t)offset, .saved_fp = (int16_t)saved_fp};
     bool fits =
         rule.offset == offset && rule.saved_fp == saved_fp && (type != RULE_SP || offset > 0);
     return fits ? rule : (union rule){.type = RULE_COMPLEX};
@@ -95,6 +96,10 @@ static union rule rule_in_module(const struct module *module, uint64_t pc, bool 
     *has_cfi = cfi.form != CFI_ABSENT;
     if (*has_cfi)
         return rule_from_cfi(&cfi);
+    /* The code that a process starts in, such as the loader's that runs the constructors. */
+    uint64_t entry = elf64_getehdr(elf_file_handle(module->binary->elf))->e_entry;
+    if (entry && address - entry < START_CODE_SIZE)
+        return (union rule){.type = RULE_OUTERMOST};
     struct code_span text = binary_read_code(module->binary, address - 1, GUESS_REACH);
     struct frame_guess guess;
     bool guessed = code_guess_frame(text, address, &guess);
