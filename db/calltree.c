@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "db/places.h"
 
 #define ENDED UINT32_MAX
 
@@ -17,12 +18,6 @@ struct entry {
     uint32_t site;
     uint32_t at;   /* bottom-up a link, top-down a place; ENDED past the end of the stack */
     uint32_t goal; /* where the stack starts bottom-up, and ends top-down */
-};
-
-/* Links numbered in preorder: a place's callees follow it, each followed by its own. */
-struct place {
-    uint32_t frame;
-    uint32_t end; /* the first place that is not beneath it */
 };
 
 struct calltree {
@@ -38,84 +33,13 @@ struct calltree {
     struct call_node **group_children; /* while expanding: the child of each group */
 };
 
-struct group_key {
-    const char *name, *file, *module;
-    uint64_t position;
-};
-
-static struct group_key key_of(const struct frame *frame, enum grouping grouping)
-{
-    if (frame->artificial)
-        return (struct group_key){.name = frame->name};
-    if (grouping == GROUP_FILE && frame->file)
-        return (struct group_key){.file = frame->file};
-    if (grouping == GROUP_FILE || grouping == GROUP_MODULE)
-        return (struct group_key){.module = frame->module};
-    if (grouping == GROUP_FUNCTION)
-        return (struct group_key){.name = frame->name, .module = frame->module};
-    return (struct group_key){frame->name, frame->file, frame->module,
-                              frame->line ? (uint64_t)frame->line : frame->offset};
-}
-
-static bool same_text(const char *a, const char *b)
-{
-    return a == b || (a && b && strcmp(a, b) == 0);
-}
-
-bool calltree_same_group(const struct frame *a, const struct frame *b, enum grouping grouping)
-{
-    struct group_key left = key_of(a, grouping), right = key_of(b, grouping);
-    return left.position == right.position && same_text(left.name, right.name) &&
-           same_text(left.file, right.file) && same_text(left.module, right.module);
-}
-
-static void number_groups(struct calltree *tree, enum grouping grouping)
-{
-    struct {
-        struct group_key key;
-        bool value;
-    } *seen = NULL;
-    const struct frame *frames = tree->profile->frames;
-    tree->groups = xcalloc(arrlenu(frames), sizeof *tree->groups);
-    tree->group_children = xcalloc(arrlenu(frames), sizeof *tree->group_children);
-    for (ptrdiff_t i = 0; i < arrlen(frames); i++) {
-        struct group_key key = key_of(&frames[i], grouping);
-        hmput(seen, key, true);
-        tree->groups[i] = (uint32_t)hmgeti(seen, key);
-    }
-    hmfree(seen);
-}
-
-/* Numbers the links that sites use, and puts the entries in the order of their goals. */
+/* Puts the entries of a top-down tree in the order of their goals. */
 static void lay_out_places(struct calltree *tree)
 {
     const struct profile *profile = tree->profile;
-    uint32_t count = (uint32_t)arrlen(profile->links);
-    AUTO_FREE uint32_t *size = xcalloc(count, sizeof *size);
-    AUTO_FREE uint32_t *place = xcalloc(count, sizeof *place);
-    FOR_EACH (site, profile->sites)
-        size[site->link] = 1;
-    size[0] = 1;
-    for (uint32_t link = count - 1; link > 0; link--) {
-        uint32_t *callers = &size[profile->links[link].caller];
-        if (size[link])
-            *callers += size[link] + !*callers;
-    }
-    uint32_t place_count = size[0];
-    tree->places = xcalloc(place_count, sizeof *tree->places);
-    tree->places[0].end = place_count;
-    /* Once a link is placed, its `size` becomes the place for its next callee. */
-    size[0] = 1;
-    for (uint32_t link = 1; link < count; link++) {
-        if (!size[link])
-            continue;
-        uint32_t *next = &size[profile->links[link].caller];
-        place[link] = *next;
-        *next += size[link];
-        tree->places[place[link]] = (struct place){profile->links[link].frame, *next};
-        size[link] = place[link] + 1;
-    }
-
+    AUTO_FREE uint32_t *place = xcalloc(arrlenu(profile->links), sizeof *place);
+    tree->places = places_lay_out(profile, place);
+    uint32_t place_count = tree->places[0].end;
     AUTO_FREE uint32_t *start = xcalloc(place_count + 1, sizeof *start);
     FOR_EACH (site, profile->sites)
         start[place[site->link] + 1]++;
@@ -163,10 +87,11 @@ struct calltree *calltree_new(const struct profile *profile, enum direction dire
                  .figures = profile->total,
                  .has_children = count > 0,
                  .end = count},
+        .groups = grouping_number(profile->frames, grouping),
+        .group_children = xcalloc(arrlenu(profile->frames), sizeof(struct call_node *)),
         .entries = xcalloc(count, sizeof(struct entry)),
         .spare_entries = xcalloc(count, sizeof(struct entry)),
     };
-    number_groups(tree, grouping);
     if (direction == TOP_DOWN)
         lay_out_places(tree);
     else
@@ -409,18 +334,4 @@ const struct site *calltree_site(const struct calltree *tree, const struct call_
 const struct site *calltree_heaviest_site(const struct calltree *tree, const struct call_node *node)
 {
     return calltree_site_count(node) ? &tree->profile->sites[node->heaviest[tree->metric]] : NULL;
-}
-
-const char *grouping_name(enum grouping grouping)
-{
-    static const char *const names[GROUPINGS] = {"function", "line", "file", "module"};
-    return names[grouping];
-}
-
-bool grouping_parse(const char *text, enum grouping *grouping, struct error *error)
-{
-    for (*grouping = 0; *grouping < GROUPINGS; ++*grouping)
-        if (strcmp(text, grouping_name(*grouping)) == 0)
-            return true;
-    return FAIL(error, "'%s' is not one of " GROUPING_CHOICES, text);
 }

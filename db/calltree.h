@@ -3,14 +3,10 @@
 
 #include <stddef.h>
 
-#include "db/profile.h"
+#include "db/grouping.h"
 
+/* The children of a bottom-up root are the flat list of sites. */
 enum direction { TOP_DOWN, BOTTOM_UP };
-
-/* Which frames are one node. The children of a bottom-up root are the flat list of sites. */
-enum grouping { GROUP_FUNCTION, GROUP_LINE, GROUP_FILE, GROUP_MODULE, GROUPINGS };
-
-#define GROUPING_CHOICES "function|line|file|module"
 
 struct call_node {
     struct call_node *parent;  /* NULL for the root */
@@ -71,9 +67,3 @@ const struct site *calltree_site(const struct calltree *tree, const struct call_
 /* The first of them by the tree's order, or NULL if the tree is empty. */
 const struct site *calltree_heaviest_site(const struct calltree *tree,
                                           const struct call_node *node);
-
-/* Whether two frames, which may be of different profiles, are one node under this grouping. */
-bool calltree_same_group(const struct frame *a, const struct frame *b, enum grouping grouping);
-
-const char *grouping_name(enum grouping grouping);
-bool grouping_parse(const char *text, enum grouping *grouping, struct error *error);

@@ -87,7 +87,7 @@ static struct call_node *child_like(struct calltree *tree, struct call_node *nod
 {
     struct call_node **children = calltree_children(tree, node);
     FOR_EACH (child, children)
-        if (calltree_same_group((*child)->frame, old->frame, calltree_shape(tree).grouping))
+        if (grouping_same((*child)->frame, old->frame, calltree_shape(tree).grouping))
             return *child;
     return NULL;
 }

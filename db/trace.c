@@ -156,6 +156,16 @@ static bool check_format(struct trace *trace, struct error *error)
     return version == SCHEMA_VERSION || trace_damaged(trace, error, "it has no format version");
 }
 
+static void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    disconnect(trace);
+    memory_close_at(&trace->fd);
+    free(trace->path);
+    free(trace);
+}
+
 struct trace *trace_open(const char *path, struct error *error)
 {
     struct trace *trace = xcalloc(1, sizeof *trace);
@@ -165,16 +175,6 @@ struct trace *trace_open(const char *path, struct error *error)
         return trace;
     trace_close(trace);
     return NULL;
-}
-
-void trace_close(struct trace *trace)
-{
-    if (!trace)
-        return;
-    disconnect(trace);
-    memory_close_at(&trace->fd);
-    free(trace->path);
-    free(trace);
 }
 
 void trace_close_at(struct trace **trace)
@@ -195,9 +195,4 @@ bool trace_is_recording(const struct trace *trace)
 void trace_set_progress(struct trace *trace, struct progress progress)
 {
     trace->progress = progress;
-}
-
-bool trace_was_cancelled(const struct trace *trace)
-{
-    return trace->cancelled;
 }

@@ -14,7 +14,6 @@ struct progress {
 
 /* Opens `path`, or the newest trace in this directory if it is NULL. Returns NULL on failure. */
 struct trace *trace_open(const char *path, struct error *error);
-void trace_close(struct trace *trace);
 
 void trace_close_at(struct trace **trace);
 #define AUTO_TRACE __attribute__((cleanup(trace_close_at)))
@@ -30,6 +29,5 @@ bool trace_is_recording(const struct trace *trace);
  */
 void trace_release(struct trace *trace);
 
-/* A read that `keep_going` stops fails, and trace_was_cancelled is true until the next read. */
+/* A read that `keep_going` stops fails. */
 void trace_set_progress(struct trace *trace, struct progress progress);
-bool trace_was_cancelled(const struct trace *trace);

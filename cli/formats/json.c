@@ -38,7 +38,7 @@ void json_strings(FILE *out, char **first, char **second)
     putc(']', out);
 }
 
-void json_frame_members(FILE *out, const struct frame *frame)
+static void write_frame(FILE *out, const struct frame *frame)
 {
     fputs("\"function\": ", out);
     json_string(out, frame->artificial ? frame->name : frame->function);
@@ -59,7 +59,7 @@ void json_stack(FILE *out, const struct profile *profile, uint32_t link)
     putc('[', out);
     for (; link; link = profile->links[link].caller) {
         putc('{', out);
-        json_frame_members(out, profile_frame(profile, link));
+        write_frame(out, profile_frame(profile, link));
         fputs(profile->links[link].caller ? "}, " : "}", out);
     }
     putc(']', out);

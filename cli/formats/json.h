@@ -11,10 +11,6 @@ void json_string(FILE *out, const char *text);
 /* Writes an stb_ds array of strings, and then another, as one list. */
 void json_strings(FILE *out, char **first, char **second);
 
-/* Writes the members "function", "file", "line", "module", "offset" and "inlined", without braces.
- */
-void json_frame_members(FILE *out, const struct frame *frame);
-
 /* Writes the list of frames from `link` outwards. */
 void json_stack(FILE *out, const struct profile *profile, uint32_t link);
 

@@ -312,6 +312,23 @@ load screen
     shows '^ *42$'
 }
 
+@test "a slow change of filter, or a slow opening, shows progress and can be cancelled" {
+    browse
+    change 'DROP TABLE notes;
+            CREATE VIEW notes AS WITH RECURSIVE n(text) AS (SELECT 1 UNION ALL SELECT 1 FROM n)
+            SELECT text FROM n'
+    press P
+    shows Working
+    press Escape
+    shows 'Nothing changed: cancelled'
+    shows_figures build_report "function = 'build_report'"
+
+    on_terminal "$ALLOCTRACE" view
+    shows Working
+    press q
+    ends_with 0
+}
+
 @test "the summary has the command, the totals and what is missing" {
     set_meta mode "'attach'"
     set_meta lost_events 7

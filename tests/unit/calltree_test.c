@@ -52,7 +52,7 @@ static const struct frame *frame_in(struct calltree_shape shape, const struct si
             return NULL;
         const struct frame *frame =
             frames[shape.direction == TOP_DOWN ? length - node->depth : node->depth - 1];
-        if (!calltree_same_group(frame, node->frame, shape.grouping))
+        if (!grouping_same(frame, node->frame, shape.grouping))
             return NULL;
         found = found ? found : frame;
     }
