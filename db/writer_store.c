@@ -11,33 +11,34 @@
 #include "common/memory.h"
 #include "db/schema.h"
 #include "db/writer_file.h"
+#include "db/writer_rows.h"
 
-enum { ROWS_PER_STATEMENT = 64, READER_PATIENCE_MS = 2000 };
+enum { READER_PATIENCE_MS = 2000 };
 
+/* OR FAIL spares SQLite a journal for undoing half a statement. */
 static const struct row_shape {
-    const char *cells;  /* i for an integer, t for a text, r for a real number */
-    const char *insert; /* followed by VALUES */
-    const char *change; /* or else a whole statement, for one row */
+    const char *cells;  /* their types, as in a batch_view */
+    const char *insert; /* followed by a SELECT of the whole batch */
+    const char *change; /* or else a whole statement, for one row of integers */
 } shapes[ROW_TYPES] = {
     [ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
     [ROW_META_NUMBER] = {"ti", .insert = "REPLACE INTO meta"},
     [ROW_PROCESS] = {"iiitiii", .insert = "REPLACE INTO processes"},
     [ROW_THREAD] = {"iiit", .insert = "REPLACE INTO threads"},
-    [ROW_NOTE] = {"it", .insert = "INSERT INTO notes"},
-    [ROW_MODULE] = {"itt", .insert = "INSERT INTO modules"},
-    [ROW_STACK] = {"it", .insert = "INSERT INTO stacks"},
+    [ROW_NOTE] = {"it", .insert = "INSERT OR FAIL INTO notes"},
+    [ROW_MODULE] = {"itt", .insert = "INSERT OR FAIL INTO modules"},
+    [ROW_STACK] = {"it", .insert = "INSERT OR FAIL INTO stacks"},
     [ROW_TIMELINE] = {"iiiii", .insert = "REPLACE INTO timeline"},
     [ROW_TIMELINE_DROP] = {"ii",
                            .change = "DELETE FROM timeline WHERE process_id = ? AND time_ns = ?"},
     [ROW_HOOK] = {"iitti", .insert = "REPLACE INTO hook_rows"},
-    [ROW_NAME] = {"it", .insert = "INSERT INTO names"},
-    [ROW_LOCATION] = {"iii", .insert = "INSERT INTO locations"},
+    [ROW_NAME] = {"it", .insert = "INSERT OR FAIL INTO names"},
+    [ROW_LOCATION] = {"iii", .insert = "INSERT OR FAIL INTO locations"},
     [ROW_FRAME] = {"iiiiii", .insert = "REPLACE INTO location_frames"},
     [ROW_NODE] = {"iii", .insert = "INSERT OR FAIL INTO stack_nodes"},
     [ROW_TOTAL] = {"iitiiiiiiiii", .insert = "REPLACE INTO total_rows"},
     [ROW_SITE] = {"iiiiiiiiiiii", .insert = "REPLACE INTO site_rows"},
     [ROW_CALL] = {"iiittiiir", .insert = "INSERT OR FAIL INTO calls"},
-    /* OR FAIL spares SQLite a journal for undoing half a statement. */
     [ROW_BLOCK] = {"iiiiii", .insert = "INSERT OR FAIL INTO block_rows"},
     [ROW_BLOCK_RANGE] = {"iii",
                          .change =
@@ -45,14 +46,15 @@ static const struct row_shape {
     [ROW_BLOCK_FREE] = {"iii", .change =
                                    "UPDATE block_rows SET lifetime_ns = max(?2 - alloc_ns, 0),"
                                    " free_call_id = ?3 WHERE rowid = ?1"},
-    [ROW_UNMATCHED] = {"iii", .insert = "INSERT INTO unmatched_rows"},
+    [ROW_UNMATCHED] = {"iii", .insert = "INSERT OR FAIL INTO unmatched_rows"},
 };
 
 struct store {
     sqlite3 *db;
     int fd;
     char *path;
-    sqlite3_stmt *for_one[ROW_TYPES], *for_many[ROW_TYPES];
+    sqlite3_stmt *statements[ROW_TYPES];
+    struct batch_view view;
 };
 
 size_t store_row_cells(enum row_type type)
@@ -98,7 +100,7 @@ static bool open_database(struct store *store, const char *real_path, struct err
         created.st_ino != opened.st_ino)
         return FAIL(error, "%s was replaced as it was being created", store->path);
     sqlite3_busy_timeout(store->db, READER_PATIENCE_MS);
-    return true;
+    return writer_rows_register(store->db, &store->view) == SQLITE_OK || failed(store, error);
 }
 
 struct store *store_open(const char *path, bool force, bool many_rows, struct error *error)
@@ -126,10 +128,8 @@ struct store *store_open(const char *path, bool force, bool many_rows, struct er
 
 void store_close(struct store *store)
 {
-    for (int type = 0; type < ROW_TYPES; type++) {
-        sqlite3_finalize(store->for_one[type]);
-        sqlite3_finalize(store->for_many[type]);
-    }
+    for (int type = 0; type < ROW_TYPES; type++)
+        sqlite3_finalize(store->statements[type]);
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
     /* Out of WAL mode the file opens in a read-only folder. SQLite does not wait for this lock. */
     sqlite3_busy_timeout(store->db, 0);
@@ -144,39 +144,28 @@ void store_close(struct store *store)
     free(store);
 }
 
-static sqlite3_stmt *statement_for(struct store *store, enum row_type type, size_t rows)
+static sqlite3_stmt *statement_for(struct store *store, enum row_type type)
 {
-    sqlite3_stmt **statement = rows == 1 ? &store->for_one[type] : &store->for_many[type];
-    if (*statement)
-        return *statement;
+    if (store->statements[type])
+        return store->statements[type];
     const struct row_shape *shape = &shapes[type];
     sqlite3_str *text = sqlite3_str_new(store->db);
     sqlite3_str_appendall(text, shape->insert ? shape->insert : shape->change);
-    for (size_t row = 0; shape->insert && row < rows; row++) {
-        sqlite3_str_appendall(text, row ? ",(?" : " VALUES (?");
-        for (size_t column = 1; shape->cells[column]; column++)
-            sqlite3_str_appendall(text, ",?");
-        sqlite3_str_appendall(text, ")");
-    }
+    for (int column = 0; shape->insert && shape->cells[column]; column++)
+        sqlite3_str_appendf(text, "%s c%d", column ? "," : " SELECT", column);
+    sqlite3_str_appendall(text, shape->insert ? " FROM batch" : "");
     char *sql = sqlite3_str_finish(text);
-    sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &store->statements[type],
+                       NULL);
     sqlite3_free(sql);
-    return *statement;
+    return store->statements[type];
 }
 
-static void bind_cell(sqlite3_stmt *statement, int index, char type, int64_t cell)
+static bool step(struct store *store, sqlite3_stmt *statement, struct error *error)
 {
-    if (cell == CELL_NULL) {
-        sqlite3_bind_null(statement, index);
-    } else if (type == 'i') {
-        sqlite3_bind_int64(statement, index, cell);
-    } else if (type == 't') {
-        sqlite3_bind_text(statement, index, (const char *)cell, -1, SQLITE_STATIC);
-    } else {
-        double number;
-        memcpy(&number, &cell, sizeof number);
-        sqlite3_bind_double(statement, index, number);
-    }
+    bool done = sqlite3_step(statement) == SQLITE_DONE || failed(store, error);
+    sqlite3_reset(statement);
+    return done;
 }
 
 static int compare_first_cells(const void *a, const void *b)
@@ -189,24 +178,22 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
 {
     if (sqlite3_get_autocommit(store->db) && !run(store, "BEGIN IMMEDIATE", error))
         return false;
+    sqlite3_stmt *statement = statement_for(store, batch->type);
+    if (!statement)
+        return failed(store, error);
     const struct row_shape *shape = &shapes[batch->type];
+    size_t width = store_row_cells(batch->type);
+    store->view =
+        (struct batch_view){shape->cells, batch->cells, batch->cells + batch->rows * width};
+    if (shape->insert)
+        return step(store, statement, error);
     /* In order, each page is read and written once. */
     if (batch->type == ROW_BLOCK_FREE)
-        qsort(batch->cells, batch->rows, store_row_cells(batch->type) * sizeof(int64_t),
-              compare_first_cells);
-    const int64_t *cell = batch->cells;
-    for (size_t left = batch->rows, rows; left; left -= rows) {
-        rows = shape->insert && left >= ROWS_PER_STATEMENT ? ROWS_PER_STATEMENT : 1;
-        sqlite3_stmt *statement = statement_for(store, batch->type, rows);
-        if (!statement)
-            return failed(store, error);
-        int index = 1;
-        for (size_t row = 0; row < rows; row++)
-            for (const char *type = shape->cells; *type; type++)
-                bind_cell(statement, index++, *type, *cell++);
-        bool done = sqlite3_step(statement) == SQLITE_DONE || failed(store, error);
-        sqlite3_reset(statement);
-        if (!done)
+        qsort(batch->cells, batch->rows, width * sizeof(int64_t), compare_first_cells);
+    for (const int64_t *cell = batch->cells; cell < store->view.end;) {
+        for (int index = 1; index <= (int)width; index++)
+            sqlite3_bind_int64(statement, index, *cell++);
+        if (!step(store, statement, error))
             return false;
     }
     return true;

@@ -111,6 +111,36 @@ HOT uint64_t walk_mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/*
+ * Steps over the usual frames, those of RULE_SP within the window, and adds them to the hash. Most
+ * of the probe's time is spent here, so the frame pointer is only located, and read at the end.
+ */
+HOT bool walk_quickly(const struct channel *shared, uint32_t mask, struct stack_window *window,
+                      struct frame *frame, uint64_t *hash, uint32_t *room)
+{
+    if (frame->sp - window->low > window->size || frame->sp % 8)
+        return true;
+    uint64_t pc = frame->pc, sp = frame->sp + window->shift, fp_at = 0;
+    const uint64_t limit = window->low + window->size + window->shift;
+    for (; *room; --*room) {
+        const struct rule_entry *entry = &shared->rules[pc & mask];
+        if (SHARED_LOAD(entry->pc) != pc)
+            break;
+        union rule rule = {.word = SHARED_LOAD(entry->rule.word)};
+        uint64_t end = sp + (uint32_t)rule.offset,
+                 saved_at = end + (uint64_t)(int64_t)rule.saved_fp;
+        if (rule.type != RULE_SP || end > limit)
+            break;
+        *hash = walk_mix(*hash, pc);
+        fp_at = saved_at != end ? saved_at : fp_at;
+        sp = end;
+        pc = *(const uint64_t __attribute__((may_alias)) *)(end - 8);
+    }
+    frame->pc = pc;
+    frame->sp = sp - window->shift;
+    return !fp_at || stack_read(window, fp_at - window->shift, &frame->fp);
+}
+
 /* Hashes the stack, and sends its frames as `list` unless that is NULL. */
 HOT enum walk_end walk_stack(const struct channel_view *view, const struct cpu_state *cpu,
                              struct stack_window *window, struct send_list *list, uint64_t *result)
@@ -121,6 +151,11 @@ HOT enum walk_end walk_stack(const struct channel_view *view, const struct cpu_s
     struct frame frame;
     enum walk_end end = walk_begin(cpu, window, &frame) ? WALK_GOES_ON : WALK_BROKEN;
     while (end == WALK_GOES_ON) {
+        bool intact = list || walk_quickly(shared, mask, window, &frame, &hash, &room);
+        if (!intact || !frame.pc) {
+            end = intact ? WALK_WHOLE : WALK_BROKEN;
+            break;
+        }
         union rule rule = walk_rule(shared, mask, frame.pc);
         if (__builtin_expect(rule.type == RULE_SP || walk_shows(rule), 1)) {
             if (room-- == 0) {

@@ -24,9 +24,9 @@ static inline struct amount amount_of(const struct ledger *ledger, uint64_t size
     return (struct amount){llround(weight * TALLY_ONE), llround(weight * (double)size)};
 }
 
-static int64_t open_row(struct ledger *ledger, const struct block *block, int64_t time)
+static __attribute__((noinline)) void look_up_call(struct ledger *ledger, const struct block *block,
+                                                   struct tally_site *site)
 {
-    const struct tally_site *site = &ledger->tally.sites[block->site];
     struct caller caller = {.process = ledger->tally.process,
                             .thread = block->thread,
                             .stack = site->stack,
@@ -34,13 +34,22 @@ static int64_t open_row(struct ledger *ledger, const struct block *block, int64_
                             .kind = ledger->tally.kind,
                             .api = ledger->apis[block->api],
                             .weight = weight_of(ledger, block->size)};
-    struct rows *rows = &ledger->books->rows;
-    return rows_open(rows, rows_call(rows, &caller, block->address), block->address, block->size,
+    site->recent_call.row = *rows_call(&ledger->books->rows, &caller, block->address);
+}
+
+static inline int64_t open_row(struct ledger *ledger, const struct block *block, int64_t time)
+{
+    struct tally_site *site = &ledger->tally.sites[block->site];
+    uint64_t who = (uint64_t)block->thread << 16 | block->api;
+    if (site->recent_call.who != who || is_sampled(ledger))
+        look_up_call(ledger, block, site);
+    site->recent_call.who = who;
+    return rows_open(&ledger->books->rows, &site->recent_call.row, block->address, block->size,
                      time);
 }
 
-static const struct call_row *free_call(struct ledger *ledger, const struct ledger_call *call,
-                                        uint64_t address)
+static __attribute__((noinline)) const struct call_row *
+look_up_free(struct ledger *ledger, const struct ledger_call *call, uint64_t address)
 {
     struct caller caller = {.process = ledger->tally.process,
                             .thread = call->thread->id,
@@ -49,6 +58,17 @@ static const struct call_row *free_call(struct ledger *ledger, const struct ledg
                             .api = ledger->apis[call->api],
                             .weight = 1};
     return rows_call(&ledger->books->rows, &caller, address);
+}
+
+static inline const struct call_row *free_call(struct ledger *ledger,
+                                               const struct ledger_call *call, uint64_t address)
+{
+    uint64_t who = (uint64_t)call->thread->id << 16 | call->api;
+    if (call->stack)
+        return look_up_free(ledger, call, address);
+    if (ledger->recent_free.who != who)
+        ledger->recent_free = (struct recent_call){who, *look_up_free(ledger, call, address)};
+    return &ledger->recent_free.row;
 }
 
 void block_place(struct ledger *ledger, struct block *block, int64_t time)

@@ -37,6 +37,7 @@ struct ledger {
 
     /* Private. */
     struct hash_table live;
+    struct recent_call recent_free;
     struct resize *resizes;
     void *mappings;
     uint64_t program_break;

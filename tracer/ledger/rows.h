@@ -25,6 +25,12 @@ struct call_row {
     uint64_t base; /* that addresses are stored relative to, which keeps them short */
 };
 
+/* The last call of a site, or the last free, which spares most lookups. */
+struct recent_call {
+    uint64_t who; /* 0 if there is none */
+    struct call_row row;
+};
+
 /* Starts zeroed, but for `writer`. */
 struct rows {
     struct writer *writer;

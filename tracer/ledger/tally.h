@@ -1,9 +1,7 @@
 /* The `totals` row of one process and kind, and its `sites` rows. */
 #pragma once
 
-#include "db/schema.h"
-#include "db/writer.h"
-#include "tracer/ledger/hash_table.h"
+#include "tracer/ledger/rows.h"
 
 /* Counts are in parts of a block, so that a sampled block's weight adds and subtracts exactly. */
 enum { TALLY_ONE = 1 << 16 };
@@ -22,6 +20,7 @@ struct tally_site {
     int64_t max_bytes, first_ns;
     uint32_t id, stack;
     bool changed;
+    struct recent_call recent_call;
 };
 
 struct tally {

@@ -73,8 +73,8 @@ static union rule make_rule(enum rule_type type, int64_t offset, int64_t saved_f
 {
     union rule rule = {
         .type = (uint16_t)type, .offset = (int32_t)offset, .saved_fp = (int16_t)saved_fp};
-    bool fits =
-        rule.offset == offset && rule.saved_fp == saved_fp && (type != RULE_SP || offset > 0);
+    bool fits = rule.offset == offset && rule.saved_fp == saved_fp &&
+                (type != RULE_SP || (offset > 0 && offset % 8 == 0));
     return fits ? rule : (union rule){.type = RULE_COMPLEX};
 }
 
