@@ -94,6 +94,19 @@ assert_selection() {
     refuses 1 'temporary blocks are counted only' report --at 5s --by temporary
 }
 
+@test "in a real recording, figures added up from block rows are the recorder's own" {
+    local figures='.sites[] | [.name, .line, .count, .bytes, .live_count, .live_bytes, .peak_bytes]'
+    local pair
+    # Mappings that were unmapped in part have several rows each.
+    for pair in 'summit heap' 'mappings mmap'; do
+        record -q --force -- "$TARGETS/${pair% *}"
+        assert_equal "$(picked "$figures | @csv" --kind "${pair#* }" --until 1h | sort)" \
+            "$(picked "$figures | @csv" --kind "${pair#* }" | sort)"
+        assert_query "SELECT peak_bytes FROM totals WHERE kind = '${pair#* }'" \
+            "$(picked .selection.live_bytes --kind "${pair#* }" --at peak)"
+    done
+}
+
 @test "wrappers fold into their callers, unless told otherwise" {
     local site='.sites[] | select(.bytes == 16384) | .name'
     assert_equal "$(picked "$site")" load_config
