@@ -15,6 +15,9 @@ struct registers {
 bool registers_get(pid_t tid, struct registers *registers);
 bool registers_set(pid_t tid, const struct registers *registers);
 
+/* Writes what differs from `before`, which is how the thread has them. */
+bool registers_update(pid_t tid, const struct registers *before, const struct registers *after);
+
 #define REGISTERS_PC(registers) ((registers)->raw.rip)
 #define REGISTERS_SP(registers) ((registers)->raw.rsp)
 #define REGISTERS_RESULT(registers) ((registers)->raw.rax)

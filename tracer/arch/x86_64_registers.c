@@ -20,6 +20,16 @@ bool registers_set(pid_t tid, const struct registers *registers)
     return ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw) == 0;
 }
 
+bool registers_update(pid_t tid, const struct registers *before, const struct registers *after)
+{
+    struct registers but_pc = *after;
+    but_pc.raw.rip = before->raw.rip;
+    if (memcmp(&but_pc, before, sizeof but_pc) != 0)
+        return registers_set(tid, after);
+    return after->raw.rip == before->raw.rip ||
+           ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rip), after->raw.rip) == 0;
+}
+
 bool registers_can_read_thread_pointer(void)
 {
     return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;

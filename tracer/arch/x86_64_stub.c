@@ -63,11 +63,10 @@ static void put_enabled_test(struct stub *stub, struct hook hook)
 /* As channel_filter. */
 static void put_filter_test(struct stub *stub, struct hook hook)
 {
-    put_with_argument(stub, "\x69", R11, hook.free_arg); /* imul $FACTOR, block, %r11 */
-    put_number(stub, CHANNEL_FILTER_FACTOR);
-    PUT(stub, 0x49, 0xc1, 0xeb, CHANNEL_FILTER_SHIFT); /* shr $SHIFT, %r11 */
-    PUT(stub, 0x45, 0x0f, 0xb7, 0xdb);                 /* movzwl %r11w, %r11d */
-    PUT(stub, 0x4c, 0x03, 0x1d);                       /* add filter(%rip), %r11 */
+    put_with_argument(stub, "\x8b", R11, hook.free_arg); /* mov block, %r11 */
+    PUT(stub, 0x49, 0xc1, 0xeb, CHANNEL_FILTER_SHIFT);   /* shr $SHIFT, %r11 */
+    PUT(stub, 0x45, 0x0f, 0xb7, 0xdb);                   /* movzwl %r11w, %r11d */
+    PUT(stub, 0x4c, 0x03, 0x1d);                         /* add filter(%rip), %r11 */
     put_distance(stub, offsetof(struct probe_site, filter));
     PUT(stub, 0x41, 0x80, 0x3b, 0); /* cmpb $0, (%r11) */
     put_save(stub, hook, true);

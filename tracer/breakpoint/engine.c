@@ -1,6 +1,7 @@
 /* The breakpoint engine: an int3 on each entry, and on each address that a call returns to. */
 #include "tracer/holder/engine.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -80,16 +81,28 @@ static void at_breakpoint(struct task *task, const struct site *site, struct reg
         at_entry(task, site->hook, &cpu, mask);
 }
 
-/* Returns false if the trap was none of ours. A SIGTRAP that is pending swallows ours. */
-static bool take_trap(struct task *task, const siginfo_t *info, struct registers *registers)
+static int signal_code(const struct task *task)
+{
+    siginfo_t info = {0};
+    ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &info);
+    return info.si_code;
+}
+
+/* Returns false if the trap was none of ours. */
+static bool take_trap(struct task *task, struct registers *registers)
 {
     const struct trapped_thread *thread = trapped_thread(task);
-    uint64_t pc = REGISTERS_PC(registers), mask;
-    bool watched = pc == thread->calls.watched && info->si_code == TRAP_HWBKPT;
+    uint64_t pc = REGISTERS_PC(registers), mask = 0;
+    bool watched = pc == thread->calls.watched && signal_code(task) == TRAP_HWBKPT;
     const struct site *site = watched ? NULL : sites_find(task->space, pc - REGISTERS_TRAP_ADVANCE);
     if ((!site && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
         return false;
-    bool blocked = sigtrap_was_blocked(task, &mask), merged = site && info->si_code != SI_KERNEL;
+    /* Each system call here adds a tenth to a stop, so none is made that cannot matter. */
+    bool traps_again = site && site->is_entry && hook_allocates(site->hook);
+    bool in_use = sigtrap_is_in_use(task);
+    bool blocked = (in_use || !traps_again) && sigtrap_was_blocked(task, &mask);
+    /* A SIGTRAP of the target's that is pending swallows ours. */
+    bool merged = site && (in_use || blocked) && signal_code(task) != SI_KERNEL;
     if (merged && !blocked) {
         if (site->moved.original_size > REGISTERS_TRAP_ADVANCE)
             REGISTERS_PC(registers) = site->address;
@@ -103,16 +116,14 @@ static bool take_trap(struct task *task, const siginfo_t *info, struct registers
 
 static int on_signal(struct task *task, int signal, struct registers *registers)
 {
-    siginfo_t info = {0};
-    if (signal == SIGTRAP && ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &info) == 0 &&
-        take_trap(task, &info, registers))
+    if (signal == SIGTRAP && take_trap(task, registers))
         return 0;
     /* A handler must see the target's own code, and may return after ours is gone. */
     const struct site *again = sites_vacate(task->space, registers);
     struct cpu_state cpu = registers_state(registers);
     if (again)
         calls_expect_replay(&trapped_thread(task)->calls, again, &cpu);
-    return signal == SIGTRAP ? sigtrap_deliver(task, &info) : signal;
+    return signal == SIGTRAP ? sigtrap_deliver(task, signal_code(task)) : signal;
 }
 
 static void vacate(struct task *task)

@@ -1,5 +1,6 @@
 #include "tracer/breakpoint/sigtrap.h"
 
+#include <signal.h>
 #include <sys/syscall.h>
 
 #include "common/containers.h"
@@ -43,6 +44,11 @@ void sigtrap_begin_task(struct task *task)
     struct sigtrap *state = state_of(task);
     if (!state->mask_known)
         state->mask_known = task_get_mask(task, &state->mask);
+}
+
+bool sigtrap_is_in_use(struct task *task)
+{
+    return state_of(task)->handler != DEFAULT || state_of(task)->mask & TRAP;
 }
 
 bool sigtrap_was_blocked(struct task *task, uint64_t *mask)
@@ -97,7 +103,7 @@ void sigtrap_on_sigaction(struct task *task, const struct cpu_state *cpu)
     }
 }
 
-int sigtrap_deliver(struct task *task, const siginfo_t *info)
+int sigtrap_deliver(struct task *task, int code)
 {
     struct sigtrap *state = state_of(task);
     uint64_t mask;
@@ -105,7 +111,7 @@ int sigtrap_deliver(struct task *task, const siginfo_t *info)
         state->own_trap = OWN_TRAP_NONE;
         if (state->resets_handler)
             believe(task, DEFAULT, false);
-    } else if (state->handler == IGNORE && info->si_code <= 0) {
+    } else if (state->handler == IGNORE && code <= 0) {
         return 0;
     } else if (state->handler > IGNORE && task_get_mask(task, &mask)) {
         /* The kernel queues a signal again if it is blocked when we pass it on. */

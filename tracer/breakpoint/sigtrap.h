@@ -5,12 +5,13 @@
  */
 #pragma once
 
-#include <signal.h>
-
 #include "tracer/holder/state.h"
 
 void sigtrap_inherit(struct task *task, struct task *parent, bool executed);
 void sigtrap_begin_task(struct task *task);
+
+/* Whether it is known to handle, ignore or block SIGTRAP. If not, one of its own would end it. */
+bool sigtrap_is_in_use(struct task *task);
 
 /* At a trap that may be ours: whether the thread had SIGTRAP blocked. Sets `*mask` to its own. */
 bool sigtrap_was_blocked(struct task *task, uint64_t *mask);
@@ -22,8 +23,9 @@ void sigtrap_undo_trap(struct task *task, bool blocked, uint64_t mask);
 void sigtrap_on_sigaction(struct task *task, const struct cpu_state *cpu);
 void sigtrap_on_sigmask(struct task *task, const struct cpu_state *cpu, uint64_t mask);
 
-/* At the delivery of a SIGTRAP of the target's own. Returns the signal to go on with. */
-int sigtrap_deliver(struct task *task, const siginfo_t *info);
+/* At the delivery of a SIGTRAP of the target's own, with its si_code. Returns the signal to go on
+ * with. */
+int sigtrap_deliver(struct task *task, int code);
 
 /* As the engine's `settle`. */
 bool sigtrap_settle(struct space *space);

@@ -18,8 +18,7 @@ enum {
     CHANNEL_KNOWN_STACKS = 1 << 22,
     CHANNEL_FIRST_MASK = 4095, /* both tables start small, since a target's RSS includes them */
     CHANNEL_FILTER_SIZE = 1 << 16,
-    CHANNEL_FILTER_FACTOR = 0x61c88647,
-    CHANNEL_FILTER_SHIFT = 20,
+    CHANNEL_FILTER_SHIFT = 8, /* neighbours share a counter, so the filter takes little cache */
     CHANNEL_MOST_DEPTH = 10000,
     CHANNEL_PATIENCE_MS = 3000, /* how long a target waits for a recorder that makes no progress */
 };
@@ -80,7 +79,7 @@ struct channel {
     uint32_t waiting;           /* they need waking */
     uint64_t lost;
 
-    /* Counts the sampled live blocks by a hash of their address, so most frees need no event. */
+    /* Counts the sampled live blocks by their address, so most frees need no event. */
     OWN_LINE uint8_t filter[CHANNEL_FILTER_SIZE];
     union retirement retired[CHANNEL_MOST_SLOTS];
     struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
@@ -131,8 +130,7 @@ static inline bool channel_is_closed(const struct channel *shared)
 
 static inline uint8_t *channel_filter(struct channel *shared, uint64_t address)
 {
-    return &shared->filter[address * CHANNEL_FILTER_FACTOR >> CHANNEL_FILTER_SHIFT &
-                           (CHANNEL_FILTER_SIZE - 1)];
+    return &shared->filter[address >> CHANNEL_FILTER_SHIFT & (CHANNEL_FILTER_SIZE - 1)];
 }
 
 /* A counter that has reached its top stays there. */

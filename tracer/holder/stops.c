@@ -135,8 +135,7 @@ static void on_signal(struct task *task, int signal)
         /* Untraced, a signal that is ignored would not have woken it. */
         task_hide_interruption(task, &registers);
         signal = task->space->holder->engine->on_signal(task, signal, &registers);
-        if (memcmp(&registers, &before, sizeof before) != 0)
-            registers_set(task->tid, &registers);
+        registers_update(task->tid, &before, &registers);
     }
     task_resume(task, signal);
 }
