@@ -99,12 +99,7 @@ assert_ends_cleanly_on() {
 }
 
 @test "a trace that is cut off holds all but the last moment, with its names" {
-    start_target "$TARGETS/stepper"
-    attach "$TARGET"
-    step
-    wait_until site_is leak_block '100|100000|100|100000'
-    kill -KILL "$RECORDER"
-    await "$RECORDER" 137
+    cut_off_after_one_step
     assert_cut_off
     assert_stepper_counted 1
 }

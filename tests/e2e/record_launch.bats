@@ -106,20 +106,11 @@ assert_same_when_launched() {
 
 # ---- On a terminal
 
-terminal() {
-    tmux -S "$BATS_TEST_TMPDIR/tmux" "$@" 3>&-
-}
-
 # Usage: type_in_shell OPTIONS-AND-COMMAND. Runs a recording from an interactive shell.
 type_in_shell() {
-    terminal -f /dev/null new-session -d -x 150 -y 40 'PS1="prompt> " HISTFILE= exec bash --norc'
-    STARTED+=("$(terminal display-message -p '#{pid}')")
+    open_terminal 'PS1="prompt> " HISTFILE= exec bash --norc'
     wait_until on_screen '^prompt>'
     terminal send-keys "clear; $ALLOCTRACE ${ENGINE_OPTIONS[*]} -o $TRACE $1" Enter
-}
-
-on_screen() {
-    terminal capture-pane -p | grep -qE -- "$1"
 }
 
 assert_shell_saw_status() {

@@ -55,12 +55,7 @@ load recording
 }
 
 @test "--force does not mix in the log of a trace that was cut off" {
-    start_target "$TARGETS/stepper"
-    attach "$TARGET"
-    step
-    wait_until site_is leak_block '100|100000|100|100000'
-    kill -KILL "$RECORDER"
-    await "$RECORDER" 137
+    cut_off_after_one_step
     record --force -- "$TARGETS/summit"
     assert_site leak_block '|||'
     assert_sound

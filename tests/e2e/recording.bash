@@ -198,6 +198,16 @@ trace_one_step() {
     assert_restored
 }
 
+# Leaves the trace of a recorder that was killed.
+cut_off_after_one_step() {
+    start_target "$TARGETS/stepper"
+    attach "$TARGET"
+    step
+    wait_until site_is leak_block '100|100000|100|100000'
+    kill -KILL "$RECORDER"
+    await "$RECORDER" 137
+}
+
 # ---- Other users and disks
 
 NOBODY=65534

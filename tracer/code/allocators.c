@@ -87,10 +87,13 @@ static bool skip(const char **text, const char *prefix)
 }
 
 /* tcmalloc and mimalloc have variants that take more arguments after the usual ones. */
-static bool is_variant_suffix(const char *rest)
+static bool is_variant_suffix(const char *rest, struct hook hook)
 {
-    while (skip(&rest, "_sized") || skip(&rest, "_size") || skip(&rest, "_aligned") ||
-           skip(&rest, "_at") || skip(&rest, "_small") || skip(&rest, "_nothrow")) {
+    /* malloc_size only tells a size, but free_size takes one. */
+    if (!hook_allocates(hook) && !skip(&rest, "_sized"))
+        skip(&rest, "_size");
+    while (skip(&rest, "_aligned") || skip(&rest, "_at") || skip(&rest, "_small") ||
+           skip(&rest, "_nothrow")) {
     }
     return !*rest;
 }
@@ -101,7 +104,8 @@ static bool match_function(const char *name, enum family family, struct allocato
         const char *rest = name;
         if (functions[i].name[0] == name[0] && functions[i].family & family &&
             skip(&rest, functions[i].name) &&
-            (family & (TCMALLOC | MIMALLOC) ? is_variant_suffix(rest) : !*rest)) {
+            (family & (TCMALLOC | MIMALLOC) ? is_variant_suffix(rest, functions[i].hook)
+                                            : !*rest)) {
             *match =
                 (struct allocator_match){functions[i].hook, family == LIBC ? i : 1000 + i, NULL};
             return true;
