@@ -12,8 +12,6 @@
 
 #define ENDED UINT32_MAX
 
-enum { LOOK_AHEAD = 16 }; /* entries, for prefetching */
-
 struct entry {
     uint32_t site;
     uint32_t at;   /* bottom-up a link, top-down a place; ENDED past the end of the stack */
@@ -41,13 +39,21 @@ static void lay_out_places(struct calltree *tree)
     tree->places = places_lay_out(profile, place);
     uint32_t place_count = tree->places[0].end;
     AUTO_FREE uint32_t *start = xcalloc(place_count + 1, sizeof *start);
-    FOR_EACH (site, profile->sites)
-        start[place[site->link] + 1]++;
+    struct entry *unsorted = tree->spare_entries;
+    uint32_t count = tree->root.end;
+    /* Separate passes, so that the cache misses of each can overlap. */
+    for (uint32_t i = 0; i < count; i++)
+        unsorted[i] = (struct entry){.site = i, .goal = place[profile->sites[i].link]};
+    for (uint32_t i = 0; i < count; i++)
+        start[unsorted[i].goal + 1]++;
     for (uint32_t i = 1; i < place_count; i++)
         start[i] += start[i - 1];
-    for (uint32_t i = 0; i < tree->root.end; i++) {
-        uint32_t goal = place[profile->sites[i].link];
-        tree->entries[start[goal]++] = (struct entry){.site = i, .goal = goal};
+    for (uint32_t i = 0; i < count; i++) {
+        if (count - i > 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&start[unsorted[i + 2 * LOOK_AHEAD].goal]);
+            __builtin_prefetch(&tree->entries[start[unsorted[i + LOOK_AHEAD].goal]]);
+        }
+        tree->entries[start[unsorted[i].goal]++] = unsorted[i];
     }
 }
 

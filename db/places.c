@@ -20,6 +20,10 @@ struct place *places_lay_out(const struct profile *profile, uint32_t *place)
     /* Once a link is placed, its `size` becomes the place for its next callee. */
     size[0] = 1;
     for (uint32_t link = 1; link < count; link++) {
+        if (count - link > 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&size[profile->links[link + 2 * LOOK_AHEAD].caller]);
+            __builtin_prefetch(places + size[profile->links[link + LOOK_AHEAD].caller]);
+        }
         if (!size[link])
             continue;
         uint32_t *next = &size[profile->links[link].caller];

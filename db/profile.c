@@ -9,8 +9,6 @@
 #include "db/blocks.h"
 #include "db/stacks.h"
 
-enum { LOOK_AHEAD = 16 };
-
 struct interned {
     char *key;
     bool value;

@@ -12,6 +12,10 @@
 
 #include "db/filter.h"
 
+/* How many elements ahead to prefetch, in a pass over sites or links that leads to a random place.
+ */
+enum { LOOK_AHEAD = 16 };
+
 /* Strings come from profile_intern, so equal ones in a profile are equal pointers. */
 struct frame {
     const char *function, *file, *module, *build_id; /* NULL if unknown */
