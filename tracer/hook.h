@@ -26,7 +26,8 @@ enum hook_result {
 };
 
 enum hook_flag {
-    HOOK_ALWAYS_FREES = 1, /* a reallocation that frees the old block even when it fails */
+    HOOK_ALWAYS_FREES = 1,  /* a reallocation that frees the old block even when it fails */
+    HOOK_COPIES_STRING = 2, /* size_arg is a string, and count_arg the most to copy of it */
 };
 
 /* Arguments count from 1, and 0 is none. */

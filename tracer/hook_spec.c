@@ -65,7 +65,7 @@ bool hook_spec_parse(const char *text, struct custom_hook **hooks, struct error 
             same = custom;
 
     struct hook hook = same ? same->hook : (struct hook){.kind = KIND_CUSTOM};
-    bool ok = *name;
+    bool ok = rest && *name;
     while (ok && *rest) {
         char separator = *rest++;
         ok = (separator == ':' || separator == ',') && parse_setting(&rest, &hook);

@@ -93,6 +93,11 @@ assert_preloaded_allocator() {
     assert_preloaded_allocator mimalloc "$MIMALLOC"
 }
 
+@test "mimalloc's string functions, which have its malloc inlined" {
+    record -- env LD_PRELOAD="$MIMALLOC" "$TARGETS/native_api" strings
+    assert_site copy_strings '2|18|1|5'
+}
+
 @test "exceptions pass through jemalloc's own operator new" {
     assert_survives_failing_new bad_alloc env LD_PRELOAD="$JEMALLOC" "$TARGETS/operators"
     assert_survives_failing_new handler_throws env LD_PRELOAD="$JEMALLOC" "$TARGETS/operators"

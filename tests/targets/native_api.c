@@ -1,5 +1,5 @@
 /*
- * Usage: native_api jemalloc|tcmalloc|mimalloc. Calls the allocator's own entry points, which must
+ * Usage: native_api SCENARIO. Calls the allocator's own entry points, which must
  * be preloaded or linked in. Build it with -DPREFIX=je_ for a jemalloc with that prefix.
  */
 #include "tests/targets/target.h"
@@ -22,6 +22,7 @@ WEAK void tc_free(void *block), tc_free_sized(void *block, size_t size);
 WEAK void *mi_malloc(size_t size), *mi_zalloc(size_t size), *mi_realloc(void *block, size_t size),
     *mi_malloc_aligned(size_t size, size_t alignment);
 WEAK void mi_free(void *block), mi_free_size(void *block, size_t size);
+WEAK char *mi_strdup(const char *text), *mi_strndup(const char *text, size_t most);
 
 /* Each of these makes 5 blocks of 1,500 bytes in all, and leaves one of 500. */
 
@@ -49,10 +50,18 @@ static FRAME void use_mimalloc(void)
     keep(mi_malloc_aligned(500, 64));
 }
 
+static FRAME void copy_strings(void)
+{
+    mi_free(keep(mi_strdup("twelve bytes")));
+    keep(mi_strndup("five and more", 4));
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"jemalloc", use_jemalloc}, {"tcmalloc", use_tcmalloc}, {"mimalloc", use_mimalloc}};
+    static const struct scenario scenarios[] = {{"jemalloc", use_jemalloc},
+                                                {"tcmalloc", use_tcmalloc},
+                                                {"mimalloc", use_mimalloc},
+                                                {"strings", copy_strings}};
     CHECK(argc == 2);
     return RUN_SCENARIO(scenarios, argv[1]);
 }

@@ -128,7 +128,8 @@ struct stub stub_make(struct probe_site site, uint64_t address, bool sampled)
     struct hook hook = site.hook;
     stub.size = stub.entry = (stub.size + 63) / 64 * 64;
     put_save(&stub, hook, false);
-    if (!sampled || hook.role != ROLE_ALLOCATOR || hook.kind == KIND_MMAP) {
+    if (!sampled || hook.role != ROLE_ALLOCATOR || hook.kind == KIND_MMAP ||
+        hook.flags & HOOK_COPIES_STRING) {
         put_enabled_test(&stub, hook);
     } else {
         if (hook.free_arg)

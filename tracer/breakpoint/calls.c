@@ -10,7 +10,7 @@ enum { MOST_OPEN_CALLS = 64, MOST_REPLAYS = 8 };
 struct open_call {
     struct cpu_state cpu;
     struct hook hook;
-    uint64_t return_address, stack;
+    uint64_t return_address, size, stack;
     bool resizes, watched;
 };
 
@@ -57,7 +57,7 @@ void calls_enter(struct calls *calls, struct task *task, struct hook hook,
         return;
     struct remote_stack stack;
     remote_stack_init(&stack, space->memory);
-    struct capture capture = {&space->view, cpu, &stack.window, hook, (uint32_t)task->tid};
+    struct capture capture = {&space->view, cpu, &stack.window, hook, (uint32_t)task->tid, 0};
     bool nested = is_nested(calls, &capture);
     if (!hook_allocates(hook)) {
         capture_free(&capture, &calls->last_free[hook.kind], nested ? EVENT_NESTED : 0, true);
@@ -67,6 +67,7 @@ void calls_enter(struct calls *calls, struct task *task, struct hook hook,
     if (nested || !stack_read(&stack.window, cpu->reg[CPU_SP], &call.return_address))
         return;
     calls->last_free[hook.kind].address = 0;
+    call.size = capture_measure(&capture);
     call.stack = capture_stack(&capture);
     call.resizes = capture_enter(&capture, 0, call.stack);
     call.watched = !sites_plant_return(task, call.return_address);
@@ -88,7 +89,8 @@ void calls_return(struct calls *calls, struct task *task, const struct cpu_state
         if (call->return_address != cpu->reg[CPU_PC] ||
             call->cpu.reg[CPU_SP] + CPU_CALL_PUSH != cpu->reg[CPU_SP])
             continue;
-        struct capture capture = {&space->view, &call->cpu, NULL, call->hook, (uint32_t)task->tid};
+        struct capture capture = {&space->view, &call->cpu,          NULL,
+                                  call->hook,   (uint32_t)task->tid, call->size};
         uint64_t stored = 0;
         if (call->hook.result == RESULT_STORED)
             proc_peek(space->memory, cpu_argument(&call->cpu, 1), &stored, sizeof stored);

@@ -17,6 +17,7 @@ struct capture {
     struct stack_window *window;
     struct hook hook;
     uint32_t tid;
+    uint64_t size; /* from capture_measure, for a call that allocates */
 };
 
 /* A call that a later one may turn out to be part of. */
@@ -129,9 +130,22 @@ HOT void capture_send(const struct capture *capture, enum event_op op, unsigned 
         send_rare(capture->view, event);
 }
 
-/* The size asked for; UINT64_MAX if the product overflows. */
-HOT uint64_t capture_size(const struct capture *capture)
+SELDOM uint64_t capture_measure_string(const struct capture *capture)
 {
+    uint64_t start = cpu_argument(capture->cpu, capture->hook.size_arg), at = start, word;
+    uint64_t most =
+        capture->hook.count_arg ? cpu_argument(capture->cpu, capture->hook.count_arg) : UINT64_MAX;
+    while (at - start < most && stack_read(capture->window, at - at % 8, &word) &&
+           ((const char *)&word)[at % 8])
+        at++;
+    return at - start + 1;
+}
+
+/* The size asked for; UINT64_MAX if the product overflows. */
+HOT uint64_t capture_measure(const struct capture *capture)
+{
+    if (__builtin_expect(capture->hook.flags & HOOK_COPIES_STRING, 0))
+        return capture_measure_string(capture);
     uint64_t size = cpu_argument(capture->cpu, capture->hook.size_arg);
     if (capture->hook.count_arg &&
         __builtin_mul_overflow(size, cpu_argument(capture->cpu, capture->hook.count_arg), &size))
@@ -200,7 +214,7 @@ HOT uint64_t capture_new_block(const struct capture *capture, uint64_t result, u
     case RESULT_STORED:
         return (uint32_t)result ? 0 : stored;
     case RESULT_IN_PLACE:
-        return result >= capture_size(capture) ? capture_old_block(capture) : 0;
+        return result >= capture->size ? capture_old_block(capture) : 0;
     case RESULT_BRK:
         return (uint32_t)result ? 0 : cpu_argument(capture->cpu, 1);
     default:
@@ -210,7 +224,7 @@ HOT uint64_t capture_new_block(const struct capture *capture, uint64_t result, u
 
 SELDOM void capture_mapping(const struct capture *capture, uint64_t block, uint64_t stack)
 {
-    uint64_t size = capture_size(capture), flags = cpu_argument(capture->cpu, 4);
+    uint64_t size = capture->size, flags = cpu_argument(capture->cpu, 4);
     if (capture->hook.result == RESULT_SBRK)
         capture_send(capture, OP_BREAK, 0, block + size, block, stack);
     else if (capture->hook.result == RESULT_BRK)
@@ -238,7 +252,7 @@ HOT bool capture_enter(const struct capture *capture, unsigned flags, uint64_t s
 HOT void capture_return(const struct capture *capture, uint64_t block, bool resizes, bool wanted,
                         uint64_t stack)
 {
-    uint64_t size = capture_size(capture);
+    uint64_t size = capture->size;
     if (resizes) {
         bool freed = block || capture->hook.flags & HOOK_ALWAYS_FREES ||
                      (size == 0 && capture->hook.result == RESULT_POINTER);

@@ -62,6 +62,7 @@ union retirement {
 
 #define OWN_LINE __attribute__((aligned(128)))
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side writes its own lines */
 struct channel {
     /* Seldom written. */
     uint32_t owner;   /* a robust futex: the kernel sets CHANNEL_CLOSED when the recorder dies */

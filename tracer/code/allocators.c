@@ -61,6 +61,10 @@ static const struct function {
     {"new_realloc", MIMALLOC, {RESIZES(2, 0)}},
     {"new_reallocn", MIMALLOC, {RESIZES(3, 2)}},
 
+    /* These have malloc inlined, and the other string functions jump to them. */
+    {"heap_strdup", MIMALLOC, {MAKES(2, 0), .flags = HOOK_COPIES_STRING}},
+    {"heap_strndup", MIMALLOC, {MAKES(2, 3), .flags = HOOK_COPIES_STRING}},
+
     {"mmap", LIBC, {MAPS(RESULT_MMAP, 2)}},
     {"mmap64", LIBC, {MAPS(RESULT_MMAP, 2)}},
     {"munmap", LIBC, {MAPS(RESULT_NONE, 0), FREES}},
@@ -156,10 +160,9 @@ bool allocators_match(const char *symbol, const char *jemalloc_prefix,
         return match_operator(symbol, match);
     if (skip(&symbol, "tc_"))
         return match_function(symbol, TCMALLOC, match);
-    if (skip(&symbol, "mi_heap_"))
-        return match_mimalloc_heap(symbol, match);
     if (skip(&symbol, "mi_"))
-        return match_function(symbol, MIMALLOC, match);
+        return match_function(symbol, MIMALLOC, match) ||
+               (skip(&symbol, "heap_") && match_mimalloc_heap(symbol, match));
     return match_function(symbol, LIBC, match) ||
            (jemalloc_prefix && skip(&symbol, jemalloc_prefix) &&
             match_function(symbol, JEMALLOC, match));

@@ -150,12 +150,13 @@ bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint6
     struct probe_thread *thread = find_thread(state);
     struct stack_window window = own_stack(thread, sp);
     struct hook hook = site->hook;
-    const struct capture capture = {&state->settings.view, &frame->cpu, &window, hook, thread->tid};
+    struct capture capture = {&state->settings.view, &frame->cpu, &window, hook, thread->tid, 0};
     if (__builtin_expect(hook.role != ROLE_ALLOCATOR, 0)) {
         on_other_role(&capture, site, thread);
         return false;
     }
     if (hook_allocates(hook)) {
+        frame->asked_size = capture.size = capture_measure(&capture);
         frame->site = site;
         frame->original = site->original;
         frame->leave = leave;
@@ -176,7 +177,8 @@ void probe_leave(struct probe_frame *frame, uint64_t result)
     SHARED_STORE(*frame->claim, 0);
     if (!state->enabled)
         return;
-    const struct capture capture = {&state->settings.view, &frame->cpu, NULL, hook, thread->tid};
+    const struct capture capture = {&state->settings.view, &frame->cpu,      NULL, hook,
+                                    thread->tid,           frame->asked_size};
     bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;
     uint64_t block = capture_new_block(
         &capture, result, stored ? *(const uint64_t *)cpu_argument(&frame->cpu, 1) : 0);

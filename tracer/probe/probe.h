@@ -57,6 +57,7 @@ struct probe_thread {
 
 #define PROBE_PAGE __attribute__((aligned(CPU_PAGE)))
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): see `enabled` */
 struct probe_state {
     uint8_t enabled; /* alone on a page that a fork wipes */
     PROBE_PAGE struct probe_settings {
@@ -68,8 +69,8 @@ struct probe_state {
     struct probe_thread threads[PROBE_THREADS + PROBE_THREAD_TRIES];
     struct probe_lane lanes[2][1 << PROBE_LANE_BITS]; /* heap and custom */
     /* The frames whose calls are under way, which a detach has to find. */
-    PROBE_PAGE uint64_t frames[PROBE_FRAMES + PROBE_FRAME_TRIES];
-    PROBE_PAGE uint8_t log[PROBE_LOG_SIZE]; /* the holder's journal, for its successors */
+    uint64_t frames[PROBE_FRAMES + PROBE_FRAME_TRIES];
+    uint8_t log[PROBE_LOG_SIZE]; /* the holder's journal, for its successors */
 };
 
 static inline size_t probe_thread_home(uint64_t key)
@@ -95,7 +96,7 @@ struct probe_frame {
     const struct probe_site *site;
     struct probe_thread *thread;
     struct outer_call outer;
-    uint64_t stack, *claim;
+    uint64_t asked_size, stack, *claim;
     bool resizes, wanted;
 };
 

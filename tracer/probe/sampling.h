@@ -41,7 +41,7 @@ HOT bool sample_step(struct probe_lane *lane, const struct capture *capture, uin
     if (!lane->primed)
         lane->gap = sample_draw(lane, mean);
     lane->primed = true;
-    uint64_t size = capture_size(capture), gap = lane->gap;
+    uint64_t size = capture->size, gap = lane->gap;
     lane->gap = gap <= size ? sample_draw(lane, mean) : gap - size - 1;
     if (lane->last_call.return_address != call.return_address)
         lane->last_hook = capture->hook.id;

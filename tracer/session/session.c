@@ -142,7 +142,7 @@ bool session_step(struct session *session, int wake_fd)
         tell_holder(session, MESSAGE_BEGIN, 0);
     }
     int timeout = session->recorder ? read_events(session) : OVER_MS;
-    if (session->status.phase == SESSION_RECORDING) {
+    if (session->recorder && session->status.began) {
         if (session->recorder->clock.now >= session->next_commit)
             session_commit(session);
         check_limits(session);
