@@ -30,7 +30,12 @@ static struct elf_file *open_program(const struct debuginfo_source *source)
 
 static Dwarf *begin_dwarf(struct elf_file *file)
 {
-    return file ? dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = file ? dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL) : NULL;
+    if (!dwarf || elf_file_has_whole_strings(file))
+        return dwarf;
+    /* libdw 0.188 would read past the end of the table. */
+    dwarf_end(dwarf);
+    return NULL;
 }
 
 static void open_dwarf(struct debuginfo *info, const struct debuginfo_source *source,

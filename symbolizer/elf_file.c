@@ -106,19 +106,39 @@ char *elf_file_format_build_id(const void *bytes, ssize_t size)
     return hex;
 }
 
-bool elf_file_has_dwarf(struct elf_file *file)
+/* The next section with contents that is named .WANTED, or if compressed the older way .zWANTED. */
+static Elf_Scn *next_dwarf_section(Elf *elf, Elf_Scn *section, const char *wanted)
 {
     size_t names;
-    if (elf_getshdrstrndx(file->elf, &names) != 0)
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    while ((section = elf_nextscn(elf, section))) {
         const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_strptr(file->elf, names, header->sh_name) : NULL;
-        if (name && header->sh_type != SHT_NOBITS &&
-            (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0))
-            return true;
+        const char *name = header ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (!name || name[0] != '.' || header->sh_type == SHT_NOBITS)
+            continue;
+        if (strcmp(name + 1 + (name[1] == 'z'), wanted) == 0)
+            return section;
     }
-    return false;
+    return NULL;
+}
+
+bool elf_file_has_dwarf(struct elf_file *file)
+{
+    return next_dwarf_section(file->elf, NULL, "debug_info") != NULL;
+}
+
+bool elf_file_has_whole_strings(struct elf_file *file)
+{
+    static const char *const parts[] = {"debug_str", "debug_line_str"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        for (Elf_Scn *at = NULL; (at = next_dwarf_section(file->elf, at, parts[i]));) {
+            const Elf_Data *data = elf_getdata(at, NULL);
+            if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+                return false;
+        }
+    }
+    return true;
 }
 
 static Elf_Scn *find_section(Elf *elf, uint32_t type)

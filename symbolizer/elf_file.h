@@ -40,6 +40,9 @@ char *elf_file_format_build_id(const void *bytes, ssize_t size);
 /* Whether it has debugging information of its own, compressed or not. */
 bool elf_file_has_dwarf(struct elf_file *file);
 
+/* Whether each DWARF string table ends with a NUL. Ask once libdw has decompressed them. */
+bool elf_file_has_whole_strings(struct elf_file *file);
+
 /* Whether it has a full symbol table, and not only the dynamic one. */
 bool elf_file_has_symtab(struct elf_file *file);
 

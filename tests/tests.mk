@@ -73,6 +73,9 @@ $(TARGETS)/%: tests/targets/%.rs | $(TARGETS)
 $(TARGETS)/%: tests/bench/%.c | $(TARGETS)
 	gcc -O2 -g -pthread -D_GNU_SOURCE -o $@ $<
 
+# A unit test damages this one at seeded offsets, which must not depend on the checkout's path.
+$(TARGETS)/named: TARGET_FLAGS += -fdebug-prefix-map=$(CURDIR)=.
+
 $(TARGETS):
 	@mkdir -p $@
 

@@ -107,6 +107,30 @@ static void a_file_that_is_truncated_later_has_no_names(void **state)
     elf_file_free(file);
 }
 
+static void a_string_table_with_no_end_is_not_read(void **state)
+{
+    (void)state;
+    char *bytes;
+    size_t size;
+    AUTO_CLOSE int fd = copy_program(&bytes, &size);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)bytes;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(bytes + header->e_shoff);
+    const char *names = bytes + sections[header->e_shstrndx].sh_offset;
+    for (const Elf64_Shdr *at = sections; at < sections + header->e_shnum; at++)
+        if (strcmp(names + at->sh_name, ".debug_str") == 0)
+            bytes[at->sh_offset + at->sh_size - 1] = 'x';
+
+    struct elf_file *file = elf_file_open(fd);
+    struct debuginfo *info = debuginfo_new(&(struct debuginfo_source){.fd = fd, .root_fd = -1});
+    const struct source_frame *frames;
+    assert_int_equal(debuginfo_lookup(info, address_of(file, "main"), &frames), 1);
+    assert_string_equal(frames[0].function, "main");
+    assert_null(frames[0].file);
+    debuginfo_free(info);
+    elf_file_free(file);
+    munmap(bytes, size);
+}
+
 static void damaged_files_always_give_a_last_frame(void **state)
 {
     (void)state;
@@ -158,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_image_from_memory_agrees_with_its_file),
         cmocka_unit_test(a_file_that_is_truncated_later_has_no_names),
+        cmocka_unit_test(a_string_table_with_no_end_is_not_read),
         cmocka_unit_test(damaged_files_always_give_a_last_frame),
         cmocka_unit_test(ranges_find_every_holder_nearest_first),
     };
