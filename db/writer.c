@@ -8,7 +8,6 @@
 
 enum {
     BATCH_ROWS = 4096,
-    FREE_BATCH_ROWS = 1 << 17, /* the more frees are sorted together, the fewer pages they touch */
     MOST_QUEUED_ROWS = 1 << 18,
     COMMIT = ROW_TYPES, /* the type of a batch that asks for one */
 };
@@ -132,8 +131,7 @@ static void hand_over(struct writer *writer, enum row_type type)
 static void hand_over_all(struct writer *writer)
 {
     for (int type = 0; type < ROW_TYPES; type++)
-        if (type != ROW_BLOCK_FREE)
-            hand_over(writer, (enum row_type)type);
+        hand_over(writer, (enum row_type)type);
 }
 
 void writer_add(struct writer *writer, enum row_type type, const int64_t *cells)
@@ -148,10 +146,8 @@ void writer_add(struct writer *writer, enum row_type type, const int64_t *cells)
     }
     memcpy(batch->cells + batch->rows++ * width, cells, width * sizeof *cells);
     writer->rows_added++;
-    if (batch->rows == (type == ROW_BLOCK_FREE ? FREE_BATCH_ROWS : BATCH_ROWS)) {
+    if (batch->rows == BATCH_ROWS)
         hand_over_all(writer);
-        hand_over(writer, type);
-    }
 }
 
 void writer_add_blocks(struct writer *writer, struct block_row *rows, size_t count)
@@ -164,7 +160,6 @@ void writer_add_blocks(struct writer *writer, struct block_row *rows, size_t cou
 void writer_commit(struct writer *writer)
 {
     hand_over_all(writer);
-    hand_over(writer, ROW_BLOCK_FREE);
     enqueue(writer, (struct batch){.type = (enum row_type)COMMIT});
 }
 

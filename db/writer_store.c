@@ -168,12 +168,6 @@ static bool step(struct store *store, sqlite3_stmt *statement, struct error *err
     return done;
 }
 
-static int compare_first_cells(const void *a, const void *b)
-{
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
 bool store_batch(struct store *store, const struct batch *batch, struct error *error)
 {
     if (sqlite3_get_autocommit(store->db) && !run(store, "BEGIN IMMEDIATE", error))
@@ -187,9 +181,6 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
         (struct batch_view){shape->cells, batch->cells, batch->cells + batch->rows * width};
     if (shape->insert)
         return step(store, statement, error);
-    /* In order, each page is read and written once. */
-    if (batch->type == ROW_BLOCK_FREE)
-        qsort(batch->cells, batch->rows, width * sizeof(int64_t), compare_first_cells);
     for (const int64_t *cell = batch->cells; cell < store->view.end;) {
         for (int index = 1; index <= (int)width; index++)
             sqlite3_bind_int64(statement, index, *cell++);

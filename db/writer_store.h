@@ -18,7 +18,6 @@ void store_free_batch(const struct batch *batch);
 struct store *store_open(const char *path, bool force, bool many_rows, struct error *error);
 void store_close(struct store *store);
 
-/* May reorder the rows. */
 bool store_batch(struct store *store, const struct batch *batch, struct error *error);
 
 /* Sets `*size` to that of the database. */

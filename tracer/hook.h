@@ -28,6 +28,8 @@ enum hook_result {
 enum hook_flag {
     HOOK_ALWAYS_FREES = 1,  /* a reallocation that frees the old block even when it fails */
     HOOK_COPIES_STRING = 2, /* size_arg is a string, and count_arg the most to copy of it */
+    HOOK_LEAF = 4,          /* it is known never to call another hooked function of its kind */
+    HOOK_NARROW = 8,        /* its size arguments have 32 bits, and the rest may be anything */
 };
 
 /* Arguments count from 1, and 0 is none. */

@@ -7,10 +7,10 @@
 #include "db/schema.h"
 #include "tracer/arch/cpu.h"
 
-static bool parse_argument(const char **text, uint8_t *number)
+static bool parse_argument(const char **text, const char *word, uint8_t *number)
 {
     const char *at = *text;
-    if (*number || strncmp(at, "arg", 3) != 0 || at[3] < '1' || at[3] > '0' + CPU_ARGUMENTS)
+    if (*number || strncmp(at, word, 3) != 0 || at[3] < '1' || at[3] > '0' + CPU_ARGUMENTS)
         return false;
     *number = (uint8_t)(at[3] - '0');
     *text += 4;
@@ -24,14 +24,16 @@ static bool parse_setting(const char **text, struct hook *hook)
         return false;
     *text += 5;
     if (frees)
-        return parse_argument(text, &hook->free_arg);
+        return parse_argument(text, "arg", &hook->free_arg);
     hook->result = RESULT_POINTER;
-    if (!parse_argument(text, &hook->size_arg))
+    bool narrow = **text == 'i';
+    hook->flags |= narrow ? HOOK_NARROW : 0;
+    if (!parse_argument(text, narrow ? "int" : "arg", &hook->size_arg))
         return false;
     if (**text != '*')
         return true;
     ++*text;
-    return parse_argument(text, &hook->count_arg);
+    return parse_argument(text, narrow ? "int" : "arg", &hook->count_arg);
 }
 
 /* A C++ name has colons of its own. */
@@ -73,7 +75,8 @@ bool hook_spec_parse(const char *text, struct custom_hook **hooks, struct error 
     if (!ok)
         return FAIL(error,
                     "'%s' is not NAME:size=argN, NAME:size=argN*argM, NAME:free=argN or "
-                    "NAME:free=argN,size=argM, with arguments from 1 to %d, each given once",
+                    "NAME:free=argN,size=argM, with arguments from 1 to %d, each given once; "
+                    "for a size of type int, write intN",
                     text, CPU_ARGUMENTS);
     if (!same) {
         arrput(*hooks, (struct custom_hook){.name = xstrdup(name)});

@@ -16,6 +16,7 @@ enum message_type {
     MESSAGE_ATTACHED,    /* every hook is in place; size = how long threads were held */
     MESSAGE_PROCESS_END, /* status, or -1 if it did not exit */
     MESSAGE_NOTE,        /* text */
+    MESSAGE_WARNING,     /* text, for the user alone */
     MESSAGE_FAILURE,     /* text; status, for a command that could not be run */
     MESSAGE_DETACHED,    /* nothing is traced now; text = why, if the holder decided; size = held */
     MESSAGE_STOPPED_TIME, /* size = how long the holder has been busy with stopped threads */

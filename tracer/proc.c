@@ -10,6 +10,12 @@
 
 #include "common/containers.h"
 
+bool proc_is_ours(void)
+{
+    char link[16] = "";
+    return readlink("/proc/self", link, sizeof link - 1) > 0 && atoi(link) == getpid();
+}
+
 int proc_open(pid_t pid, const char *name, int flags)
 {
     AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
@@ -68,6 +74,7 @@ bool proc_status(pid_t tid, struct proc_status *status)
         .ignored = strtoull(field(text, "\nSigIgn:"), NULL, 16),
         .caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
         .capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
+        .voluntary_switches = strtoull(field(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
     };
     status->effective_uid = (uid_t)strtoul(second_uid, NULL, 10);
     const char *name = field(text, "Name:");

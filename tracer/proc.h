@@ -14,7 +14,7 @@ struct proc_status {
     uid_t uid, effective_uid;
     int seccomp_mode, seccomp_filters;
     bool kernel_thread, shadow_stack;
-    uint64_t ignored, caught, capabilities;
+    uint64_t ignored, caught, capabilities, voluntary_switches;
 };
 
 struct mapping {
@@ -23,6 +23,9 @@ struct mapping {
     bool executable, writable, shared;
     char *path; /* "" if anonymous */
 };
+
+/* Whether /proc is mounted, and for our own PID namespace. */
+bool proc_is_ours(void);
 
 /* Opens /proc/PID/NAME with O_CLOEXEC, or returns -1. */
 int proc_open(pid_t pid, const char *name, int flags);

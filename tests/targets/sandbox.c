@@ -1,6 +1,6 @@
 /*
- * Usage: sandbox allow|kill COMMAND... Runs it under a seccomp filter, which with `kill` ends the
- * process at system calls that a tracer might make in it and that the command does not.
+ * Usage: sandbox allow|kill|no-futex COMMAND... Runs it under a seccomp filter, which with `kill`
+ * ends the process at system calls that a tracer might make in it and that the command does not.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -23,6 +23,8 @@ int main(int argc, char **argv)
         ON_CALL(SYS_rt_sigaction, action),
         ON_CALL(SYS_madvise, action),
         ON_CALL(SYS_ftruncate, action),
+        ON_CALL(SYS_futex,
+                strcmp(argv[1], "no-futex") ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);

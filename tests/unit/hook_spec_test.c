@@ -33,6 +33,8 @@ static void names_may_hold_colons_and_offsets(void **state)
     (void)state;
     assert_true(hook_spec_parse("arena::Pool::get:size=arg2*arg3", &hooks, &error));
     assert_true(hook_spec_parse("libc++.so.1+0x1aF0:free=arg1", &hooks, &error));
+    assert_true(hook_spec_parse("narrow:size=int1*int2", &hooks, &error));
+    assert_int_equal(hooks[2].hook.flags, HOOK_NARROW);
     assert_string_equal(hooks[0].name, "arena::Pool::get");
     assert_null(hooks[0].module);
     assert_arguments(hooks[0].hook, 2, 3, 0);
@@ -74,16 +76,22 @@ static void allocators_are_known_by_name(void **state)
 {
     (void)state;
     struct allocator_match match;
-    assert_true(allocators_match("mi_heap_recalloc_aligned_at", NULL, &match));
+    struct allocator_set set = {0};
+    assert_false(allocators_match("tc_new", &set, &match));
+    allocators_notice(&set, "tc_malloc_size");
+    allocators_notice(&set, "mi_heap_malloc");
+    allocators_notice(&set, "_rjem_mallocx");
+    assert_true(allocators_match("tc_new", &set, &match));
+    assert_true(allocators_match("mi_heap_recalloc_aligned_at", &set, &match));
     assert_arguments(match.hook, 4, 3, 2);
-    assert_true(allocators_match("_rjem_rallocx", "_rjem_", &match));
+    assert_true(allocators_match("_rjem_rallocx", &set, &match));
     assert_arguments(match.hook, 2, 0, 1);
-    assert_true(allocators_match("_ZdaPvmSt11align_val_t", NULL, &match));
+    assert_true(allocators_match("_ZdaPvmSt11align_val_t", &set, &match));
     assert_string_equal(match.api, "operator delete[]");
     const char *others[] = {"_ZnwmPv",        "_ZdlPvS_",       "mi_heap_new", "mi_heap_delete",
                             "mi_malloc_size", "tc_malloc_size", "mallocx",     "malloc_trim"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (allocators_match(others[i], NULL, &match))
+        if (allocators_match(others[i], &set, &match))
             fail_msg("%s is no allocator", others[i]);
 }
 

@@ -53,7 +53,7 @@ static void begin(enum kind kind, int64_t min_lifetime)
 static void commit(void)
 {
     ledger_flush(&ledger, now);
-    rows_flush(&books.rows);
+    rows_flush(&books.rows, false);
     writer_commit(books.rows.writer);
 }
 

@@ -21,6 +21,7 @@ enum {
     CPU_SIGNAL_PC = 168,
 };
 
+#define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64 /* from linux/audit.h */
 #define CPU_ADDRESS_LIMIT (UINT64_C(1) << 47)
 
 struct cpu_state {

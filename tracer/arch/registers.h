@@ -27,6 +27,8 @@ bool registers_update(pid_t tid, const struct registers *before, const struct re
 
 /* After a trap, the pc is this far past it. */
 enum { REGISTERS_TRAP_ADVANCE = 1 };
+/* And after a system call, this far. */
+enum { REGISTERS_SYSCALL_SIZE = 2 };
 
 bool registers_are_64_bit(const struct registers *registers);
 struct cpu_state registers_state(const struct registers *registers);

@@ -3,7 +3,7 @@
 
 #include "tracer/probe/probe.h"
 
-enum { STUB_SIZE = 384 }; /* with the moved start of the function, which must follow it */
+enum { STUB_SIZE = 448 }; /* with the moved start of the function, which must follow it */
 
 struct stub {
     uint8_t bytes[STUB_SIZE];

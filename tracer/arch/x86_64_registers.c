@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-enum { RED_ZONE = 128, USER_CODE_SEGMENT = 0x33, SYSCALL_SIZE = 2 };
+enum { RED_ZONE = 128, USER_CODE_SEGMENT = 0x33 };
 
 bool registers_get(pid_t tid, struct registers *registers)
 {
@@ -83,7 +83,7 @@ uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_
     if (REGISTERS_SYSCALL(saved) >= 0 &&
         ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK)) {
         r.rax = error == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : r.orig_rax;
-        r.rip -= SYSCALL_SIZE;
+        r.rip -= REGISTERS_SYSCALL_SIZE;
     }
     uint64_t address = r.rsp - RED_ZONE - SYSCALL_FRAME_WORDS * sizeof *frame;
     const uint64_t restore_mask[] = {SYS_rt_sigprocmask,          SIG_SETMASK,

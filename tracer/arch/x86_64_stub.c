@@ -5,6 +5,9 @@
 /* The stub's scratch registers, which the ABI lets a call through the PLT change as well. */
 enum { R10 = 10, R11 = 11, SLOW_PATH = PROBE_SITE_SIZE };
 
+_Static_assert(sizeof(struct probe_lane) == 64 && sizeof(struct hook) == 8,
+               "the stubs count on it");
+
 #define PUT(stub, ...) put(stub, (const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}))
 
 static void put(struct stub *stub, const void *bytes, size_t size)
@@ -73,6 +76,28 @@ static void put_filter_test(struct stub *stub, struct hook hook)
     put_to_slow_path(stub, NOT_EQUAL);
 }
 
+static void put_last_call(struct stub *stub, struct hook hook)
+{
+    enum {
+        SP = offsetof(struct probe_lane, last_call.sp),
+        RETURN = offsetof(struct probe_lane, last_call.return_address),
+        HOOK = offsetof(struct probe_lane, last_hook),
+        OLD_BLOCK = offsetof(struct probe_lane, last_old_block),
+    };
+    if (hook.free_arg) {
+        put_with_argument(stub, "\x8b", R10, hook.free_arg); /* mov block, %r10 */
+        PUT(stub, 0x4d, 0x89, 0x53, OLD_BLOCK);              /* mov %r10, last_old_block(%r11) */
+    }
+    PUT(stub, 0x49, 0x89, 0x63, SP);     /* mov %rsp, sp(%r11) */
+    PUT(stub, 0x4c, 0x8b, 0x14, 0x24);   /* mov (%rsp), %r10 */
+    PUT(stub, 0x4d, 0x39, 0x53, RETURN); /* cmp %r10, return_address(%r11) */
+    PUT(stub, 0x4d, 0x89, 0x53, RETURN); /* mov %r10, return_address(%r11) */
+    PUT(stub, 0x4c, 0x8b, 0x15);         /* mov hook(%rip), %r10 */
+    put_distance(stub, offsetof(struct probe_site, hook));
+    PUT(stub, 0x4d, 0x0f, 0x44, 0x53, HOOK); /* cmove last_hook(%r11), %r10 */
+    PUT(stub, 0x4d, 0x89, 0x53, HOOK);       /* mov %r10, last_hook(%r11) */
+}
+
 /* As sample_lane and sample_step. */
 static void put_sampling_step(struct stub *stub, struct hook hook)
 {
@@ -87,26 +112,22 @@ static void put_sampling_step(struct stub *stub, struct hook hook)
     put_with_argument(stub, "\x8b", R10, hook.size_arg); /* mov size, %r10 */
     if (hook.count_arg)
         put_with_argument(stub, "\x0f\xaf", R10, hook.count_arg); /* imul count, %r10 */
-    PUT(stub, 0x4d, 0x39, 0x13);                                  /* cmp %r10, gap(%r11) */
+    if (hook.flags & HOOK_NARROW)
+        PUT(stub, 0x45, 0x89, 0xd2); /* mov %r10d, %r10d */
+    PUT(stub, 0x4d, 0x39, 0x13);     /* cmp %r10, gap(%r11) */
     if (hook.kind == KIND_CUSTOM)
         PUT(stub, 0x77, 16); /* ja past the next two */
     put_save(stub, hook, true);
     put_to_slow_path(stub, BELOW_OR_EQUAL);
 
-    enum {
-        SP = offsetof(struct probe_lane, last_call.sp),
-        RETURN = offsetof(struct probe_lane, last_call.return_address),
-        HOOK = offsetof(struct probe_lane, last_hook),
-    };
+    if (hook.flags & HOOK_LEAF) /* movq $0, return_address(%r11) */
+        PUT(stub, 0x49, 0xc7, 0x43, offsetof(struct probe_lane, last_call.return_address), 0, 0, 0,
+            0);
+    else
+        PUT(stub, 0x4d, 0x89, 0x53, offsetof(struct probe_lane, last_size)); /* mov %r10, there */
     PUT(stub, 0x49, 0xf7, 0xd2, 0x4d, 0x01, 0x13); /* not %r10; add %r10, gap(%r11) */
-    PUT(stub, 0x49, 0x89, 0x63, SP);               /* mov %rsp, sp(%r11) */
-    PUT(stub, 0x4c, 0x8b, 0x14, 0x24);             /* mov (%rsp), %r10 */
-    PUT(stub, 0x4d, 0x39, 0x53, RETURN);           /* cmp %r10, return_address(%r11) */
-    PUT(stub, 0x4d, 0x89, 0x53, RETURN);           /* mov %r10, return_address(%r11) */
-    PUT(stub, 0x41, 0xba);                         /* mov $id, %r10d */
-    put_number(stub, hook.id);
-    PUT(stub, 0x66, 0x45, 0x0f, 0x44, 0x53, HOOK); /* cmove last_hook(%r11), %r10w */
-    PUT(stub, 0x66, 0x45, 0x89, 0x53, HOOK);       /* mov %r10w, last_hook(%r11) */
+    if (!(hook.flags & HOOK_LEAF))
+        put_last_call(stub, hook);
     put_save(stub, hook, true);
 }
 

@@ -1,5 +1,7 @@
 #include "tracer/breakpoint/calls.h"
 
+#include <errno.h>
+
 #include "common/containers.h"
 #include "tracer/proc.h"
 #include "tracer/remote_stack.h"
@@ -75,7 +77,7 @@ void calls_enter(struct calls *calls, struct task *task, struct hook hook,
         arrdel(calls->open, 0);
     arrput(calls->open, call);
     if (!watch_newest(calls, task) && call.watched) {
-        SHARED_ADD(space->view.shared->lost, 1);
+        SHARED_ADD(space->view.shared->lost, errno != ESRCH);
         (void)arrpop(calls->open);
     }
 }

@@ -76,6 +76,8 @@ static void at_breakpoint(struct task *task, const struct site *site, struct reg
         cpu.reg[CPU_PC] = site->address;
         REGISTERS_PC(registers) = site->copy;
     }
+    if (site != trapped_thread(task)->sent_back_to)
+        trapped_thread(task)->sent_back_to = NULL;
     calls_return(calls, task, &cpu);
     if (site && site->is_entry && !calls_is_replay(calls, site, &cpu))
         at_entry(task, site->hook, &cpu, mask);
@@ -114,15 +116,29 @@ static bool take_trap(struct task *task, struct registers *registers)
     return true;
 }
 
+/* A handler should see the target's own code, and may return after ours is gone. */
+static void leave_copy(struct task *task, int signal, struct registers *registers)
+{
+    struct trapped_thread *thread = trapped_thread(task);
+    struct registers moved = *registers;
+    const struct site *again = sites_vacate(task->space, &moved);
+    /* But signals that come faster than traps are served would keep it at one place for ever. */
+    bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+    if (again && again == thread->sent_back_to && !is_fault)
+        return;
+    *registers = moved;
+    struct cpu_state cpu = registers_state(registers);
+    if (again) {
+        thread->sent_back_to = again;
+        calls_expect_replay(&thread->calls, again, &cpu);
+    }
+}
+
 static int on_signal(struct task *task, int signal, struct registers *registers)
 {
     if (signal == SIGTRAP && take_trap(task, registers))
         return 0;
-    /* A handler must see the target's own code, and may return after ours is gone. */
-    const struct site *again = sites_vacate(task->space, registers);
-    struct cpu_state cpu = registers_state(registers);
-    if (again)
-        calls_expect_replay(&trapped_thread(task)->calls, again, &cpu);
+    leave_copy(task, signal, registers);
     return signal == SIGTRAP ? sigtrap_deliver(task, signal_code(task)) : signal;
 }
 

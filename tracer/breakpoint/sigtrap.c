@@ -60,6 +60,14 @@ bool sigtrap_was_blocked(struct task *task, uint64_t *mask)
     bool blocked = ((known ^ *mask) & OTHERS) == 0
                        ? known & TRAP
                        : (known & TRAP && !(known & OTHERS & ~*mask)) || (*mask & OTHERS) == OTHERS;
+    /* Masks also change unseen, as when a handler returns. A handler that is intact disproves it.
+     */
+    struct proc_status status;
+    if (blocked && state_of(task)->handler > IGNORE && proc_status(task->tid, &status) &&
+        status.caught & TRAP) {
+        state_of(task)->mask = *mask;
+        return false;
+    }
     *mask |= blocked ? TRAP : 0;
     return blocked;
 }
@@ -116,7 +124,7 @@ int sigtrap_deliver(struct task *task, int code)
     } else if (state->handler > IGNORE && task_get_mask(task, &mask)) {
         /* The kernel queues a signal again if it is blocked when we pass it on. */
         task_set_mask(task, mask | TRAP);
-        state->own_trap = OWN_TRAP_PUT_OFF;
+        state->own_trap = mask & TRAP ? OWN_TRAP_AWAITED : OWN_TRAP_PUT_OFF;
         task->space->wants |= WANT_ENGINE;
     }
     return SIGTRAP;
@@ -203,8 +211,10 @@ static bool deliver_one(struct space *space)
         struct sigtrap *state = state_of(task);
         uint64_t mask;
         bool put_off = state->own_trap == OWN_TRAP_PUT_OFF;
+        bool awaited = state->own_trap == OWN_TRAP_AWAITED;
         state->own_trap = OWN_TRAP_NONE;
-        if (put_off && task_get_mask(task, &mask) && task_set_mask(task, mask & ~TRAP) &&
+        if ((awaited ||
+             (put_off && task_get_mask(task, &mask) && task_set_mask(task, mask & ~TRAP))) &&
             (is_pending(task, 0) || is_pending(task, PTRACE_PEEKSIGINFO_SHARED))) {
             state->own_trap = OWN_TRAP_CLEARED;
             task_take_signal(task);

@@ -15,6 +15,8 @@ struct sigtrap {
     enum {
         OWN_TRAP_NONE,
         OWN_TRAP_PUT_OFF, /* one of the target's own is pending, and we have blocked it */
+        OWN_TRAP_AWAITED, /* likewise, but it came in a call such as sigsuspend, which will restart
+                           */
         OWN_TRAP_CLEARED, /* it may now be delivered */
     } own_trap;
 };
@@ -22,6 +24,7 @@ struct sigtrap {
 struct trapped_thread {
     struct calls calls;
     struct sigtrap sigtrap;
+    const struct site *sent_back_to; /* by a signal, with no other trap since */
 };
 
 static inline struct trapped_thread *trapped_thread(struct task *task)

@@ -146,9 +146,11 @@ HOT uint64_t capture_measure(const struct capture *capture)
 {
     if (__builtin_expect(capture->hook.flags & HOOK_COPIES_STRING, 0))
         return capture_measure_string(capture);
-    uint64_t size = cpu_argument(capture->cpu, capture->hook.size_arg);
+    uint64_t bits = capture->hook.flags & HOOK_NARROW ? UINT32_MAX : UINT64_MAX;
+    uint64_t size = cpu_argument(capture->cpu, capture->hook.size_arg) & bits;
     if (capture->hook.count_arg &&
-        __builtin_mul_overflow(size, cpu_argument(capture->cpu, capture->hook.count_arg), &size))
+        __builtin_mul_overflow(size, cpu_argument(capture->cpu, capture->hook.count_arg) & bits,
+                               &size))
         return UINT64_MAX;
     return size;
 }
@@ -165,44 +167,44 @@ HOT uint64_t capture_old_size(const struct capture *capture)
                                            : 0;
 }
 
-enum free_verdict { FREE_NOTHING, FREE_OUTERMOST, FREE_NESTED };
-
-/* Judges a call that only frees, and remembers it in `last`. */
-HOT enum free_verdict capture_judge_free(const struct capture *capture, struct last_free *last)
+static inline bool capture_unmaps_nothing(uint64_t address, uint64_t size)
 {
-    uint64_t address = capture_old_block(capture), size = capture_old_size(capture);
-    if (!address)
-        return FREE_NOTHING;
-    if (capture->hook.kind == KIND_MMAP) {
-        bool fails = address % CPU_PAGE || !size || address > CPU_ADDRESS_LIMIT ||
-                     size > CPU_ADDRESS_LIMIT - address;
-        return fails ? FREE_NOTHING : FREE_OUTERMOST;
-    }
-    /* As when operator delete jumps to free. */
-    if (last->hook != capture->hook.id && last->call.sp - capture->cpu->reg[CPU_SP] < CPU_PAGE &&
-        capture_is_inside(capture, last->call))
-        return last->address == address || last->call.sp != capture->cpu->reg[CPU_SP]
-                   ? FREE_NESTED
-                   : FREE_OUTERMOST;
-    last->call.sp = capture->cpu->reg[CPU_SP];
-    stack_read(capture->window, last->call.sp, &last->call.return_address);
-    last->address = address;
-    last->hook = capture->hook.id;
-    return FREE_OUTERMOST;
+    return address % CPU_PAGE || !size || address > CPU_ADDRESS_LIMIT ||
+           size > CPU_ADDRESS_LIMIT - address;
+}
+
+/*
+ * Whether this free may be part of the last. That one's return was not seen, and if it was reached
+ * by a tail call its slot is intact again whenever the same caller runs, so this can be wrong.
+ */
+HOT bool capture_follows(const struct capture *capture, const struct last_free *last)
+{
+    return last->hook != capture->hook.id &&
+           (last->address == capture_old_block(capture) || capture->hook.kind == KIND_CUSTOM) &&
+           last->call.sp - capture->cpu->reg[CPU_SP] < CPU_PAGE &&
+           capture_is_inside(capture, last->call);
 }
 
 /* At the entry of a call that only frees. */
 HOT void capture_free(const struct capture *capture, struct last_free *last, unsigned flags,
                       bool with_stack)
 {
-    enum free_verdict verdict = capture_judge_free(capture, last);
-    uint64_t address = capture_old_block(capture);
-    if (verdict == FREE_NOTHING || (verdict == FREE_NESTED && last->address == address))
+    uint64_t address = capture_old_block(capture), size = capture_old_size(capture);
+    uint64_t sp = capture->cpu->reg[CPU_SP];
+    if (!address || (capture->hook.kind == KIND_MMAP && capture_unmaps_nothing(address, size)))
         return;
-    uint64_t size =
-        capture->hook.kind == KIND_MMAP ? capture_old_size(capture) : last->call.return_address;
-    capture_send(capture, OP_FREE, flags | (verdict == FREE_NESTED ? EVENT_NESTED : 0), address,
-                 size, with_stack ? capture_stack(capture) : STACK_NONE);
+    if (capture->hook.kind != KIND_MMAP) {
+        bool follows = capture_follows(capture, last);
+        if (follows && last->call.sp == sp && last->address == address)
+            return; /* as when operator delete jumps to free */
+        stack_read(capture->window, sp, &size);
+        if (follows && last->call.sp != sp)
+            flags |= EVENT_NESTED;
+        else
+            *last = (struct last_free){{sp, size}, address, capture->hook.id};
+    }
+    capture_send(capture, OP_FREE, flags, address, size,
+                 with_stack ? capture_stack(capture) : STACK_NONE);
 }
 
 /* The new block, or 0 if the call failed. `stored` is *arg1, for RESULT_STORED. */

@@ -153,17 +153,38 @@ static bool match_mimalloc_heap(const char *name, struct allocator_match *match)
     return true;
 }
 
-bool allocators_match(const char *symbol, const char *jemalloc_prefix,
+static const char mallocx[] = "mallocx";
+
+void allocators_notice(struct allocator_set *set, const char *symbol)
+{
+    set->glibc |= strcmp(symbol, "__libc_pvalloc") == 0;
+    set->tcmalloc |= strcmp(symbol, "tc_malloc_size") == 0;
+    set->mimalloc |=
+        strcmp(symbol, "mi_heap_malloc") == 0 || strcmp(symbol, "mi_malloc_aligned") == 0;
+    const char *found = strstr(symbol, mallocx);
+    if (found && !found[sizeof mallocx - 1] && (found == symbol || found[-1] == '_') &&
+        (!set->jemalloc || strlen(symbol) < strlen(set->jemalloc)))
+        set->jemalloc = symbol;
+}
+
+bool allocators_match(const char *symbol, const struct allocator_set *set,
                       struct allocator_match *match)
 {
     if (symbol[0] == '_' && symbol[1] == 'Z')
         return match_operator(symbol, match);
-    if (skip(&symbol, "tc_"))
+    if (set->tcmalloc && skip(&symbol, "tc_"))
         return match_function(symbol, TCMALLOC, match);
-    if (skip(&symbol, "mi_"))
+    if (set->mimalloc && skip(&symbol, "mi_"))
         return match_function(symbol, MIMALLOC, match) ||
                (skip(&symbol, "heap_") && match_mimalloc_heap(symbol, match));
-    return match_function(symbol, LIBC, match) ||
-           (jemalloc_prefix && skip(&symbol, jemalloc_prefix) &&
-            match_function(symbol, JEMALLOC, match));
+    if (!match_function(symbol, LIBC, match)) {
+        size_t prefix = set->jemalloc ? strlen(set->jemalloc) - strlen(mallocx) : 0;
+        if (!set->jemalloc || strncmp(symbol, set->jemalloc, prefix) != 0 ||
+            !match_function(symbol += prefix, JEMALLOC, match))
+            return false;
+    }
+    if ((set->glibc || set->jemalloc || set->tcmalloc) && !set->mimalloc &&
+        (strcmp(symbol, "malloc") == 0 || strcmp(symbol, "calloc") == 0))
+        match->hook.flags |= HOOK_LEAF;
+    return true;
 }

@@ -9,6 +9,14 @@ struct allocator_match {
     const char *api; /* what blocks call it, or NULL for the symbol itself */
 };
 
-/* `jemalloc_prefix` is that of the file's mallocx, or NULL if it has none. */
-bool allocators_match(const char *symbol, const char *jemalloc_prefix,
+/* Which allocators a file holds. Any program may have a function called tc_new. */
+struct allocator_set {
+    bool glibc, tcmalloc, mimalloc;
+    const char *jemalloc; /* the name of its mallocx, or NULL */
+};
+
+/* Takes each of a file's symbols, which must outlive `set`. That starts zeroed. */
+void allocators_notice(struct allocator_set *set, const char *symbol);
+
+bool allocators_match(const char *symbol, const struct allocator_set *set,
                       struct allocator_match *match);

@@ -43,19 +43,6 @@ static bool is_go(struct binary *binary)
     return false;
 }
 
-static char *find_jemalloc_prefix(const struct elf_function *functions, size_t count)
-{
-    static const char suffix[] = "mallocx";
-    const char *best = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const char *name = functions[i].name, *found = strstr(name, suffix);
-        if (found && !found[sizeof suffix - 1] && (found == name || found[-1] == '_') &&
-            (!best || strlen(name) < strlen(best)))
-            best = name;
-    }
-    return best ? xformat("%.*s", (int)(strlen(best) - strlen(suffix)), best) : NULL;
-}
-
 static void add(struct binary *binary, struct entry_point point, const char *symbol)
 {
     struct entry_points *points = binary->entry_points;
@@ -74,7 +61,9 @@ static void add_allocators(struct binary *binary, bool fast)
 {
     const struct elf_function *functions;
     size_t count = functions_of(binary, &functions);
-    AUTO_FREE char *prefix = find_jemalloc_prefix(functions, count);
+    struct allocator_set set = {0};
+    for (size_t i = 0; i < count; i++)
+        allocators_notice(&set, functions[i].name);
     /* glibc's loader has a private malloc and mmap, which pass on to the real ones or serve it. */
     bool is_loader = strncmp(binary_name(binary), "ld-linux", 8) == 0 ||
                      strncmp(binary_name(binary), "ld-2.", 5) == 0;
@@ -82,7 +71,7 @@ static void add_allocators(struct binary *binary, bool fast)
          function++) {
         binary->entry_points->is_libc |= strcmp(function->name, "__libc_start_main") == 0;
         struct allocator_match match;
-        if (function->indirect || !allocators_match(function->name, prefix, &match) ||
+        if (function->indirect || !allocators_match(function->name, &set, &match) ||
             (is_loader && match.hook.role != ROLE_LOADER) ||
             (fast && match.hook.role >= ROLE_SIGACTION))
             continue;

@@ -31,6 +31,18 @@ static struct module *read_modules(const struct modules *modules, pid_t tid)
     return list;
 }
 
+/* It may be writable while it is patched, or have been moved to huge pages, hooks and all. */
+static bool is_still_there(const struct modules *modules, struct module *now,
+                           const struct module *old)
+{
+    const struct mapping *mapping = proc_maps_find(modules->maps, old->start);
+    FOR_EACH (other, now)
+        if (other->start < old->end && old->start < other->end)
+            return false;
+    return mapping &&
+           (mapping->executable || (mapping->inode && mapping->inode == old->binary->inode));
+}
+
 static void report_change(const struct modules *modules, const struct module *module)
 {
     if (modules->on_change)
@@ -51,12 +63,10 @@ void modules_scan(struct modules *modules)
     struct module *now = read_modules(modules, tid);
     FOR_EACH (old, modules->loaded) {
         struct module *same = find_same(now, old);
-        const struct mapping *mapping = proc_maps_find(maps, old->start);
         if (same) {
             same->planned = old->planned;
-        } else if (mapping && mapping->inode && mapping->inode == old->binary->inode &&
-                   !mapping->executable) {
-            arrput(now, *old); /* it is being relocated or patched, and our hooks are still in it */
+        } else if (is_still_there(modules, now, old)) {
+            arrput(now, *old);
         } else {
             report_change(modules, old);
             if (old->planned)

@@ -4,10 +4,13 @@
 #include "common/containers.h"
 #include "tracer/arch/stub.h"
 #include "tracer/fast/core.h"
+#include "tracer/fast/seccomp.h"
 #include "tracer/fast/threads.h"
 #include "tracer/holder/regions.h"
 #include "tracer/holder/signal_frames.h"
 #include "tracer/proc.h"
+
+enum { HANDLER_STACK = 128 << 10 }; /* how deep a running signal handler is taken to be */
 
 struct detour {
     uint64_t address, entry, copy;
@@ -27,6 +30,9 @@ struct probes {
 static bool open_space(struct space *space, struct remote *remote, struct channel_memory *memory,
                        struct error *error)
 {
+    FOR_EACH (task, space->tasks)
+        if ((*task)->state == TASK_HELD && !seccomp_check(*task, error))
+            return false;
     struct core core;
     if (!core_create(space, remote, &core, memory, error))
         return false;
@@ -141,10 +147,11 @@ static void redirect_task(struct task *task)
         REGISTERS_PC(&registers) = pc;
         registers_set(task->tid, &registers);
     }
-    struct signal_frame *frames = signal_frames_find(space->memory, REGISTERS_SP(&registers));
+    struct signal_frame *frames =
+        signal_frames_find(space->memory, REGISTERS_SP(&registers), HANDLER_STACK);
     FOR_EACH (frame, frames)
         if ((pc = redirected(probes, frame->pc)) != frame->pc)
-            task->signalled_in_our_code |= proc_poke(space->memory, frame->pc_at, &pc, sizeof pc);
+            task->trail.possible |= proc_poke(space->memory, frame->pc_at, &pc, sizeof pc);
     arrfree(frames);
     /* After an exec, the first thread gets its thread pointer between two plans. */
     threads_enter(&probes->threads, task);
@@ -184,13 +191,8 @@ static void end_task(struct task *task)
         threads_remove(&((struct probes *)task->space->engine)->threads, task);
 }
 
-static int on_signal(struct task *task, int signal, struct registers *registers)
-{
-    task->signalled_in_our_code |= journal_owns(&task->space->journal, REGISTERS_PC(registers));
-    return signal;
-}
-
 const struct engine fast_engine = {
+    .runs_untraced = true,
     .open = open_space,
     .close = close_space,
     .hook = hook,
@@ -199,5 +201,4 @@ const struct engine fast_engine = {
     .commit = commit,
     .begin_task = begin_task,
     .end_task = end_task,
-    .on_signal = on_signal,
 };

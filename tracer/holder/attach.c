@@ -5,11 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/holder/refusal.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
+
+enum { SEIZE_TRIES = 10 };
 
 /* It may be ending, or be ours already because a thread that we had seized made it. */
 static bool is_no_obstacle(pid_t tid)
@@ -55,7 +58,12 @@ bool attach_process(struct holder *holder, pid_t pid, uint32_t parent, struct er
     struct space *space = space_new(holder, status.tgid, SPACE_ATTACHED);
     space->parent = parent;
     space->filtered = refusal_is_filtered(&status);
+    /* In the midst of an exec, a process can refuse for a moment, or show no live thread. */
     int cause = seize_threads(space, space->pid);
+    for (int tries = 0; (cause || !space->tasks) && tries < SEIZE_TRIES; tries++) {
+        clock_sleep(MILLISECOND);
+        cause = seize_threads(space, space->pid);
+    }
     if (!cause && space->tasks) {
         space->initial = true;
         space->wants = WANT_INSTALL;

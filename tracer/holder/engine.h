@@ -6,6 +6,8 @@
 #include "tracer/holder/remote.h"
 
 struct engine {
+    bool runs_untraced; /* its hooks are harmless to a task that we do not trace */
+
     /* With every task held: maps the space's channel, whose descriptor the caller closes. */
     bool (*open)(struct space *space, struct remote *remote, struct channel_memory *memory,
                  struct error *error);

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -121,16 +122,31 @@ static void advance_spaces(struct holder *holder)
         set_timer(QUICK_TICK);
 }
 
-static bool has_let_all_go(const struct holder *holder)
+/* A child whose parent was killed as it forked is ours, though we may not have heard of it yet. */
+static bool expects_stray(struct holder *holder)
 {
-    size_t parked = 0;
-    FOR_EACH (space, holder->spaces) {
-        if (!(*space)->cleaned)
+    siginfo_t info;
+    if (!holder->alone_since)
+        holder->alone_since = clock_now();
+    return clock_now() - holder->alone_since < SECOND &&
+           waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | (int)__WCLONE) == 0;
+}
+
+/* The tasks that remain are untouched, and are let go when they stop or when we exit. */
+static bool has_let_all_go(struct holder *holder)
+{
+    size_t harmless = 0;
+    FOR_EACH (each, holder->spaces) {
+        const struct space *space = *each;
+        bool never_held = holder->detaching && space->origin == SPACE_ATTACHED &&
+                          space->memory < 0 && space->retry_at;
+        if (!space->cleaned && !never_held)
             return false;
-        FOR_EACH (task, (*space)->tasks)
-            parked += (*task)->state == TASK_PARKED;
+        FOR_EACH (task, space->tasks)
+            harmless += never_held || (*task)->state == TASK_PARKED;
     }
-    return parked == hmlenu(holder->tasks);
+    return harmless == hmlenu(holder->tasks) && holder->next_stop == arrlenu(holder->stops) &&
+           (harmless || !expects_stray(holder));
 }
 
 static void report_detached(struct holder *holder)

@@ -112,6 +112,15 @@ void journal_adopt(struct journal *journal, int memory, uint64_t log, size_t siz
     }
 }
 
+void journal_add_doubtful(struct journal *journal, const struct journal *other)
+{
+    FOR_EACH (change, other->changes) {
+        arrput(journal->changes, *change);
+        if (change->type == CHANGE_PATCH && change->size == 1)
+            arrlast(journal->changes).type = CHANGE_STALE_PATCH;
+    }
+}
+
 struct journal journal_copy(const struct journal *journal)
 {
     struct journal copy = {0};

@@ -1,8 +1,11 @@
 #include "tracer/holder/remote.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/containers.h"
@@ -65,8 +68,15 @@ static bool begin(struct remote *remote)
     if (!registers_get(task->tid, &remote->saved) || !task_get_mask(task, &remote->signal_mask) ||
         !get_past_seccomp(remote))
         return false;
+    if (remote->bare) {
+        remote->code = REGISTERS_PC(&remote->saved) - REGISTERS_SYSCALL_SIZE;
+        remote->frame = REGISTERS_SP(&remote->saved);
+        remote->broken = false;
+        return remote->begun = true;
+    }
     if (!space->syscall_code && !(space->syscall_code = find_spare_code(task)))
         return FAIL(&remote->error, "its code has no spare bytes to make a system call from");
+    remote->code = space->syscall_code;
     uint64_t frame[SYSCALL_FRAME_WORDS];
     remote->frame = registers_syscall_frame(&remote->saved, remote->signal_mask, frame);
     if (!proc_poke(space->memory, remote->frame, frame, sizeof frame) ||
@@ -97,8 +107,7 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[CP
         return -ESRCH;
     struct task *task = remote->task;
     struct registers registers = remote->saved;
-    registers_prepare_syscall(&registers, task->space->syscall_code, remote->frame, number,
-                              arguments);
+    registers_prepare_syscall(&registers, remote->code, remote->frame, number, arguments);
     /* In this order, the code puts the mask back if we are killed in between. */
     bool entered = registers_set(task->tid, &registers) && task_set_mask(task, UINT64_MAX) &&
                    run_to_syscall_stop(task);
@@ -113,7 +122,12 @@ bool remote_explain(const struct remote *remote, const char *action, long result
     if (remote->broken)
         *error = remote->error;
     else
-        error_set(error, "it could not %s for us: %s", action, strerror((int)-result));
+        error_set(error, "it could not %s for us: %s%s", action, strerror((int)-result),
+                  result == -EAGAIN
+                      ? "; it locks its memory, so raise its limit with prlimit --memlock"
+                  : result == -ENOMEM ? "; see its limit on address space, with prlimit --as"
+                  : result == -EMFILE ? "; raise its limit with prlimit --nofile"
+                                      : "");
     return false;
 }
 
@@ -124,6 +138,21 @@ uint64_t remote_put(struct remote *remote, const void *bytes, size_t size)
     return ok ? remote->frame - SCRATCH_SIZE : 0;
 }
 
+int remote_open_child_memory(struct task *task)
+{
+    int memory = proc_open(task->tid, "mem", O_RDWR);
+    if (memory >= 0 || errno != EACCES)
+        return memory;
+    /* Its parent has shut others out since we opened that one's, and it has our hooks to lose. */
+    struct remote remote = {.task = task, .bare = true};
+    if (REMOTE_CALL(&remote, SYS_prctl, PR_SET_DUMPABLE, 1) == 0) {
+        memory = proc_open(task->tid, "mem", O_RDWR);
+        REMOTE_CALL(&remote, SYS_prctl, PR_SET_DUMPABLE, 0);
+    }
+    remote_end(&remote);
+    return memory;
+}
+
 void remote_end(struct remote *remote)
 {
     struct task *task = remote->task;
@@ -132,7 +161,7 @@ void remote_end(struct remote *remote)
         task_set_mask(task, remote->signal_mask);
         registers_set(task->tid, &remote->saved);
     }
-    if (remote->begun)
+    if (remote->begun && !remote->bare)
         proc_poke(task->space->memory, task->space->syscall_code, remote->old_code,
                   SYSCALL_CODE_SIZE);
     if (remote->suspends_seccomp)

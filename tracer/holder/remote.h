@@ -7,6 +7,8 @@
 /* Starts zeroed, but for `task`. The first call begins it, and remote_end undoes that. */
 struct remote {
     struct task *task;
+    uint64_t code; /* where the calls are made from */
+    bool bare;     /* from the target's own code, with its memory untouched */
     bool begun, broken, suspends_seccomp;
     struct registers saved;
     uint64_t signal_mask, frame;
@@ -30,6 +32,9 @@ bool remote_explain(const struct remote *remote, const char *action, long result
 
 /* Copies a few bytes to the task's stack, in the place of any before. Returns where, or 0. */
 uint64_t remote_put(struct remote *remote, const void *bytes, size_t size);
+
+/* Opens /proc/PID/mem for a child at its first stop after fork, even if that is undumpable. */
+int remote_open_child_memory(struct task *task);
 
 /* If it made any call, the task is left in a PTRACE_EVENT_STOP. */
 void remote_end(struct remote *remote);

@@ -28,7 +28,7 @@ void removal_find_orphans(struct space *space)
     proc_maps_free(maps);
     /* Nobody has watched their signals. */
     FOR_EACH (task, space->tasks)
-        (*task)->signalled_in_our_code = space->journal.changes;
+        (*task)->trail.possible = space->journal.changes;
 }
 
 /* A child of fork may lack a region that its parent got just afterwards. */
@@ -40,20 +40,18 @@ static bool is_there(const struct space *space, const struct change *change)
                      has_word(space, change->address, PROBE_MAGIC_NEAR);
 }
 
-static bool is_in_our_code(const struct task *task)
+static bool is_in_our_code(const struct task *task, struct mapping **maps)
 {
-    const struct space *space = task->space;
     struct registers registers;
-    if (task->state != TASK_HELD || !registers_get(task->tid, &registers))
+    /* The child that a parked task waits for may be running untraced, in a probe. */
+    if (task->state != TASK_HELD)
+        return task->space->holder->engine->runs_untraced && !task->space->holder->options->follow;
+    if (!registers_get(task->tid, &registers))
         return false;
-    bool inside = journal_owns(&space->journal, REGISTERS_PC(&registers));
-    struct signal_frame *frames = task->signalled_in_our_code
-                                      ? signal_frames_find(space->memory, REGISTERS_SP(&registers))
-                                      : NULL;
-    FOR_EACH (frame, frames)
-        inside |= journal_owns(&space->journal, frame->pc);
-    arrfree(frames);
-    return inside;
+    if (task->trail.possible && !*maps)
+        *maps = proc_maps(task->tid);
+    return journal_owns(&task->space->journal, REGISTERS_PC(&registers)) ||
+           signal_frames_need_us(task, &registers, *maps);
 }
 
 /* Makes a call that is under way return through the code around its landing, and not through us. */
@@ -95,11 +93,13 @@ bool removal_run(struct space *space)
         channel_end_installing(space->view.shared);
 
     bool idle = true;
+    struct mapping *maps = NULL;
     FOR_EACH (task, space->tasks) {
         if (engine->vacate && (*task)->state == TASK_HELD)
             engine->vacate(*task);
-        idle = idle && (!journal->changes || !is_in_our_code(*task));
+        idle = idle && (!journal->changes || !is_in_our_code(*task, &maps));
     }
+    proc_maps_free(maps);
     FOR_EACH (change, journal->changes)
         if (idle && change->type == CHANGE_CORE && is_there(space, change))
             idle = bypass_probes(space, change->address);

@@ -1,7 +1,9 @@
 /* Where the signal handlers that are running on a stack will return to. */
 #pragma once
 
-#include <stdint.h>
+#include "tracer/arch/registers.h"
+#include "tracer/holder/state.h"
+#include "tracer/proc.h"
 
 struct signal_frame {
     uint64_t pc;
@@ -9,4 +11,11 @@ struct signal_frame {
 };
 
 /* An stb_ds array, for the caller to free. It may include frames of handlers that have returned. */
-struct signal_frame *signal_frames_find(int memory, uint64_t sp);
+struct signal_frame *signal_frames_find(int memory, uint64_t sp, uint64_t size);
+
+/* At the delivery of a signal. */
+void signal_frames_note(struct task *task, const struct registers *registers);
+
+/* Whether a handler of a held task may yet return into our code. */
+bool signal_frames_need_us(const struct task *task, const struct registers *registers,
+                           const struct mapping *maps);

@@ -112,7 +112,11 @@ static void settle(struct space *space)
 {
     const struct engine *engine = space->holder->engine;
     if (space->memory < 0) {
-        space->memory = proc_open(space_held_task(space)->tid, "mem", O_RDWR);
+        struct task *task = space_held_task(space);
+        space->memory =
+            space->origin == SPACE_FORKED && space->journal.changes && !space->removal_tries
+                ? remote_open_child_memory(task)
+                : proc_open(task->tid, "mem", O_RDWR);
         if (space->origin == SPACE_ATTACHED && space->wants & WANT_INSTALL) {
             removal_find_orphans(space);
             if (attach_sharers(space)) {
@@ -189,7 +193,22 @@ void space_check_hold(struct space *space, int64_t now)
 {
     if (!space->holding || space->cleaned || now - space->held_since < HOLD_PATIENCE)
         return;
-    /* It may be in an uninterruptible sleep, or in a vfork from before the attach. */
+    for (ptrdiff_t i = arrlen(space->tasks) - 1; i >= 0; i--) {
+        struct task *task = space->tasks[i];
+        struct proc_status status;
+        if (task->state != TASK_RUNNING || !proc_status(task->tid, &status))
+            continue;
+        /* A leader that was already exiting when we seized it will never stop. */
+        if (status.state == 'Z') {
+            task_free(space->holder, task);
+        } else if (status.state == 'D' && !space->holder->attached && !space->holder->detaching) {
+            struct message warning = {.type = MESSAGE_WARNING};
+            error_set(&warning.text,
+                      "waiting for thread %d, which is in vfork or an uninterruptible sleep",
+                      task->tid);
+            talk_send(space->holder, &warning, NULL);
+        }
+    }
     interrupt_all(space);
     space->retry_at = now;
     end_hold(space);

@@ -3,6 +3,7 @@
 
 #include "tracer/channel/channel.h"
 #include "tracer/holder/journal.h"
+#include "tracer/holder/restart.h"
 #include "tracer/link.h"
 #include "tracer/options.h"
 
@@ -18,7 +19,12 @@ struct task {
     bool group_stopped;
     bool interrupted; /* and has not stopped for it yet */
     bool announced;   /* to the recorder and the engine */
-    bool signalled_in_our_code;
+    bool leaves;      /* at its first stop: a child of vfork that needs no tracer */
+    struct handler_trail {
+        bool possible;            /* a signal handler may be due to return into our code */
+        uint64_t lowest, highest; /* stack pointers that it was signalled at there; 0 if unknown */
+    } trail;
+    struct interrupted_wait wait;
     int64_t born;
     void *engine; /* the engine's own */
 };
@@ -91,4 +97,5 @@ struct holder {
     bool attached, failed, detaching, detached;
     const char *why; /* it detaches, if it decided that itself */
     int64_t longest_hold;
+    int64_t alone_since; /* when it first had no task left */
 };

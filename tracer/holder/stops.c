@@ -8,6 +8,7 @@
 #include "common/containers.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/launch.h"
+#include "tracer/holder/signal_frames.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
 #include "tracer/holder/wait.h"
@@ -43,8 +44,12 @@ static void on_exit_stop(struct holder *holder, struct task *task)
 
 static void on_event_stop(struct task *task)
 {
+    if (task->leaves && ptrace(PTRACE_DETACH, task->tid, NULL, NULL) == 0) {
+        task_free(task->space->holder, task);
+        return;
+    }
     struct registers registers;
-    if (registers_get(task->tid, &registers) && task_hide_interruption(task, &registers))
+    if (registers_get(task->tid, &registers) && restart_interrupted_call(task, &registers))
         registers_set(task->tid, &registers);
     task->state = TASK_HELD;
     task_announce(task);
@@ -85,7 +90,11 @@ static void on_clone(struct holder *holder, struct task *parent, bool parks)
     if (child && !child->space) {
         if (holder->engine->inherit)
             holder->engine->inherit(child, parent, false);
-        child->signalled_in_our_code = parent->signalled_in_our_code && !(flags & CLONE_THREAD);
+        if (!(flags & CLONE_THREAD))
+            child->trail = parent->trail;
+        /* So that a set-user-ID program keeps its privileges, and a debugger can trace it. */
+        child->leaves =
+            parks && flags & CLONE_VM && holder->engine->runs_untraced && !holder->options->follow;
         place(child, flags & CLONE_VM ? parent->space : space_fork(parent->space, tid),
               flags & CLONE_THREAD ? parent->tgid : tid);
     }
@@ -133,8 +142,11 @@ static void on_signal(struct task *task, int signal)
     if (registers_get(task->tid, &before)) {
         registers = before;
         /* Untraced, a signal that is ignored would not have woken it. */
-        task_hide_interruption(task, &registers);
-        signal = task->space->holder->engine->on_signal(task, signal, &registers);
+        restart_interrupted_call(task, &registers);
+        const struct engine *engine = task->space->holder->engine;
+        signal = engine->on_signal ? engine->on_signal(task, signal, &registers) : signal;
+        if (signal)
+            signal_frames_note(task, &registers);
         registers_update(task->tid, &before, &registers);
     }
     task_resume(task, signal);
@@ -181,25 +193,27 @@ static struct space *find_space(struct space **spaces, pid_t pid)
     return NULL;
 }
 
-/* Its parent was killed in the midst of a fork. The journal only undoes what it finds in place. */
+/*
+ * Its parent was killed in the midst of a fork, and could have been in any space. So it gets the
+ * changes of them all, of which the journal undoes only those that it finds in place.
+ */
 static void adopt(struct holder *holder, struct task *task)
 {
     struct proc_status status;
     if (!proc_status(task->tid, &status))
         return;
     struct space *home = find_space(holder->spaces, status.tgid);
-    if (home) {
-        place(task, home, status.tgid);
-        return;
+    if (!home) {
+        struct journal journal = {0};
+        FOR_EACH (space, holder->spaces)
+            journal_add_doubtful(&journal, &(*space)->journal);
+        FOR_EACH (space, holder->ended)
+            journal_add_doubtful(&journal, &(*space)->journal);
+        home = space_new(holder, task->tid, SPACE_FORKED);
+        home->journal = journal;
+        home->wants = WANT_DETACH;
     }
-    struct space *parent = find_space(holder->spaces, status.parent);
-    FOR_EACH (ended, holder->ended)
-        if (!parent && (*ended)->ended_at >= task->born - STRAY_PATIENCE / 2 &&
-            (*ended)->journal.changes)
-            parent = *ended;
-    home = parent ? space_fork(parent, task->tid) : space_new(holder, task->tid, SPACE_FORKED);
-    home->wants = WANT_DETACH;
-    place(task, home, task->tid);
+    place(task, home, status.tgid);
 }
 
 void stops_adopt_strays(struct holder *holder, int64_t now)

@@ -1,8 +1,6 @@
 #include "tracer/holder/task.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
 #include "common/clock.h"
 #include "common/containers.h"
@@ -82,7 +80,8 @@ void task_resume(struct task *task, int signal)
 {
     /* Any stop uses an earlier interrupt up. */
     task->interrupted = false;
-    if (space_is_gathering(task->space))
+    /* A group stop that came during a remote call has yet to take effect. */
+    if (space_is_gathering(task->space) || task->group_stopped)
         task_interrupt(task);
     task->state = TASK_RUNNING;
     ptrace(PTRACE_CONT, task->tid, NULL, signal);
@@ -116,18 +115,6 @@ bool task_stop_again(struct task *task, int signal)
         signal = stop.status;
     } while (stop_event(&stop) != PTRACE_EVENT_STOP);
     task_note_stop(task, stop.status & 0xff);
-    return true;
-}
-
-bool task_hide_interruption(const struct task *task, struct registers *registers)
-{
-    long number = REGISTERS_SYSCALL(registers), error = -(long)REGISTERS_RESULT(registers);
-    /* close has done its work even when it fails so. A filter may not allow restart_syscall. */
-    if (number < 0 || number == SYS_close ||
-        !(error == EINTR || (error == ERESTART_RESTARTBLOCK && task->space->filtered)))
-        return false;
-    /* If a handler does run, the kernel turns this back into EINTR. */
-    REGISTERS_RESULT(registers) = (uint64_t)-ERESTARTNOHAND;
     return true;
 }
 

@@ -45,8 +45,5 @@ bool task_stop_again(struct task *task, int signal);
 /* At a PTRACE_EVENT_STOP with this signal. */
 void task_note_stop(struct task *task, int signal);
 
-/* Makes a system call that our stop has cut short start again. Returns whether it changed any. */
-bool task_hide_interruption(const struct task *task, struct registers *registers);
-
 bool task_get_mask(const struct task *task, uint64_t *mask);
 bool task_set_mask(const struct task *task, uint64_t mask);

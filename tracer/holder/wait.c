@@ -48,21 +48,14 @@ bool wait_next(struct holder *holder, struct stop *stop)
 
 bool wait_for_task(struct task *task, struct stop *stop)
 {
-    struct holder *holder = task->space->holder;
-    for (;;) {
-        /* A dead leader is not reported while other threads are unreaped, so all are taken. */
-        if (!reap(0, 0, stop)) {
-            struct proc_status status;
-            if (errno != EINTR || !proc_status(task->tid, &status) || status.state == 'Z')
-                return false;
-            continue;
-        }
-        int event = stop_event(stop);
-        bool own = stop->tid == task->tid;
-        if (own && !stop->ended && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC)
-            return true;
-        arrput(holder->stops, *stop);
-        if (own)
+    /* A dead leader is not reported while other threads are unreaped, so each tick looks. */
+    struct proc_status status;
+    while (!reap(task->tid, 0, stop))
+        if (errno != EINTR || !proc_status(task->tid, &status) || status.state == 'Z')
             return false;
-    }
+    int event = stop_event(stop);
+    if (!stop->ended && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC)
+        return true;
+    arrput(task->space->holder->stops, *stop);
+    return false;
 }

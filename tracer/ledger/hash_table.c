@@ -7,7 +7,7 @@
 void hash_grow(struct hash_shard *shard, size_t size)
 {
     struct hash_shard old = *shard;
-    shard->room = old.room ? old.room + old.room / 2 : 16;
+    shard->room = old.room ? old.room + old.room / (old.room < 1 << 16 ? 2 : 4) : 16;
     shard->entries = xcalloc(shard->room, size);
     for (uint32_t i = 0; i < old.room; i++) {
         const uint64_t *entry = hash_key_at(&old, size, i);

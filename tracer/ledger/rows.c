@@ -1,11 +1,16 @@
 #include "tracer/ledger/rows.h"
 
-#include <stdlib.h>
-
-#include "common/memory.h"
+#include "common/containers.h"
 
 /* Past this the calls are forgotten, and those still in use get a second row. */
 enum { MOST_CALLS = 1 << 21 };
+
+/* A stretch of rows takes about this many pages, which its frees are gathered to share. */
+enum { STRETCH_ROWS = 1 << 16, STRETCH_PAGES = 150, STRETCH_FREES = 4096, PAGES_PER_FLUSH = 3000 };
+
+struct late_free {
+    int64_t id, time, call_id;
+};
 
 static __attribute__((noinline)) const struct call_row *
 add_call(struct rows *rows, const struct caller *caller, uint64_t key, uint64_t address)
@@ -69,11 +74,42 @@ int64_t rows_open(struct rows *rows, const struct call_row *call, uint64_t addre
     return rows->handed_over + ++rows->waiting;
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    int64_t first = ((const struct late_free *)a)->id, second = ((const struct late_free *)b)->id;
+    return (first > second) - (first < second);
+}
+
+/* Returns how many pages that may touch. */
+static size_t hand_over_frees(struct rows *rows, size_t stretch)
+{
+    struct late_free *frees = rows->stretches[stretch];
+    size_t count = arrlenu(frees);
+    if (count)
+        qsort(frees, count, sizeof *frees, compare_ids);
+    FOR_EACH (late, frees)
+        WRITER_ADD(rows->writer, ROW_BLOCK_FREE, late->id, late->time, late->call_id);
+    rows->late_frees -= (int64_t)count;
+    arrfree(rows->stretches[stretch]);
+    return count < STRETCH_PAGES ? count : STRETCH_PAGES;
+}
+
+static void add_late_free(struct rows *rows, struct late_free late)
+{
+    size_t stretch = (size_t)late.id / STRETCH_ROWS;
+    while (arrlenu(rows->stretches) <= stretch)
+        arrput(rows->stretches, NULL);
+    arrput(rows->stretches[stretch], late);
+    rows->late_frees++;
+    if (arrlen(rows->stretches[stretch]) == STRETCH_FREES)
+        hand_over_frees(rows, stretch);
+}
+
 void rows_close(struct rows *rows, int64_t id, const struct call_row *call, int64_t time)
 {
     struct block_row *row = waiting_row(rows, id);
     if (!row) {
-        WRITER_ADD(rows->writer, ROW_BLOCK_FREE, id, time, call->id);
+        add_late_free(rows, (struct late_free){id, time, call->id});
         return;
     }
     row->lifetime_ns = time > row->alloc_ns ? time - row->alloc_ns : 0;
@@ -91,14 +127,17 @@ void rows_set_range(struct rows *rows, int64_t id, uint64_t address, uint64_t si
     row->size = (int64_t)size;
 }
 
-void rows_flush(struct rows *rows)
+void rows_flush(struct rows *rows, bool all)
 {
     while (rows->waiting)
         hand_over_first_chunk(rows);
+    for (size_t pages = 0; rows->late_frees && (all || pages < PAGES_PER_FLUSH);)
+        pages += hand_over_frees(rows, rows->next_stretch++ % arrlenu(rows->stretches));
 }
 
 void rows_destroy(struct rows *rows)
 {
-    rows_flush(rows);
+    rows_flush(rows, true);
+    arrfree(rows->stretches);
     hash_clear(&rows->calls);
 }

@@ -39,6 +39,9 @@ struct rows {
     int64_t handed_over, waiting; /* rows, whose ids follow each other from 1 */
     struct block_row *chunks[ROWS_CHUNKS];
     size_t first_chunk;
+    struct late_free **stretches; /* stb_ds arrays: the frees of rows that the writer has */
+    size_t next_stretch;
+    int64_t late_frees;
 };
 
 /* Valid until the next call. A new one takes `address` for its base, unless its kind is mmap. */
@@ -52,6 +55,10 @@ void rows_close(struct rows *rows, int64_t id, const struct call_row *call, int6
 /* Only for kind mmap. */
 void rows_set_range(struct rows *rows, int64_t id, uint64_t address, uint64_t size);
 
-/* Hands every waiting row to the writer. */
-void rows_flush(struct rows *rows);
+/*
+ * Hands every waiting row to the writer. Unless `all`, frees of old blocks may go on waiting, if
+ * they are so scattered that storing them now would rewrite much of a large file. `late_frees`
+ * counts those.
+ */
+void rows_flush(struct rows *rows, bool all);
 void rows_destroy(struct rows *rows);

@@ -37,7 +37,8 @@ enum {
 struct probe_lane {
     uint64_t gap; /* bytes until the next sample */
     struct outer_call last_call;
-    uint16_t last_hook; /* the first at that call, which may have jumped on to others */
+    struct hook last_hook; /* the first at that call, which may have jumped on to others */
+    uint64_t last_size, last_old_block;
     bool primed;
     uint64_t random;
 } __attribute__((aligned(64)));

@@ -26,12 +26,31 @@ SELDOM uint64_t sample_draw(struct probe_lane *lane, uint64_t mean)
     return (uint64_t)((__uint128_t)mean * (minus_log * LN_2) >> 2 * FRACTION_BITS);
 }
 
-/* Whether this call is made by one that a stub has passed, and so has had its chance already. */
+/* Whether `outer` could pass its work on to this call, as operator new does to malloc. */
+HOT bool sample_could_forward(const struct probe_lane *lane, const struct capture *capture)
+{
+    struct hook outer = lane->last_hook, inner = capture->hook;
+    if (outer.id == inner.id || (inner.free_arg && !outer.free_arg))
+        return false;
+    /* A bare jump can neither clear a block nor free the old one. */
+    bool jumped = lane->last_call.sp == capture->cpu->reg[CPU_SP];
+    if (jumped && inner.kind == KIND_HEAP &&
+        (outer.free_arg ? lane->last_old_block != capture_old_block(capture)
+                        : !outer.count_arg != !inner.count_arg))
+        return false;
+    bool aligns = inner.size_arg > 1 && !inner.count_arg && !inner.free_arg;
+    return inner.kind == KIND_CUSTOM ||
+           capture->size - lane->last_size <= (aligns ? CPU_PAGE : !lane->last_size);
+}
+
+/*
+ * Whether this call is made by one that a stub has passed, and so has had its chance already. That
+ * one's return was not seen, and after a tail call the stack alone would mislead.
+ */
 HOT bool sample_is_nested(const struct probe_lane *lane, const struct capture *capture)
 {
-    bool same_again =
-        lane->last_call.sp == capture->cpu->reg[CPU_SP] && lane->last_hook == capture->hook.id;
-    return !same_again && capture_is_inside(capture, lane->last_call);
+    return lane->last_call.return_address && sample_could_forward(lane, capture) &&
+           capture_is_inside(capture, lane->last_call);
 }
 
 /* Returns whether the call's block is to be recorded. */
@@ -44,7 +63,9 @@ HOT bool sample_step(struct probe_lane *lane, const struct capture *capture, uin
     uint64_t size = capture->size, gap = lane->gap;
     lane->gap = gap <= size ? sample_draw(lane, mean) : gap - size - 1;
     if (lane->last_call.return_address != call.return_address)
-        lane->last_hook = capture->hook.id;
-    lane->last_call = call;
+        lane->last_hook = capture->hook;
+    lane->last_call = capture->hook.flags & HOOK_LEAF ? (struct outer_call){0} : call;
+    lane->last_size = size;
+    lane->last_old_block = capture_old_block(capture);
     return gap <= size;
 }

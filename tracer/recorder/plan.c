@@ -217,7 +217,8 @@ static bool send_changes(struct process *process, struct survey found, bool read
                          struct error *error)
 {
     struct recorder *recorder = process->recorder;
-    if (ready && (process->starting || !process->hooks)) {
+    /* An attach may come before the loader has mapped libc. */
+    if (ready && (process->starting || (!process->hooks && (found.libc || !found.loader)))) {
         explain_no_allocator(found, error);
         struct error no_allocator = *error;
         if (!recorder->begun && process->id == 1 && !check_first_process(process, found, error))

@@ -1,6 +1,7 @@
 #include "tracer/recorder/recorder.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -11,6 +12,9 @@
 
 struct recorder *recorder_new(const struct trace_options *options)
 {
+    /* Tables that have been outgrown go back to the system, and batches do not. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     struct writer *writer = writer_new();
     recorder->options = options;
@@ -77,7 +81,7 @@ void recorder_set_number(struct recorder *recorder, const char *key, int64_t val
 
 static void commit(struct recorder *recorder, int64_t duration)
 {
-    rows_flush(&recorder->books.rows);
+    recorder_set_number(recorder, "late_frees", recorder->books.rows.late_frees);
     recorder_set_number(recorder, "duration_ns",
                         duration > recorder->last_time ? duration : recorder->last_time);
     recorder_set_number(recorder, "lost_events", recorder->lost_events);
@@ -87,6 +91,7 @@ static void commit(struct recorder *recorder, int64_t duration)
 void recorder_commit(struct recorder *recorder)
 {
     namer_collect(recorder->stacks.namer);
+    rows_flush(&recorder->books.rows, false);
     commit(recorder, recorder_now(recorder));
 }
 
@@ -94,6 +99,7 @@ bool recorder_finish(struct recorder *recorder, const char *reason, struct error
 {
     /* The writer works on the last blocks while the last names are found. */
     int64_t duration = recorder_now(recorder);
+    rows_flush(&recorder->books.rows, true);
     commit(recorder, duration);
     namer_finish(recorder->stacks.namer);
     if (reason)

@@ -142,6 +142,9 @@ static void handle_message(struct session *session, const struct message *messag
     case MESSAGE_NOTE:
         recorder_note(session->recorder, message->process, "%s", text);
         break;
+    case MESSAGE_WARNING:
+        arrput(session->warnings, xstrdup(text));
+        break;
     case MESSAGE_FAILURE:
         session_fail(session, &message->text);
         session->status.exit_status = message->status ? message->status : -1;

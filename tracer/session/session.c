@@ -19,6 +19,11 @@ enum { EVENTS_AT_A_TIME = 4096, IDLE_MS = 10, OVER_MS = 100 };
 
 struct session *session_new(const struct trace_options *options, struct error *error)
 {
+    if (!proc_is_ours()) {
+        error_set(error, "cannot record: /proc is missing, or is another PID namespace's; mount "
+                         "it with 'mount -t proc proc /proc'");
+        return NULL;
+    }
     if (options->output && !writer_file_check(options->output, options->force, error))
         return NULL;
     int link;

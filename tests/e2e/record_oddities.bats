@@ -1,0 +1,78 @@
+#!/usr/bin/env bats
+# Things that few programs do. Each target checks itself.
+
+load recording
+
+# Usage: assert_one_step_counted SCENARIO 'COUNT|BYTES|LIVE_COUNT|LIVE_BYTES' [OPTION...]
+assert_one_step_counted() {
+    start_target "$TARGETS/oddities" "$1"
+    attach "$TARGET" "${@:3}"
+    step
+    detach
+    step
+    assert_site allocate "$2" heap 'process_id = 1'
+    finish_target
+}
+
+@test "ignored signals do not keep a timeout from running out" {
+    assert_one_step_counted ignored_signals '1|64|0|0'
+}
+
+@test "a child whose parent is killed as it forks survives" {
+    assert_one_step_counted killed_forking '1|64|0|0' --follow
+    assert_equal "$(meta lost_events)" 0
+}
+
+@test "code that is moved to anonymous memory keeps its hooks and names" {
+    assert_one_step_counted moves_code '2|128|0|0'
+}
+
+@test "an attach finds a thread inside its own SIGTRAP handler" {
+    assert_one_step_counted trap_handler '1|64|0|0'
+}
+
+@test "the child of a process that has made itself undumpable survives, and stays so" {
+    enter_public_folder
+    cp "$TARGETS/oddities" .
+    start_target "${AS_NOBODY[@]}" ./oddities undumpable
+    ALLOCTRACE=$PWD/alloctrace-as-nobody trace_one_step
+    finish_target
+}
+
+@test "a handler with a deep stack returns safely after the detach" {
+    local round
+    start_target "$TARGETS/oddities" deep_handler
+    for ((round = $(rounds 4 100); round; round--)); do
+        record -q --force --min-lifetime 1s -d 80ms -p "$TARGET"
+    done
+    finish_target
+}
+
+@test "a child of vfork is free to be debugged" {
+    only_on fast
+    start_target "$TARGETS/oddities" debugs_child
+    trace_one_step
+    finish_target
+}
+
+@test "a free in a destructor is counted, though delete was last given the same address" {
+    record -- env GLIBC_TUNABLES=glibc.malloc.tcache_count=0 "$TARGETS/consumer"
+    assert_site make_job '1000|16000|0|0'
+    assert_query 'SELECT count(*) FROM notes' 0
+}
+
+@test "sampling has no bias after tail calls" {
+    only_on fast
+    record --sample 16K -- "$TARGETS/oddities" tail_calls
+    assert_near "$(query "SELECT sum(weight) FROM blocks WHERE size = 4000")" 60000 8
+    assert_near "$(query "SELECT sum(weight) FROM blocks WHERE size = 3000")" 40000 8
+}
+
+@test "a seccomp filter that would kill a probe is a refusal" {
+    only_on fast
+    need_root
+    start_target "$TARGETS/sandbox" no-futex "$TARGETS/stepper"
+    run -1 record -p "$TARGET"
+    assert_matches "$output" 'seccomp.*without --fast'
+    finish_target
+}

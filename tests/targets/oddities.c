@@ -1,0 +1,211 @@
+/* Usage: oddities SCENARIO. Things that few programs do, and that a tracer can get wrong. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "tests/targets/target.h"
+
+static atomic_bool done;
+
+static FRAME void allocate(void)
+{
+    free(keep(malloc(64)));
+}
+
+static void *send_ignored_signals(void *victim)
+{
+    while (!done) {
+        pthread_kill(*(pthread_t *)victim, SIGWINCH);
+        usleep(5000);
+    }
+    return NULL;
+}
+
+static void times_out_among_ignored_signals(void)
+{
+    pthread_t self = pthread_self(), sender;
+    int poller = epoll_create1(0);
+    while (wait_for_test()) {
+        done = false;
+        CHECK(pthread_create(&sender, NULL, send_ignored_signals, &self) == 0);
+        CHECK(epoll_wait(poller, &(struct epoll_event){0}, 1, 200) == 0);
+        done = true;
+        pthread_join(sender, NULL);
+        allocate();
+    }
+}
+
+static void forks_undumpable(void)
+{
+    while (wait_for_test()) {
+        prctl(PR_SET_DUMPABLE, 0);
+        pid_t child = fork();
+        allocate();
+        if (child == 0)
+            _exit(prctl(PR_GET_DUMPABLE));
+        check_child_succeeds(child);
+        prctl(PR_SET_DUMPABLE, 1);
+    }
+}
+
+static void *fork_for_ever(void *unused)
+{
+    for (;;) {
+        if (fork() == 0) {
+            allocate();
+            _exit(0);
+        }
+    }
+    return unused;
+}
+
+/* Each child is killed while it forks, and the orphans come to us. */
+static void is_killed_as_it_forks(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    while (wait_for_test()) {
+        for (useconds_t round = 0; round < 20; round++) {
+            pthread_t thread;
+            if (fork() == 0) {
+                pthread_create(&thread, NULL, fork_for_ever, NULL);
+                usleep(2000 + 170 * round);
+                _exit(0);
+            }
+        }
+        for (int status; wait(&status) > 0;)
+            CHECK(status == 0);
+        allocate();
+    }
+}
+
+/* As programs do that put their code in huge pages. */
+static void moves_its_code(void)
+{
+    extern char _init[], etext[];
+    char *start = (char *)((uintptr_t)_init & ~(uintptr_t)4095);
+    size_t size = (size_t)(etext - start);
+    while (wait_for_test()) {
+        allocate();
+        char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memcpy(copy, start, size);
+        CHECK(mprotect(copy, size, PROT_READ | PROT_EXEC) == 0);
+        CHECK(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start);
+        CHECK(dlopen("libanl.so.1", RTLD_NOW));
+        allocate();
+    }
+}
+
+static void wait_in_handler(int number)
+{
+    (void)number;
+    done = !wait_for_test();
+}
+
+static void lives_in_its_trap_handler(void)
+{
+    signal(SIGTRAP, wait_in_handler);
+    while (!done) {
+        __asm__ volatile("int3");
+        allocate();
+    }
+}
+
+static FRAME void linger_deep_down(int number)
+{
+    volatile char room[300000];
+    room[0] = (char)number;
+    usleep(30000 + room[0]);
+}
+
+static void *allocate_until_done(void *unused)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    while (!done)
+        allocate();
+    return unused;
+}
+
+/* Its thread is nearly always in a handler that has interrupted an allocation. */
+static void has_a_deep_handler(void)
+{
+    pthread_t thread;
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    signal(SIGALRM, linger_deep_down);
+    CHECK(pthread_create(&thread, NULL, allocate_until_done, NULL) == 0);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 33000}, {0, 1}}, NULL);
+    while (wait_for_test())
+        allocate();
+    done = true;
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void debugs_a_vfork_child(void)
+{
+    while (wait_for_test()) {
+        pid_t child = vfork();
+        if (child == 0)
+            _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0);
+        check_child_succeeds(child);
+    }
+}
+
+static void *volatile held;
+
+static FRAME void *ends_with_calloc(void)
+{
+    held = malloc(4000);
+    free(held);
+    return calloc(1, 4000);
+}
+
+static FRAME void *ends_with_realloc(void)
+{
+    held = malloc(4000);
+    free(held);
+    return realloc(held = NULL, 40);
+}
+
+static FRAME void *either(int zeroed)
+{
+    return zeroed ? calloc(1, 3000) : malloc(3000);
+}
+
+/* After a tail call, the stack of the next round looks as if that call were still under way. */
+static void makes_tail_calls(void)
+{
+    for (int i = 0; i < 20000; i++)
+        free(ends_with_calloc());
+    for (int i = 0; i < 20000; i++)
+        free(ends_with_realloc());
+    for (volatile int i = 0; i < 40000; i++)
+        free(either(i & 1));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"ignored_signals", times_out_among_ignored_signals},
+        {"undumpable", forks_undumpable},
+        {"killed_forking", is_killed_as_it_forks},
+        {"moves_code", moves_its_code},
+        {"trap_handler", lives_in_its_trap_handler},
+        {"deep_handler", has_a_deep_handler},
+        {"debugs_child", debugs_a_vfork_child},
+        {"tail_calls", makes_tail_calls},
+    };
+    CHECK(argc == 2);
+    return RUN_SCENARIO(scenarios, argv[1]);
+}

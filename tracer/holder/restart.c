@@ -1,0 +1,73 @@
+#include "tracer/holder/restart.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "tracer/holder/state.h"
+#include "tracer/proc.h"
+
+static const struct timed_call {
+    long number;
+    unsigned timeout_arg;
+    bool in_milliseconds; /* or else it points to a timespec */
+    long result;          /* when the time is up */
+} timed_calls[] = {
+    {SYS_epoll_wait, 4, true, 0},
+    {SYS_epoll_pwait, 4, true, 0},
+    {SYS_epoll_pwait2, 4, false, 0},
+    {SYS_io_getevents, 5, false, 0},
+    {SYS_rt_sigtimedwait, 3, false, -EAGAIN},
+    {SYS_semtimedop, 4, false, -EAGAIN},
+};
+
+/* Negative if it has none. */
+static int64_t timeout_of(const struct task *task, const struct timed_call *call,
+                          const struct registers *registers)
+{
+    uint64_t argument = registers_syscall_argument(registers, call->timeout_arg);
+    struct timespec span;
+    if (call->in_milliseconds)
+        return (int)argument * MILLISECOND;
+    if (!argument || !proc_peek(task->space->memory, argument, &span, sizeof span) ||
+        (uint64_t)span.tv_sec > INT32_MAX || (uint64_t)span.tv_nsec > SECOND)
+        return -1;
+    return span.tv_sec * SECOND + span.tv_nsec;
+}
+
+/* A restart begins the timeout anew, so frequent signals would keep it from ever running out. */
+static bool is_time_up(struct task *task, const struct timed_call *call,
+                       const struct registers *registers)
+{
+    struct interrupted_wait now = {.sp = REGISTERS_SP(registers),
+                                   .timeout = timeout_of(task, call, registers),
+                                   .since = clock_now()};
+    struct proc_status status;
+    if (now.timeout < 0 || !proc_status(task->tid, &status))
+        return false;
+    /* In the same call still, it has only gone to sleep again and then stopped for us. */
+    now.switches = status.voluntary_switches;
+    struct interrupted_wait *last = &task->wait;
+    if (now.sp == last->sp && now.timeout == last->timeout && now.switches <= last->switches + 2)
+        now.since = last->since;
+    bool up = clock_now() - now.since >= now.timeout;
+    *last = up ? (struct interrupted_wait){0} : now;
+    return up;
+}
+
+bool restart_interrupted_call(struct task *task, struct registers *registers)
+{
+    long number = REGISTERS_SYSCALL(registers), error = -(long)REGISTERS_RESULT(registers);
+    /* close has done its work even when it fails so. A filter may not allow restart_syscall. */
+    if (number < 0 || number == SYS_close ||
+        !(error == EINTR || (error == ERESTART_RESTARTBLOCK && task->space->filtered)))
+        return false;
+    /* If a handler does run, the kernel turns this back into EINTR. */
+    long result = -ERESTARTNOHAND;
+    for (size_t i = 0; i < COUNT_OF(timed_calls); i++)
+        if (timed_calls[i].number == number && is_time_up(task, &timed_calls[i], registers))
+            result = timed_calls[i].result;
+    REGISTERS_RESULT(registers) = (uint64_t)result;
+    return true;
+}
