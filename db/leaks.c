@@ -162,6 +162,9 @@ static void add_caveats(struct profile *profile, const struct search *search)
                xformat("Left out, for lack of block rows: %s of live memory%s.",
                        units_size(llround(missing)).text,
                        summary->min_lifetime_ns ? ", younger than --min-lifetime" : ""));
+    if (missing <= -1 && !profile->estimated && summary->state != TRACE_FINISHED)
+        arrput(profile->caveats, xformat("Listed though freed, since their rows lag behind: %s.",
+                                         units_size(llround(-missing)).text));
     int64_t enough;
     if (profile->estimated && !__builtin_mul_overflow(summary->sample_bytes, FEW_SAMPLES, &enough))
         arrput(profile->caveats,

@@ -56,6 +56,13 @@ SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
     assert_json '.sites[0] | [.function, .verdict, .blocks > 600]' '["copy_token","still growing",true]'
 }
 
+@test "it says when rows that lag behind the totals make it list too much" {
+    edit "DELETE FROM meta WHERE key = 'ended';
+          UPDATE block_rows SET lifetime_ns = -1 WHERE size = 50"
+    run -0 alloctrace leaks "$TRACE"
+    assert_contains "$output" 'Listed though freed, since their rows lag behind: 24.4 KiB'
+}
+
 @test "a sampled trace gives weighted estimates, marked as such" {
     record -q --force --sample 64 -- "$TARGETS/server"
     run -0 alloctrace leaks "$TRACE" --json
