@@ -181,6 +181,11 @@ bool writer_has_failed(struct writer *writer, struct error *error)
     return failed;
 }
 
+int64_t writer_rows_added(const struct writer *writer)
+{
+    return writer->rows_added;
+}
+
 int64_t writer_size(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);

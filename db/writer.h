@@ -82,6 +82,8 @@ void writer_wait(struct writer *writer);
 
 bool writer_has_failed(struct writer *writer, struct error *error);
 
+int64_t writer_rows_added(const struct writer *writer);
+
 /* The size of the database at the last commit, and a guess at it once all rows are stored. */
 int64_t writer_size(struct writer *writer);
 int64_t writer_expected_size(struct writer *writer);

@@ -15,6 +15,8 @@
 #include "tracer/session/private.h"
 
 #define COMMIT_INTERVAL (500 * MILLISECOND)
+/* When sites change by the hundred thousand, rewriting them must not take all of the time. */
+#define INTERVAL_PER_ROW (10 * MICROSECOND)
 enum { EVENTS_AT_A_TIME = 4096, IDLE_MS = 10, OVER_MS = 100 };
 
 struct session *session_new(const struct trace_options *options, struct error *error)
@@ -65,11 +67,14 @@ void session_fail(struct session *session, const struct error *error)
 void session_commit(struct session *session)
 {
     struct recorder *recorder = session->recorder;
+    int64_t rows_before = writer_rows_added(recorder->writer);
     FOR_EACH (process, session->processes)
         process_flush(*process);
+    int64_t interval = (writer_rows_added(recorder->writer) - rows_before) * INTERVAL_PER_ROW;
     recorder_set_number(recorder, "stopped_ns", session->status.stopped_time);
     recorder_commit(recorder);
-    session->next_commit = recorder->clock.now + COMMIT_INTERVAL;
+    session->next_commit =
+        recorder->clock.now + (interval > COMMIT_INTERVAL ? interval : COMMIT_INTERVAL);
 }
 
 void session_collect_warnings(struct session *session)
