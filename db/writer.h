@@ -31,7 +31,7 @@ enum row_type {
     ROW_CALL,
     ROW_BLOCK,       /* ids count up from 1 */
     ROW_BLOCK_RANGE, /* id, address, size: what is left of a mapping */
-    ROW_BLOCK_FREE,  /* id, free_ns, free_call_id */
+    ROW_BLOCK_FREE,  /* id, free_ns, free_call_id; quickest in the order of the ids */
     ROW_UNMATCHED,
     ROW_TYPES
 };

@@ -19,7 +19,7 @@ enum { READER_PATIENCE_MS = 2000 };
 static const struct row_shape {
     const char *cells;  /* their types, as in a batch_view */
     const char *insert; /* followed by a SELECT of the whole batch */
-    const char *change; /* or else a whole statement, for one row of integers */
+    const char *change; /* or else a whole statement, which may bind one row of integers */
 } shapes[ROW_TYPES] = {
     [ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
     [ROW_META_NUMBER] = {"ti", .insert = "REPLACE INTO meta"},
@@ -43,9 +43,12 @@ static const struct row_shape {
     [ROW_BLOCK_RANGE] = {"iii",
                          .change =
                              "UPDATE block_rows SET address = ?2, size = ?3 WHERE rowid = ?1"},
+    /* Always a conflict: unlike an UPDATE, this takes the whole batch in one pass. */
     [ROW_BLOCK_FREE] = {"iii", .change =
-                                   "UPDATE block_rows SET lifetime_ns = max(?2 - alloc_ns, 0),"
-                                   " free_call_id = ?3 WHERE rowid = ?1"},
+                                   "INSERT INTO block_rows (rowid, alloc_ns, free_call_id)"
+                                   " SELECT c0, c1, c2 FROM batch WHERE true ON CONFLICT DO UPDATE"
+                                   " SET lifetime_ns = excluded.alloc_ns - alloc_ns,"
+                                   " free_call_id = excluded.free_call_id"},
     [ROW_UNMATCHED] = {"iii", .insert = "INSERT OR FAIL INTO unmatched_rows"},
 };
 
@@ -179,7 +182,7 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
     size_t width = store_row_cells(batch->type);
     store->view =
         (struct batch_view){shape->cells, batch->cells, batch->cells + batch->rows * width};
-    if (shape->insert)
+    if (!sqlite3_bind_parameter_count(statement))
         return step(store, statement, error);
     for (const int64_t *cell = batch->cells; cell < store->view.end;) {
         for (int index = 1; index <= (int)width; index++)

@@ -6,10 +6,11 @@
 enum { MOST_CALLS = 1 << 21 };
 
 /* A stretch of rows takes about this many pages, which its frees are gathered to share. */
-enum { STRETCH_ROWS = 1 << 16, STRETCH_PAGES = 150, STRETCH_FREES = 4096, PAGES_PER_FLUSH = 3000 };
+enum { STRETCH_ROWS = 1 << 16, STRETCH_PAGES = 150, STRETCH_FREES = 16384, PAGES_PER_FLUSH = 1500 };
 
 struct late_free {
-    int64_t id, time, call_id;
+    uint64_t index : 16, call_id : 48; /* its row is this far into the stretch */
+    int64_t time;
 };
 
 static __attribute__((noinline)) const struct call_row *
@@ -74,10 +75,9 @@ int64_t rows_open(struct rows *rows, const struct call_row *call, uint64_t addre
     return rows->handed_over + ++rows->waiting;
 }
 
-static int compare_ids(const void *a, const void *b)
+static int compare_rows(const void *a, const void *b)
 {
-    int64_t first = ((const struct late_free *)a)->id, second = ((const struct late_free *)b)->id;
-    return (first > second) - (first < second);
+    return ((const struct late_free *)a)->index - ((const struct late_free *)b)->index;
 }
 
 /* Returns how many pages that may touch. */
@@ -86,17 +86,19 @@ static size_t hand_over_frees(struct rows *rows, size_t stretch)
     struct late_free *frees = rows->stretches[stretch];
     size_t count = arrlenu(frees);
     if (count)
-        qsort(frees, count, sizeof *frees, compare_ids);
+        qsort(frees, count, sizeof *frees, compare_rows);
     FOR_EACH (late, frees)
-        WRITER_ADD(rows->writer, ROW_BLOCK_FREE, late->id, late->time, late->call_id);
+        WRITER_ADD(rows->writer, ROW_BLOCK_FREE, (int64_t)(stretch * STRETCH_ROWS + late->index),
+                   late->time, (int64_t)late->call_id);
     rows->late_frees -= (int64_t)count;
     arrfree(rows->stretches[stretch]);
     return count < STRETCH_PAGES ? count : STRETCH_PAGES;
 }
 
-static void add_late_free(struct rows *rows, struct late_free late)
+static void add_late_free(struct rows *rows, int64_t id, int64_t time, int64_t call_id)
 {
-    size_t stretch = (size_t)late.id / STRETCH_ROWS;
+    size_t stretch = (size_t)id / STRETCH_ROWS;
+    struct late_free late = {(uint16_t)id, (uint64_t)call_id & (UINT64_MAX >> 16), time};
     while (arrlenu(rows->stretches) <= stretch)
         arrput(rows->stretches, NULL);
     arrput(rows->stretches[stretch], late);
@@ -109,7 +111,7 @@ void rows_close(struct rows *rows, int64_t id, const struct call_row *call, int6
 {
     struct block_row *row = waiting_row(rows, id);
     if (!row) {
-        add_late_free(rows, (struct late_free){id, time, call->id});
+        add_late_free(rows, id, time, call->id);
         return;
     }
     row->lifetime_ns = time > row->alloc_ns ? time - row->alloc_ns : 0;
