@@ -1,11 +1,16 @@
 #include "tracer/holder/wait.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/proc.h"
+
+#define POLLING_TIME (50 * MICROSECOND)
+enum { MOST_POLLED_TASKS = 64 };
 
 static bool reap(pid_t tid, int flags, struct stop *stop)
 {
@@ -27,6 +32,21 @@ static bool peek(struct stop *stop)
     return (!stop->ended && !stop_event(stop)) || reap(stop->tid, WNOHANG, stop);
 }
 
+/* Waking a sleeping CPU takes as long as all the rest of a stop, so while stops come thick it
+ * polls. */
+static bool reap_eagerly(struct holder *holder, struct stop *stop)
+{
+    int64_t start = clock_now();
+    bool found = false;
+    while (holder->polls && !found && clock_now() - start < POLLING_TIME) {
+        sched_yield();
+        found = reap(0, WNOHANG, stop);
+    }
+    found = found || reap(0, 0, stop);
+    holder->polls = clock_now() - start < POLLING_TIME && hmlen(holder->tasks) <= MOST_POLLED_TASKS;
+    return found;
+}
+
 bool wait_next(struct holder *holder, struct stop *stop)
 {
     if (holder->next_stop < arrlenu(holder->stops)) {
@@ -38,7 +58,7 @@ bool wait_next(struct holder *holder, struct stop *stop)
     holder->next_stop = 0;
     if (holder->options->fast)
         return peek(stop);
-    if (!reap(0, 0, stop))
+    if (!reap_eagerly(holder, stop))
         return false;
     /* The kernel always offers the same tasks first, so all that wait now are taken together. */
     for (struct stop more; hmlen(holder->tasks) > 1 && reap(0, WNOHANG, &more);)
