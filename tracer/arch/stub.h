@@ -11,4 +11,4 @@ struct stub {
 };
 
 /* `address` is where it is to go. Fills in `site.original`. */
-struct stub stub_make(struct probe_site site, uint64_t address, bool sampled);
+struct stub stub_make(struct probe_site site, uint64_t address);

@@ -131,7 +131,7 @@ static void put_sampling_step(struct stub *stub, struct hook hook)
     put_save(stub, hook, true);
 }
 
-struct stub stub_make(struct probe_site site, uint64_t address, bool sampled)
+struct stub stub_make(struct probe_site site, uint64_t address)
 {
     struct stub stub = {.size = SLOW_PATH};
     int64_t frame = site.landing.frame_size - 8;
@@ -149,8 +149,7 @@ struct stub stub_make(struct probe_site site, uint64_t address, bool sampled)
     struct hook hook = site.hook;
     stub.size = stub.entry = (stub.size + 63) / 64 * 64;
     put_save(&stub, hook, false);
-    if (!sampled || hook.role != ROLE_ALLOCATOR || hook.kind == KIND_MMAP ||
-        hook.flags & HOOK_COPIES_STRING) {
+    if (!site.sampled || hook.flags & HOOK_COPIES_STRING) {
         put_enabled_test(&stub, hook);
     } else {
         if (hook.free_arg)

@@ -66,17 +66,28 @@ SELDOM uint64_t capture_new_stack(const struct capture *capture, enum walk_end e
     return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
 }
 
-/* The value for event.stack. */
-HOT uint64_t capture_stack(const struct capture *capture)
+HOT uint64_t *capture_known_stacks(const struct capture *capture, uint64_t hash)
 {
     struct channel *shared = capture->view->shared;
+    return &shared
+                ->known_stacks[hash & SHARED_LOAD(shared->known_mask) & (CHANNEL_KNOWN_STACKS - 2)];
+}
+
+/* Whether the recorder has been sent the frames of this hash. */
+HOT bool capture_is_known(const struct capture *capture, uint64_t hash)
+{
+    const uint64_t *known = capture_known_stacks(capture, hash);
+    return (SHARED_LOAD(known[0]) == hash) | (SHARED_LOAD(known[1]) == hash);
+}
+
+/* The value for event.stack. */
+static __attribute__((noinline, unused)) uint64_t capture_stack(const struct capture *capture)
+{
     uint64_t hash;
     enum walk_end end = walk_stack(capture->view, capture->cpu, capture->window, NULL, &hash);
-    uint64_t *known =
-        &shared->known_stacks[hash & SHARED_LOAD(shared->known_mask) & (CHANNEL_KNOWN_STACKS - 2)];
-    if (__builtin_expect(SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash, 1))
+    if (capture_is_known(capture, hash))
         return hash;
-    return capture_new_stack(capture, end, hash, known);
+    return capture_new_stack(capture, end, hash, capture_known_stacks(capture, hash));
 }
 
 static inline bool capture_slot_is_intact(const struct capture *capture, struct outer_call outer)

@@ -111,6 +111,13 @@ HOT uint64_t walk_mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* Quicker, for each frame of a stack. The result needs a walk_mix. */
+HOT uint64_t walk_add_frame(uint64_t hash, uint64_t pc)
+{
+    hash = (hash ^ pc) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash << 32 | hash >> 32;
+}
+
 /*
  * Steps over the usual frames, those of RULE_SP within the window, and adds them to the hash. Most
  * of the probe's time is spent here, so the frame pointer is only located, and read at the end.
@@ -131,7 +138,7 @@ HOT bool walk_quickly(const struct channel *shared, uint32_t mask, struct stack_
                  saved_at = end + (uint64_t)(int64_t)rule.saved_fp;
         if (rule.type != RULE_SP || end > limit)
             break;
-        *hash = walk_mix(*hash, pc);
+        *hash = walk_add_frame(*hash, pc);
         fp_at = saved_at != end ? saved_at : fp_at;
         sp = end;
         pc = *(const uint64_t __attribute__((may_alias)) *)(end - 8);
@@ -162,7 +169,7 @@ HOT enum walk_end walk_stack(const struct channel_view *view, const struct cpu_s
                 end = rule.type == RULE_UNKNOWN ? WALK_NEEDS_RECORDER : WALK_TOO_DEEP;
                 break;
             }
-            hash = walk_mix(hash, frame.pc);
+            hash = walk_add_frame(hash, frame.pc);
             if (list)
                 send_list_add(view, list, walk_shown_pc(rule, frame.pc));
         }

@@ -73,18 +73,32 @@ static bool land(struct space *space, const struct landing *landing, struct erro
            FAIL(error, "its code cannot be written");
 }
 
-static struct probe_site site_for(const struct probes *probes, struct hook hook)
+static bool is_like(struct hook hook, struct hook shape)
 {
+    hook.flags &= (uint8_t)~HOOK_LEAF;
+    return memcmp(&hook, &shape, sizeof hook) == 0;
+}
+
+static struct probe_site site_for(const struct space *space, struct hook hook)
+{
+    const struct probes *probes = space->engine;
     const struct core *core = &probes->core;
     uint64_t lanes = hook.kind == KIND_CUSTOM ? offsetof(struct probe_state, lanes[1])
                                               : offsetof(struct probe_state, lanes[0]);
+    bool sampled = space->holder->options->sample_bytes && hook.role == ROLE_ALLOCATOR &&
+                   hook.kind != KIND_MMAP;
     return (struct probe_site){.state = (struct probe_state *)core->state,
                                .enter = core->code + PROBE_CODE_ENTER,
                                .lanes = (struct probe_lane *)(core->state + lanes),
                                .filter =
                                    (uint8_t *)(core->channel + offsetof(struct channel, filter)),
                                .hook = hook,
-                               .landing = probes->landing};
+                               .landing = probes->landing,
+                               .shape = sampled                                     ? SHAPE_ANY
+                                        : is_like(hook, probe_like_malloc(hook.id)) ? SHAPE_MALLOC
+                                        : is_like(hook, probe_like_free(hook.id))   ? SHAPE_FREE
+                                                                                    : SHAPE_ANY,
+                               .sampled = sampled};
 }
 
 static bool hook(struct space *space, struct remote *remote, const struct message *message,
@@ -97,8 +111,7 @@ static bool hook(struct space *space, struct remote *remote, const struct messag
     if (detour->address != message->address &&
         !(detour->stub = regions_take(space, remote, message->address, STUB_SIZE, error)))
         return false;
-    struct stub stub = stub_make(site_for(probes, message->hook), detour->stub,
-                                 space->holder->options->sample_bytes);
+    struct stub stub = stub_make(site_for(space, message->hook), detour->stub);
     detour->address = message->address;
     detour->entry = detour->stub + stub.entry;
     detour->copy = detour->stub + stub.size;

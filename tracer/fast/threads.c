@@ -13,8 +13,8 @@ static uint64_t entry_address(const struct thread_table *table, const uint64_t *
 
 void threads_init(struct thread_table *table, uint64_t state, const struct task *task)
 {
-    *table = (struct thread_table){
-        .state = state, .keys = xcalloc(PROBE_THREADS + PROBE_THREAD_TRIES, sizeof *table->keys)};
+    *table = (struct thread_table){.state = state,
+                                   .keys = xcalloc(PROBE_FIRST_THREAD, sizeof *table->keys)};
     struct mapping *maps = proc_maps(task->tid);
     FOR_EACH (mapping, maps)
         if (strcmp(mapping->path, "[stack]") == 0)
@@ -22,7 +22,8 @@ void threads_init(struct thread_table *table, uint64_t state, const struct task 
     proc_maps_free(maps);
     struct probe_thread first = {
         .tid = (uint32_t)task->space->pid, .low = table->stack_end, .top = table->stack_end};
-    proc_poke(task->space->memory, state + offsetof(struct probe_state, first_thread), &first,
+    proc_poke(task->space->memory,
+              state + offsetof(struct probe_state, threads[PROBE_FIRST_THREAD]), &first,
               sizeof first);
 }
 

@@ -69,7 +69,7 @@ static bool bypass_probe(const struct space *space, uint64_t frame)
 
 static bool bypass_probes(const struct space *space, uint64_t state)
 {
-    enum { COUNT = PROBE_FRAMES + PROBE_FRAME_TRIES };
+    enum { COUNT = sizeof(struct probe_frames) / sizeof(uint64_t) };
     AUTO_FREE uint64_t *frames = xcalloc(COUNT, sizeof *frames);
     bool all = proc_peek(space->memory, state + offsetof(struct probe_state, frames), frames,
                          COUNT * sizeof *frames);

@@ -82,6 +82,16 @@ void block_place(struct ledger *ledger, struct block *block, int64_t time)
         ledger->oldest_rowless = time;
 }
 
+static inline uint32_t site_of(struct ledger *ledger, const struct ledger_call *call)
+{
+    if (call->site_memo && *call->site_memo)
+        return *call->site_memo - 1;
+    uint32_t site = tally_site(&ledger->tally, call->stack, call->time, &ledger->books->site_count);
+    if (call->site_memo)
+        *call->site_memo = site + 1;
+    return site;
+}
+
 void block_begin(struct ledger *ledger, struct block *block, const struct ledger_call *call,
                  uint64_t size)
 {
@@ -91,7 +101,7 @@ void block_begin(struct ledger *ledger, struct block *block, const struct ledger
         .address = block->address,
         .size = size & BLOCK_MOST_SIZE,
         .api = call->api,
-        .site = tally_site(tally, call->stack, call->time, &ledger->books->site_count),
+        .site = site_of(ledger, call),
         .thread = call->thread->id,
     };
     tally_add(tally, block->site, amount_of(ledger, size), call->time);

@@ -8,6 +8,8 @@ void hash_grow(struct hash_shard *shard, size_t size)
 {
     struct hash_shard old = *shard;
     shard->room = old.room ? old.room + old.room / (old.room < 1 << 16 ? 2 : 4) : 16;
+    /* A small shard is kept emptier, since it costs little and collisions mispredict. */
+    shard->most = shard->room < 4096 ? shard->room / 2 : shard->room / 3 * 2;
     shard->entries = xcalloc(shard->room, size);
     for (uint32_t i = 0; i < old.room; i++) {
         const uint64_t *entry = hash_key_at(&old, size, i);

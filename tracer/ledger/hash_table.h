@@ -15,7 +15,7 @@ enum { HASH_SHARD_BITS = 4, HASH_SHARDS = 1 << HASH_SHARD_BITS };
 struct hash_table {
     struct hash_shard {
         char *entries;
-        uint32_t count, room;
+        uint32_t count, room, most;
     } shards[HASH_SHARDS];
 };
 
@@ -34,14 +34,20 @@ HASH_INLINE uint64_t hash_scramble(uint64_t key)
     return (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
 }
 
+/* Good in its upper half. It spreads neighbouring keys more evenly than chance would. */
+HASH_INLINE uint64_t hash_spread(uint64_t key)
+{
+    return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 HASH_INLINE struct hash_shard *hash_shard_of(struct hash_table *table, uint64_t key)
 {
-    return &table->shards[hash_scramble(key) >> (64 - HASH_SHARD_BITS)];
+    return &table->shards[hash_spread(key) >> (64 - HASH_SHARD_BITS)];
 }
 
 HASH_INLINE uint32_t hash_home(const struct hash_shard *shard, uint64_t key)
 {
-    return (uint32_t)((hash_scramble(key) << HASH_SHARD_BITS >> 32) * shard->room >> 32);
+    return (uint32_t)((hash_spread(key) << HASH_SHARD_BITS >> 32) * shard->room >> 32);
 }
 
 HASH_INLINE uint64_t *hash_key_at(const struct hash_shard *shard, size_t size, uint32_t index)
@@ -70,9 +76,7 @@ HASH_INLINE void *hash_find(struct hash_table *table, size_t size, uint64_t key)
 HASH_INLINE void *hash_get(struct hash_table *table, size_t size, uint64_t key)
 {
     struct hash_shard *shard = hash_shard_of(table, key);
-    /* A small shard is kept emptier, since it costs little and collisions mispredict. */
-    if (__builtin_expect(
-            shard->count >= (shard->room < 4096 ? shard->room / 4 : shard->room / 3 * 2), 0))
+    if (__builtin_expect(shard->count >= shard->most, 0))
         hash_grow(shard, size);
     uint64_t *entry = hash_place(shard, size, key);
     shard->count += *entry == 0;

@@ -20,10 +20,11 @@ struct ledger_thread {
 struct ledger_call {
     struct ledger_thread *thread;
     int64_t time;
-    uint32_t stack;     /* 0 if unknown */
-    uint16_t api;       /* an index in the ledger's `apis` */
-    bool nested;        /* in another call: a free of nothing known is then no event */
-    bool not_temporary; /* the thread has allocated since its last block that was recorded */
+    uint32_t *site_memo; /* NULL, or a word that starts as 0 and goes with this stack and ledger */
+    uint32_t stack;      /* 0 if unknown */
+    uint16_t api;        /* an index in the ledger's `apis` */
+    bool nested;         /* in another call: a free of nothing known is then no event */
+    bool not_temporary;  /* the thread has allocated since its last block that was recorded */
 };
 
 struct ledger {

@@ -16,10 +16,11 @@ struct tally_figures {
 };
 
 struct tally_site {
+    bool changed;
+    uint32_t id;
     struct tally_figures figures;
     int64_t max_bytes, first_ns;
-    uint32_t id, stack;
-    bool changed;
+    uint32_t stack;
     struct recent_call recent_call;
 };
 

@@ -9,6 +9,6 @@
 #define PROBE_FRAME_CPU 128
 #define PROBE_FRAME_SIZE 264
 
-#define PROBE_SITE_SIZE 88
+#define PROBE_SITE_SIZE 96
 /* From the start of a stub's site to the return address of its call of the probe. */
 #define PROBE_SITE_DISTANCE (PROBE_SITE_SIZE + 14)

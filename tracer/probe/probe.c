@@ -18,7 +18,7 @@ HOT struct probe_thread *find_thread(struct probe_state *state)
     for (int i = 0; i < PROBE_THREAD_TRIES && thread->key; i++, thread++)
         if (__builtin_expect(thread->key == key, 1))
             return thread;
-    return &state->first_thread;
+    return &state->threads[PROBE_FIRST_THREAD];
 }
 
 /* With nobody to record for, the stubs are made to pass every call. */
@@ -64,25 +64,15 @@ HOT bool is_nested(const struct capture *capture, struct probe_thread *thread)
     return capture_is_inside(capture, *open);
 }
 
-HOT bool is_sampled(const struct probe_state *state, struct hook hook)
-{
-    return state->settings.sample_bytes && hook.kind != KIND_MMAP;
-}
-
-HOT bool may_be_recorded(const struct probe_state *state, struct hook hook, uint64_t address)
-{
-    return !is_sampled(state, hook) || *channel_filter(state->settings.view.shared, address);
-}
-
-HOT unsigned free_flags(const struct probe_thread *thread, struct hook hook)
+HOT unsigned free_flags(const struct probe_thread *thread, struct hook hook, bool sampled)
 {
     const struct probe_mark *mark = &thread->last_sample[hook.kind];
-    return mark->lane && mark->lane->gap != mark->gap ? EVENT_NOT_TEMPORARY : 0;
+    return sampled && mark->lane && mark->lane->gap != mark->gap ? EVENT_NOT_TEMPORARY : 0;
 }
 
-HOT uint64_t *claim_frame(struct probe_state *state, uint64_t frame)
+SELDOM uint64_t *claim_shared_place(struct probe_state *state, uint64_t frame)
 {
-    uint64_t *claim = &state->frames[walk_mix(0, frame) % PROBE_FRAMES];
+    uint64_t *claim = &state->frames.shared[walk_mix(0, frame) % PROBE_FRAMES];
     for (int i = 0; i < PROBE_FRAME_TRIES; i++, claim++) {
         uint64_t found = 0;
         if (__atomic_compare_exchange_n(claim, &found, frame, false, __ATOMIC_RELAXED,
@@ -92,6 +82,17 @@ HOT uint64_t *claim_frame(struct probe_state *state, uint64_t frame)
     }
     SHARED_ADD(state->settings.view.shared->lost, 1);
     return NULL;
+}
+
+HOT uint64_t *claim_frame(struct probe_state *state, const struct probe_thread *thread,
+                          uint64_t frame)
+{
+    uint64_t *own = &state->frames.of_thread[thread - state->threads];
+    if (__builtin_expect(SHARED_LOAD(*own) != 0 || thread == &state->threads[PROBE_FIRST_THREAD],
+                         0))
+        return claim_shared_place(state, frame);
+    SHARED_STORE(*own, frame);
+    return own;
 }
 
 /* Makes the frame look, to an unwinder, like one of the function that the landing is in. */
@@ -109,26 +110,32 @@ HOT void dress_frame(struct probe_frame *frame, const struct capture *capture)
 }
 
 HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
-                    struct probe_thread *thread)
+                    struct probe_thread *thread, bool sampled)
 {
     const struct probe_site *site = frame->site;
     struct probe_state *state = site->state;
     struct hook hook = capture->hook;
     uint64_t sp = frame->cpu.reg[CPU_SP], old = capture_old_block(capture);
     struct outer_call call = {.return_address = *(const uint64_t *)sp, .sp = sp};
-    bool nested = is_nested(capture, thread), resizes = old && may_be_recorded(state, hook, old);
-    unsigned flags = free_flags(thread, hook);
+    bool nested = is_nested(capture, thread),
+         resizes = old && (!sampled || *channel_filter(capture->view->shared, old));
+    unsigned flags = free_flags(thread, hook, sampled);
     frame->wanted = true;
-    if (is_sampled(state, hook)) {
+    if (sampled) {
         struct probe_lane *lane = sample_lane(site, sp);
         nested = nested || sample_is_nested(lane, capture);
         frame->wanted = sample_step(lane, capture, state->settings.sample_bytes, call);
     }
     if (nested || !(frame->wanted || resizes) ||
-        !(frame->claim = claim_frame(state, (uintptr_t)frame)))
+        !(frame->claim = claim_frame(state, thread, (uintptr_t)frame)))
         return false;
 
-    frame->stack = frame->wanted ? capture_stack(capture) : STACK_NONE;
+    /* The hash is looked up after the call, by when that memory is in the cache. */
+    frame->stack = STACK_NONE;
+    if (frame->wanted) {
+        walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
+        __builtin_prefetch(capture_known_stacks(capture, frame->stack));
+    }
     frame->resizes = resizes && capture_enter(capture, flags, STACK_NONE);
     frame->thread = thread;
     frame->outer = thread->open[hook.kind];
@@ -138,7 +145,8 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     return true;
 }
 
-bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave)
+HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave,
+               struct hook hook, bool sampled)
 {
     struct probe_state *state = site->state;
     frame->size = site->landing.frame_size - 8;
@@ -149,7 +157,6 @@ bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint6
     }
     struct probe_thread *thread = find_thread(state);
     struct stack_window window = own_stack(thread, sp);
-    struct hook hook = site->hook;
     struct capture capture = {&state->settings.view, &frame->cpu, &window, hook, thread->tid, 0};
     if (__builtin_expect(hook.role != ROLE_ALLOCATOR, 0)) {
         on_other_role(&capture, site, thread);
@@ -160,19 +167,27 @@ bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint6
         frame->site = site;
         frame->original = site->original;
         frame->leave = leave;
-        return begin_call(frame, &capture, thread);
+        return begin_call(frame, &capture, thread, sampled);
     }
-    unsigned flags = free_flags(thread, hook) | (is_nested(&capture, thread) ? EVENT_NESTED : 0);
+    unsigned flags =
+        free_flags(thread, hook, sampled) | (is_nested(&capture, thread) ? EVENT_NESTED : 0);
     capture_free(&capture, &thread->last_free[hook.kind], flags, hook.kind == KIND_MMAP);
     return false;
 }
 
-void probe_leave(struct probe_frame *frame, uint64_t result)
+SELDOM uint64_t introduce_stack(struct probe_frame *frame)
+{
+    const struct probe_site *site = frame->site;
+    struct stack_window window = own_stack(frame->thread, frame->cpu.reg[CPU_SP]);
+    return capture_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
+                                           site->hook, frame->thread->tid, 0});
+}
+
+HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hook, bool sampled)
 {
     const struct probe_site *site = frame->site;
     struct probe_state *state = site->state;
     struct probe_thread *thread = frame->thread;
-    struct hook hook = site->hook;
     thread->open[hook.kind] = frame->outer;
     SHARED_STORE(*frame->claim, 0);
     if (!state->enabled)
@@ -182,10 +197,53 @@ void probe_leave(struct probe_frame *frame, uint64_t result)
     bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;
     uint64_t block = capture_new_block(
         &capture, result, stored ? *(const uint64_t *)cpu_argument(&frame->cpu, 1) : 0);
-    if (is_sampled(state, hook) && block && frame->wanted) {
+    if (sampled && block && frame->wanted) {
         const struct probe_lane *lane = sample_lane(site, frame->cpu.reg[CPU_SP]);
         thread->last_sample[hook.kind] = (struct probe_mark){lane, lane->gap};
         channel_filter_add(state->settings.view.shared, block, 1);
     }
-    capture_return(&capture, block, frame->resizes, frame->wanted, frame->stack);
+    if (frame->wanted && __builtin_expect(!capture_is_known(&capture, frame->stack), 0))
+        frame->stack = introduce_stack(frame);
+    capture_return(&capture, block, hook.free_arg && frame->resizes, !sampled || frame->wanted,
+                   frame->stack);
+}
+
+/* The usual calls each get a copy of the code, in which the hook's fields are constants. */
+
+static __attribute__((noinline)) bool enter_any(struct probe_frame *frame,
+                                                const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, site->hook, site->sampled);
+}
+
+static __attribute__((noinline)) bool enter_malloc(struct probe_frame *frame,
+                                                   const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, probe_like_malloc(site->hook.id), false);
+}
+
+static __attribute__((noinline)) bool enter_free(struct probe_frame *frame,
+                                                 const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, probe_like_free(site->hook.id), false);
+}
+
+bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave)
+{
+    return site->shape == SHAPE_MALLOC ? enter_malloc(frame, site, leave)
+           : site->shape == SHAPE_FREE ? enter_free(frame, site, leave)
+                                       : enter_any(frame, site, leave);
+}
+
+static __attribute__((noinline)) void leave_any(struct probe_frame *frame, uint64_t result)
+{
+    finish_call(frame, result, frame->site->hook, frame->site->sampled);
+}
+
+void probe_leave(struct probe_frame *frame, uint64_t result)
+{
+    if (frame->site->shape == SHAPE_MALLOC)
+        finish_call(frame, result, probe_like_malloc(frame->site->hook.id), false);
+    else
+        leave_any(frame, result);
 }

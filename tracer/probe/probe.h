@@ -22,8 +22,9 @@ static inline bool probe_is_magic(uint64_t word)
 enum {
     PROBE_THREADS = 1 << 14,
     PROBE_THREAD_TRIES = 64,
-    PROBE_THREAD_GONE = 1, /* as a key */
-    PROBE_FRAMES = 1 << 14,
+    PROBE_THREAD_GONE = 1,                                   /* as a key */
+    PROBE_FIRST_THREAD = PROBE_THREADS + PROBE_THREAD_TRIES, /* stands for any that is not found */
+    PROBE_FRAMES = 1 << 13,
     PROBE_FRAME_TRIES = 16,
     PROBE_LOG_SIZE = 1 << 18,
     PROBE_STACK_ARGUMENTS = 14,
@@ -66,17 +67,29 @@ struct probe_state {
         uint64_t sample_bytes;
         bool has_thread_pointer_instruction;
     } settings;
-    struct probe_thread first_thread; /* for any that is not in `threads` */
-    struct probe_thread threads[PROBE_THREADS + PROBE_THREAD_TRIES];
+    struct probe_thread threads[PROBE_FIRST_THREAD + 1];
     struct probe_lane lanes[2][1 << PROBE_LANE_BITS]; /* heap and custom */
     /* The frames whose calls are under way, which a detach has to find. */
-    uint64_t frames[PROBE_FRAMES + PROBE_FRAME_TRIES];
+    struct probe_frames {
+        uint64_t of_thread[PROBE_FIRST_THREAD + 1];
+        uint64_t shared[PROBE_FRAMES + PROBE_FRAME_TRIES]; /* for a second frame of a thread */
+    } frames;
     uint8_t log[PROBE_LOG_SIZE]; /* the holder's journal, for its successors */
 };
 
 static inline size_t probe_thread_home(uint64_t key)
 {
     return walk_mix(0, key) % PROBE_THREADS;
+}
+
+static inline struct hook probe_like_malloc(uint16_t id)
+{
+    return (struct hook){.id = id, .result = RESULT_POINTER, .size_arg = 1};
+}
+
+static inline struct hook probe_like_free(uint16_t id)
+{
+    return (struct hook){.id = id, .free_arg = 1};
 }
 
 struct probe_site {
@@ -86,6 +99,8 @@ struct probe_site {
     uint8_t *filter;
     struct hook hook;
     struct landing landing;
+    enum { SHAPE_ANY, SHAPE_MALLOC, SHAPE_FREE } shape; /* the last two are never sampled */
+    bool sampled;
 };
 
 /* The bottom of the frame that a stub opens. The landing's saved registers are at its top. */

@@ -12,7 +12,8 @@ struct list_entry {
 
 struct stack_entry {
     uint64_t hash;
-    uint64_t id;
+    uint32_t id;
+    uint32_t heap_site; /* for the ledger to fill in */
 };
 
 static void drop_lists(struct process *process)
@@ -136,15 +137,18 @@ static __attribute__((noinline)) void handle_rare(struct process *process,
     receive_done(&process->receiver);
 }
 
-static inline uint32_t stack_of(struct process *process, const struct thread *thread,
-                                enum kind kind, uint64_t stack)
+static inline void find_stack(struct process *process, const struct thread *thread, enum kind kind,
+                              uint64_t stack, struct ledger_call *call)
 {
-    if (stack < STACK_LEAST_HASH)
-        return stack == STACK_UNWOUND ? thread->unwound[kind] : 0;
-    const struct stack_entry *entry = hash_find(&process->stack_ids, sizeof *entry, stack);
+    if (stack < STACK_LEAST_HASH) {
+        call->stack = stack == STACK_UNWOUND ? thread->unwound[kind] : 0;
+        return;
+    }
+    struct stack_entry *entry = hash_find(&process->stack_ids, sizeof *entry, stack);
     if (__builtin_expect(!entry, 0))
         entry = hash_find(&process->older_stack_ids, sizeof *entry, stack);
-    return entry ? (uint32_t)entry->id : 0;
+    call->stack = entry ? entry->id : 0;
+    call->site_memo = entry && kind == KIND_HEAP ? &entry->heap_site : NULL;
 }
 
 /* Returns whether the call made or freed a block. */
@@ -188,10 +192,10 @@ static inline void handle_call(struct process *process, const struct event *even
     process->time = time > process->time ? time : process->time + 1;
     struct ledger_call call = {.thread = &thread->ledger,
                                .time = process->time,
-                               .stack = stack_of(process, thread, hook->kind, event->stack),
                                .api = hook->api,
                                .nested = event->flags & EVENT_NESTED,
                                .not_temporary = event->flags & EVENT_NOT_TEMPORARY};
+    find_stack(process, thread, hook->kind, event->stack, &call);
     if (event->op == OP_FREE)
         call.nested |= event->size - hook->address + hook->point->own_callers_before <
                        hook->point->own_callers_size;
@@ -213,9 +217,10 @@ void events_read(struct process *process, uint64_t most, bool patient)
     struct event event;
     for (uint64_t left = backlog < most ? backlog : most; left; left--) {
         if (left > LOOK_AHEAD) {
-            __builtin_prefetch(receive_peek(receiver, LOOK_AHEAD * 4));
-            ledger_expect(&process->ledgers[KIND_HEAP],
-                          receive_peek(receiver, LOOK_AHEAD)->address);
+            const struct event *ahead = receive_peek(receiver, LOOK_AHEAD);
+            __builtin_prefetch(receive_peek(receiver, LOOK_AHEAD * 4), 0, 0);
+            ledger_expect(&process->ledgers[KIND_HEAP], ahead->address);
+            hash_prefetch(&process->stack_ids, sizeof(struct stack_entry), ahead->stack);
         }
         enum received received = receive(receiver, patient, &event);
         if (received == RECEIVED_NOTHING)
