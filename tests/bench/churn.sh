@@ -22,9 +22,14 @@ for threads; do
         timed totals record --fast --min-lifetime 1s -- "${churn[@]}"
         check_totals churn_block
         timed untraced "${churn[@]}"
-        note untraced_loop "$(printed seconds)"
         timed sampled record --sample 512K -- "${churn[@]}"
-        note sampled_loop "$(printed seconds)"
+    done
+    # A few percent show through a shared machine's drift only in many turns.
+    for ((run = 0; run < 4 * RUNS; run++)); do
+        timed turn "${churn[@]}"
+        untraced_loop=$(printed seconds)
+        timed turn record --sample 512K -- "${churn[@]}"
+        note slowdown "$(calculate "$(printed seconds) / $untraced_loop")"
     done
 
     heading "Fast engine: churn, $pairs pairs in $threads thread(s), whole run"
@@ -38,7 +43,7 @@ for threads; do
         show '--min-lifetime 1s, faster than heaptrack' "$(ratio heaptrack totals)" times \
             $(require '>=' 2.5 4)
         show "--sample 512K, target's time against untraced" \
-            "$(ratio sampled_loop untraced_loop)" times $(require '<=' 1.10 1.03)
+            "$(median slowdown)" times $(require '<=' 1.10 1.03)
         show '--fast, file per block' "$(calculate "$file_bytes / $pairs")" bytes $(require '<=' 40)
     }
 done

@@ -105,9 +105,9 @@ static void put_sampling_step(struct stub *stub, struct hook hook)
     PUT(stub, 0x49, 0xc1, 0xeb, PROBE_LANE_SHIFT); /* shr $SHIFT, %r11 */
     PUT(stub, 0x45, 0x69, 0xdb);                   /* imul $FACTOR, %r11d, %r11d */
     put_number(stub, PROBE_LANE_FACTOR);
-    PUT(stub, 0x41, 0xc1, 0xeb, 32 - PROBE_LANE_BITS); /* shr $..., %r11d */
-    PUT(stub, 0x41, 0xc1, 0xe3, 6);                    /* shl $6, %r11d */
-    PUT(stub, 0x4c, 0x03, 0x1d);                       /* add lanes(%rip), %r11 */
+    PUT(stub, 0x41, 0x81, 0xe3); /* and $MASK, %r11d */
+    put_number(stub, (PROBE_LANES - 1) * sizeof(struct probe_lane));
+    PUT(stub, 0x4c, 0x03, 0x1d); /* add lanes(%rip), %r11 */
     put_distance(stub, offsetof(struct probe_site, lanes));
     put_with_argument(stub, "\x8b", R10, hook.size_arg); /* mov size, %r10 */
     if (hook.count_arg)

@@ -29,7 +29,7 @@ enum {
     PROBE_LOG_SIZE = 1 << 18,
     PROBE_STACK_ARGUMENTS = 14,
     /* A stub finds its lane from the stack pointer, which is quicker than finding its thread. */
-    PROBE_LANE_BITS = 12,
+    PROBE_LANES = 1 << 12,
     PROBE_LANE_SHIFT = 17,
     PROBE_LANE_FACTOR = 0x61c88647,
 };
@@ -68,7 +68,7 @@ struct probe_state {
         bool has_thread_pointer_instruction;
     } settings;
     struct probe_thread threads[PROBE_FIRST_THREAD + 1];
-    struct probe_lane lanes[2][1 << PROBE_LANE_BITS]; /* heap and custom */
+    struct probe_lane lanes[2][PROBE_LANES]; /* heap and custom */
     /* The frames whose calls are under way, which a detach has to find. */
     struct probe_frames {
         uint64_t of_thread[PROBE_FIRST_THREAD + 1];

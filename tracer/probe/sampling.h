@@ -5,8 +5,8 @@
 
 HOT struct probe_lane *sample_lane(const struct probe_site *site, uint64_t sp)
 {
-    return &site->lanes[(uint32_t)(sp >> PROBE_LANE_SHIFT) * PROBE_LANE_FACTOR >>
-                        (32 - PROBE_LANE_BITS)];
+    uint32_t spread = (uint32_t)(sp >> PROBE_LANE_SHIFT) * PROBE_LANE_FACTOR;
+    return &site->lanes[spread / sizeof *site->lanes % PROBE_LANES];
 }
 
 /* An exponential variate of this mean, with no floating point: -ln(u) = -log2(u) ln 2. */
