@@ -45,27 +45,6 @@ SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
                                                       .stack = list.name});
 }
 
-SELDOM uint64_t capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash,
-                                  uint64_t *known)
-{
-    if (end != WALK_NEEDS_RECORDER) {
-        struct send_list list = {.name = hash};
-        uint64_t again;
-        end = walk_stack(capture->view, capture->cpu, capture->window, &list, &again);
-        send_list_flush(capture->view, &list);
-        /* They differ if the rules changed between the two walks. */
-        struct event event = {.op = OP_STACK, .address = end, .stack = hash};
-        event.size = list.count;
-        event.flags = again == hash ? 0 : EVENT_VOID;
-        if (send_rare(capture->view, event) && again == hash) {
-            SHARED_STORE(known[1], SHARED_LOAD(known[0]));
-            SHARED_STORE(known[0], hash);
-            return hash;
-        }
-    }
-    return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
-}
-
 HOT uint64_t *capture_known_stacks(const struct capture *capture, uint64_t hash)
 {
     struct channel *shared = capture->view->shared;
@@ -77,7 +56,29 @@ HOT uint64_t *capture_known_stacks(const struct capture *capture, uint64_t hash)
 HOT bool capture_is_known(const struct capture *capture, uint64_t hash)
 {
     const uint64_t *known = capture_known_stacks(capture, hash);
-    return (SHARED_LOAD(known[0]) == hash) | (SHARED_LOAD(known[1]) == hash);
+    return SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash;
+}
+
+/* For a hash that is not known, from a walk that ended so. Returns the value for event.stack. */
+static __attribute__((noinline, unused)) uint64_t
+capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash)
+{
+    if (end != WALK_NEEDS_RECORDER) {
+        struct send_list list = {.name = hash};
+        uint64_t again, *known = capture_known_stacks(capture, hash);
+        end = walk_stack(capture->view, capture->cpu, capture->window, &list, &again);
+        /* They differ if the rules changed between the two walks. */
+        struct event event = {.op = OP_STACK, .address = end, .stack = hash};
+        event.size = send_list_length(&list);
+        event.flags = again == hash ? 0 : EVENT_VOID;
+        send_list_flush(capture->view, &list);
+        if (send_rare(capture->view, event) && again == hash) {
+            SHARED_STORE(known[1], SHARED_LOAD(known[0]));
+            SHARED_STORE(known[0], hash);
+            return hash;
+        }
+    }
+    return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
 }
 
 /* The value for event.stack. */
@@ -85,9 +86,7 @@ static __attribute__((noinline, unused)) uint64_t capture_stack(const struct cap
 {
     uint64_t hash;
     enum walk_end end = walk_stack(capture->view, capture->cpu, capture->window, NULL, &hash);
-    if (capture_is_known(capture, hash))
-        return hash;
-    return capture_new_stack(capture, end, hash, capture_known_stacks(capture, hash));
+    return capture_is_known(capture, hash) ? hash : capture_new_stack(capture, end, hash);
 }
 
 static inline bool capture_slot_is_intact(const struct capture *capture, struct outer_call outer)

@@ -117,25 +117,34 @@ SELDOM bool send_request(const struct channel_view *view, struct event event)
     return count && send_wait(view->shared, count);
 }
 
-/* A list of words, sent three to an event. */
+/* A list of words, sent three to an event. Starts zeroed, but for `name`. */
 struct send_list {
-    uint64_t name, count, words[3];
+    uint64_t name, words[3];
+    uint16_t parts, filled;
 };
 
-SELDOM void send_list_flush(const struct channel_view *view, const struct send_list *list)
+/* A program with deep recursion has new stacks all the time, so this is not a cold path. */
+static __attribute__((noinline, unused)) void send_list_flush(const struct channel_view *view,
+                                                              struct send_list *list)
 {
-    if (list->count)
-        send_rare(view, (struct event){.op = OP_PART,
-                                       .hook = (uint16_t)((list->count - 1) / 3),
-                                       .address = list->words[0],
-                                       .size = list->words[1],
-                                       .ticks = list->words[2],
-                                       .stack = list->name});
+    if (list->filled)
+        send_event(view, (struct event){.op = OP_PART,
+                                        .hook = list->parts++,
+                                        .address = list->words[0],
+                                        .size = list->words[1],
+                                        .ticks = list->words[2],
+                                        .stack = list->name});
+    list->filled = 0;
 }
 
-SELDOM void send_list_add(const struct channel_view *view, struct send_list *list, uint64_t word)
+HOT void send_list_add(const struct channel_view *view, struct send_list *list, uint64_t word)
 {
-    if (list->count % 3 == 0)
+    list->words[list->filled++] = word;
+    if (list->filled == 3)
         send_list_flush(view, list);
-    list->words[list->count++ % 3] = word;
+}
+
+static inline uint64_t send_list_length(const struct send_list *list)
+{
+    return list->parts * UINT64_C(3) + list->filled;
 }

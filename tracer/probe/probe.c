@@ -133,7 +133,8 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     /* The hash is looked up after the call, by when that memory is in the cache. */
     frame->stack = STACK_NONE;
     if (frame->wanted) {
-        walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
+        frame->walk_end =
+            walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
         __builtin_prefetch(capture_known_stacks(capture, frame->stack));
     }
     frame->resizes = resizes && capture_enter(capture, flags, STACK_NONE);
@@ -179,8 +180,9 @@ SELDOM uint64_t introduce_stack(struct probe_frame *frame)
 {
     const struct probe_site *site = frame->site;
     struct stack_window window = own_stack(frame->thread, frame->cpu.reg[CPU_SP]);
-    return capture_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
-                                           site->hook, frame->thread->tid, 0});
+    return capture_new_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
+                                               site->hook, frame->thread->tid, 0},
+                             frame->walk_end, frame->stack);
 }
 
 HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hook, bool sampled)

@@ -113,6 +113,7 @@ struct probe_frame {
     struct probe_thread *thread;
     struct outer_call outer;
     uint64_t asked_size, stack, *claim;
+    enum walk_end walk_end;
     bool resizes, wanted;
 };
 

@@ -3,7 +3,12 @@
 #include "common/containers.h"
 #include "tracer/recorder/plan.h"
 
-enum { LOOK_AHEAD = 12, MOST_LISTS = 1 << 16, STACKS_KEPT_OVER_UNLOADS = 1 << 16 };
+enum {
+    LOOK_AHEAD = 12,
+    USUAL_LIST_WORDS = 120,
+    MOST_LISTS = 1 << 16,
+    STACKS_KEPT_OVER_UNLOADS = 1 << 16
+};
 
 struct list_entry {
     uint64_t name;
@@ -34,9 +39,10 @@ static void add_to_list(struct process *process, const struct event *event)
     struct list_entry *list = event->hook ? hash_find(&process->lists, sizeof *list, event->stack)
                                           : hash_get(&process->lists, sizeof *list, event->stack);
     if (list && arrlen(list->words) == event->hook * 3) {
-        arrput(list->words, event->address);
-        arrput(list->words, event->size);
-        arrput(list->words, event->ticks);
+        if (!list->words)
+            arrsetcap(list->words, USUAL_LIST_WORDS);
+        memcpy(arraddnptr(list->words, 3), (uint64_t[]){event->address, event->size, event->ticks},
+               3 * sizeof(uint64_t));
     }
 }
 
@@ -219,8 +225,10 @@ void events_read(struct process *process, uint64_t most, bool patient)
         if (left > LOOK_AHEAD) {
             const struct event *ahead = receive_peek(receiver, LOOK_AHEAD);
             __builtin_prefetch(receive_peek(receiver, LOOK_AHEAD * 4), 0, 0);
-            ledger_expect(&process->ledgers[KIND_HEAP], ahead->address);
-            hash_prefetch(&process->stack_ids, sizeof(struct stack_entry), ahead->stack);
+            if (ahead->op != OP_PART) {
+                ledger_expect(&process->ledgers[KIND_HEAP], ahead->address);
+                hash_prefetch(&process->stack_ids, sizeof(struct stack_entry), ahead->stack);
+            }
         }
         enum received received = receive(receiver, patient, &event);
         if (received == RECEIVED_NOTHING)

@@ -38,19 +38,24 @@ uint32_t stacks_jit_location(struct stacks *stacks, struct jit_names *jit, uint6
     return id;
 }
 
-uint32_t stacks_add(struct stacks *stacks, const uint32_t *locations, size_t count,
-                    enum stack_root root)
+static struct entry *find_node(struct stacks *stacks, int64_t parent, uint32_t location)
 {
-    struct entry *node = NULL;
-    for (int64_t parent = root; count--; parent = node->id) {
-        node = hash_get(&stacks->nodes, sizeof *node, (uint64_t)parent << 32 | locations[count]);
-        if (!node->id) {
-            node->id = ++stacks->node_count;
-            WRITER_ADD(stacks->writer, ROW_NODE, node->id, parent, locations[count]);
-        }
+    struct entry *node = hash_get(&stacks->nodes, sizeof *node, (uint64_t)parent << 32 | location);
+    if (!node->id) {
+        node->id = ++stacks->node_count;
+        WRITER_ADD(stacks->writer, ROW_NODE, node->id, parent, location);
     }
-    if (!node)
-        return 0;
+    return node;
+}
+
+uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location)
+{
+    return find_node(stacks, parent, location)->id;
+}
+
+uint32_t stacks_add(struct stacks *stacks, int64_t parent, uint32_t location, enum stack_root root)
+{
+    struct entry *node = find_node(stacks, parent, location);
     if (!node->is_stack)
         WRITER_ADD(stacks->writer, ROW_STACK, node->id,
                    writer_text(root == STACK_WHOLE          ? NULL

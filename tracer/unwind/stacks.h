@@ -18,8 +18,10 @@ uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t 
 /* A new location, for code in no file. */
 uint32_t stacks_jit_location(struct stacks *stacks, struct jit_names *jit, uint64_t address);
 
-/* `locations` has the innermost first. Returns 0 for a stack with no frames. */
-uint32_t stacks_add(struct stacks *stacks, const uint32_t *locations, size_t count,
-                    enum stack_root root);
+/* The node for a frame that `parent`, a node or a stack_root, has called. */
+uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location);
+
+/* As stacks_node, for the innermost frame. The result is the stack's id. */
+uint32_t stacks_add(struct stacks *stacks, int64_t parent, uint32_t location, enum stack_root root);
 
 void stacks_destroy(struct stacks *stacks);

@@ -8,6 +8,11 @@
 /* Enough to get from a nested call to the outermost, however small --depth is. */
 enum { LEAST_NESTING_DEPTH = 64 };
 
+struct known_frame {
+    uint64_t pc;
+    uint32_t node;
+};
+
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks,
                    const struct channel_view *view)
 {
@@ -20,6 +25,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (unwinder->jit)
         namer_end_jit(unwinder->stacks->namer, unwinder->jit);
     full_stepper_free(unwinder->stepper);
+    arrfree(unwinder->last_callers);
     rules_destroy(&unwinder->rules);
 }
 
@@ -38,27 +44,48 @@ static uint32_t location_of(struct unwinder *unwinder, uint64_t pc)
     return address->location;
 }
 
+static void forget_unloaded_code(struct unwinder *unwinder)
+{
+    uint64_t seed = SHARED_LOAD(unwinder->rules.shared->seed);
+    if (unwinder->seed == seed)
+        return;
+    unwinder->seed = seed;
+    full_stepper_free(unwinder->stepper);
+    unwinder->stepper = NULL;
+    arrfree(unwinder->last_callers);
+}
+
 uint32_t unwinder_take(struct unwinder *unwinder, const uint64_t *pcs, size_t count,
                        enum walk_end end)
 {
-    AUTO_FREE uint32_t *locations = xcalloc(count + 1, sizeof *locations);
+    if (!count)
+        return 0;
+    enum stack_root root = end == WALK_WHOLE      ? STACK_WHOLE
+                           : end == WALK_TOO_DEEP ? STACK_CUT_BY_DEPTH
+                                                  : STACK_CUT_BY_UNWIND;
+    forget_unloaded_code(unwinder);
+    /* Most of its callers are those of the last stack. */
+    size_t same = 0;
+    int64_t parent = root;
+    while (root == unwinder->last_root && same + 1 < count &&
+           same < arrlenu(unwinder->last_callers) &&
+           unwinder->last_callers[same].pc == pcs[count - 1 - same])
+        parent = unwinder->last_callers[same++].node;
+    unwinder->last_root = root;
+    arrsetlen(unwinder->last_callers, same);
     /* Outermost first, so that once a site has its name, its callers have theirs. */
-    for (size_t i = count; i--;)
-        locations[i] = location_of(unwinder, pcs[i]);
-    return stacks_add(unwinder->stacks, locations, count,
-                      end == WALK_WHOLE      ? STACK_WHOLE
-                      : end == WALK_TOO_DEEP ? STACK_CUT_BY_DEPTH
-                                             : STACK_CUT_BY_UNWIND);
+    for (size_t i = count - 1 - same; i > 0; i--) {
+        parent = stacks_node(unwinder->stacks, parent, location_of(unwinder, pcs[i]));
+        arrput(unwinder->last_callers, ((struct known_frame){pcs[i], (uint32_t)parent}));
+    }
+    return stacks_add(unwinder->stacks, parent, location_of(unwinder, pcs[0]), root);
 }
 
 static struct full_stepper *stepper_of(struct unwinder *unwinder)
 {
-    uint64_t seed = SHARED_LOAD(unwinder->rules.shared->seed);
-    if (!unwinder->stepper || unwinder->stepper_seed != seed) {
-        full_stepper_free(unwinder->stepper);
+    forget_unloaded_code(unwinder);
+    if (!unwinder->stepper)
         unwinder->stepper = full_stepper_new(unwinder->rules.modules);
-        unwinder->stepper_seed = seed;
-    }
     return unwinder->stepper;
 }
 

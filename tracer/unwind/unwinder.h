@@ -9,8 +9,11 @@ struct unwinder {
     struct rules rules;
     struct stacks *stacks;
     uint32_t depth;
+    uint64_t seed; /* the channel's, when the next two were begun */
     struct full_stepper *stepper;
-    uint64_t stepper_seed; /* the channel's, when its cache was begun */
+    struct known_frame
+        *last_callers; /* an stb_ds array: those of the last stack, outermost first */
+    enum stack_root last_root;
     struct jit_names *jit;
 };
 
