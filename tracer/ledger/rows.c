@@ -133,8 +133,9 @@ void rows_flush(struct rows *rows, bool all)
 {
     while (rows->waiting)
         hand_over_first_chunk(rows);
-    for (size_t pages = 0; rows->late_frees && (all || pages < PAGES_PER_FLUSH);)
-        pages += hand_over_frees(rows, rows->next_stretch++ % arrlenu(rows->stretches));
+    size_t count = arrlenu(rows->stretches);
+    for (size_t i = 0, pages = 0; i < count && (all || pages < PAGES_PER_FLUSH); i++)
+        pages += hand_over_frees(rows, rows->next_stretch++ % count);
 }
 
 void rows_destroy(struct rows *rows)
