@@ -24,7 +24,8 @@ $(BUILD)/alloctrace: $(OBJECTS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP \
+		-MT '$$(BUILD)/$*.o' -c -o $@ $<
 
 # stb_ds shifts into the sign bit when it hashes.
 $(BUILD)/common/containers.o: FILE_FLAGS := -fno-sanitize=shift
