@@ -17,7 +17,7 @@
 #define COMMIT_INTERVAL (500 * MILLISECOND)
 /* When sites change by the hundred thousand, rewriting them must not take all of the time. */
 #define INTERVAL_PER_ROW (10 * MICROSECOND)
-enum { EVENTS_AT_A_TIME = 4096, IDLE_MS = 10, OVER_MS = 100 };
+enum { EVENTS_AT_A_TIME = 4096, IDLE_MS = 10, SAMPLED_IDLE_MS = 100, OVER_MS = 100 };
 
 struct session *session_new(const struct trace_options *options, struct error *error)
 {
@@ -122,7 +122,7 @@ static void update_status(struct session *session)
 /* Returns how many milliseconds may pass before the next reading. */
 static int read_events(struct session *session)
 {
-    int timeout = IDLE_MS;
+    int timeout = session->options->sample_bytes ? SAMPLED_IDLE_MS : IDLE_MS;
     eventfd_read(session->recorder->wake_fd, &(eventfd_t){0});
     recorder_now(session->recorder);
     FOR_EACH (each, session->processes) {
