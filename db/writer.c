@@ -76,8 +76,7 @@ static void *store_batches(void *argument)
     while (arrlen(writer->queue) || !writer->closing) {
         if (arrlen(writer->queue)) {
             store_first_batch(writer);
-            if (writer->queued_rows <= MOST_QUEUED_ROWS / 2)
-                pthread_cond_broadcast(&writer->changed);
+            pthread_cond_broadcast(&writer->changed);
         } else {
             pthread_cond_wait(&writer->changed, &writer->lock);
         }
@@ -111,7 +110,13 @@ bool writer_open(struct writer *writer, const char *path, bool force, bool many_
 static void enqueue(struct writer *writer, struct batch batch)
 {
     pthread_mutex_lock(&writer->lock);
-    while (writer->store && writer->queued_rows > MOST_QUEUED_ROWS)
+    /*
+     * The target waits while we do, and is let go if that lasts. So a long queue is worked off a
+     * little at each batch, and the sites of a commit, which are bounded, do not wait at all.
+     */
+    int64_t enough = writer->rows_stored + 2 * (int64_t)batch.rows;
+    while (writer->store && batch.type != ROW_SITE && writer->queued_rows > MOST_QUEUED_ROWS &&
+           writer->rows_stored < enough)
         pthread_cond_wait(&writer->changed, &writer->lock);
     arrput(writer->queue, batch);
     writer->queued_rows += batch.rows;
