@@ -157,7 +157,6 @@ void writer_add(struct writer *writer, enum row_type type, const int64_t *cells)
 
 void writer_add_blocks(struct writer *writer, struct block_row *rows, size_t count)
 {
-    hand_over(writer, ROW_BLOCK);
     writer->rows_added += (int64_t)count;
     enqueue(writer, (struct batch){ROW_BLOCK, count, (int64_t *)rows});
 }

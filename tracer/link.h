@@ -33,6 +33,9 @@ enum message_type {
     MESSAGE_DETACH,
 };
 
+/* The status of a process that is let go while it runs. */
+enum { PROCESS_GOES_ON = -2 };
+
 struct message {
     enum message_type type;
     uint32_t process, parent; /* ids in the trace */

@@ -14,7 +14,7 @@
 #include "tracer/proc.h"
 
 #define HOLD_PATIENCE (500 * MILLISECOND)
-enum { REMOVAL_TRIES = 24, STILL_RUNS = -2 };
+enum { REMOVAL_TRIES = 24 };
 
 struct space *space_new(struct holder *holder, pid_t pid, enum origin origin)
 {
@@ -48,7 +48,7 @@ struct task *space_held_task(const struct space *space)
 static void close_space(struct space *space, int status)
 {
     struct holder *holder = space->holder;
-    if (space->id && (status != STILL_RUNS || !holder->detaching))
+    if (space->id && (status != PROCESS_GOES_ON || !holder->detaching))
         talk_send(
             holder,
             &(struct message){.type = MESSAGE_PROCESS_END, .process = space->id, .status = status},
@@ -91,7 +91,7 @@ static void let_go(struct space *space)
     space->initial = false;
     end_hold(space);
     space->holding = true;
-    close_space(space, STILL_RUNS);
+    close_space(space, PROCESS_GOES_ON);
 }
 
 /* Returns false if threads are in our code, and have been given a moment to leave it. */

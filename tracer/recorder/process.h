@@ -78,7 +78,5 @@ void process_tick(struct process *process);
 /* Writes what has changed. */
 void process_flush(struct process *process);
 
-enum { PROCESS_NO_STATUS = -1, PROCESS_GOES_ON = -2 };
-
 /* Writes all that is left, and frees it. */
 void process_finish(struct process *process, int exit_status);
