@@ -14,6 +14,29 @@ assert_one_step_counted() {
     finish_target
 }
 
+# Usage: assert_prologue_resumed SCENARIO. Its handler returns while traced, and then after a detach.
+assert_prologue_resumed() {
+    start_target "$TARGETS/oddities" "$1"
+    attach "$TARGET"
+    printf e >&"$ORDERS"
+    wait_for_target 2
+    step
+    detach
+    assert_site allocate '1|64|0|0'
+    finish_target
+
+    start_target "$TARGETS/oddities" "$1"
+    remember_target
+    attach "$TARGET" --force
+    detach
+    printf e >&"$ORDERS"
+    wait_for_target 2
+    # The probes had to stay for the handler's sake, and go with the next recording.
+    record -q --force -d 10ms -p "$TARGET"
+    assert_restored
+    finish_target
+}
+
 @test "ignored signals do not keep a timeout from running out" {
     assert_one_step_counted ignored_signals '1|64|0|0'
 }
@@ -46,6 +69,14 @@ assert_one_step_counted() {
         record -q --force --min-lifetime 1s -d 80ms -p "$TARGET"
     done
     finish_target
+}
+
+@test "a deep handler that interrupted malloc's first bytes before the attach returns safely" {
+    assert_prologue_resumed deep_prologue
+}
+
+@test "so does one that has itself been interrupted by a handler on the signal stack" {
+    assert_prologue_resumed stacked_prologue
 }
 
 @test "a child of vfork is free to be debugged" {

@@ -152,6 +152,60 @@ static void has_a_deep_handler(void)
     pthread_join(thread, NULL);
 }
 
+enum { TRAP_FLAG = 0x100, JUMP_SIZE = 5, DEEP = 3 << 20 };
+
+static FRAME void wait_deep_down(int number)
+{
+    volatile char room[DEEP];
+    room[0] = (char)number;
+    while (room[0] && wait_for_test())
+        allocate();
+}
+
+static void wait_on_signal_stack(int number)
+{
+    (void)number;
+    while (wait_for_test())
+        allocate();
+}
+
+static void stop_in_prologue(int number, siginfo_t *info, void *context)
+{
+    greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
+    (void)number, (void)info;
+    if ((uintptr_t)saved[REG_RIP] - (uintptr_t)malloc - 1 >= JUMP_SIZE - 1)
+        return;
+    saved[REG_EFL] &= ~TRAP_FLAG;
+    done = true;
+    raise(SIGUSR1);
+}
+
+/* Waits in a handler that has interrupted malloc after its first instruction. */
+static void wait_in_prologue(void (*handler)(int), int flags)
+{
+    static char stack[1 << 16];
+    allocate();
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+    sigaction(SIGTRAP,
+              &(struct sigaction){.sa_sigaction = stop_in_prologue, .sa_flags = SA_SIGINFO}, NULL);
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+    allocate();
+    CHECK(done);
+    while (wait_for_test())
+        allocate();
+}
+
+static void waits_deep_in_prologue(void)
+{
+    wait_in_prologue(wait_deep_down, 0);
+}
+
+static void waits_on_signal_stack_in_prologue(void)
+{
+    wait_in_prologue(wait_on_signal_stack, SA_ONSTACK);
+}
+
 static void debugs_a_vfork_child(void)
 {
     while (wait_for_test()) {
@@ -203,6 +257,8 @@ int main(int argc, char **argv)
         {"moves_code", moves_its_code},
         {"trap_handler", lives_in_its_trap_handler},
         {"deep_handler", has_a_deep_handler},
+        {"deep_prologue", waits_deep_in_prologue},
+        {"stacked_prologue", waits_on_signal_stack_in_prologue},
         {"debugs_child", debugs_a_vfork_child},
         {"tail_calls", makes_tail_calls},
     };

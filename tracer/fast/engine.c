@@ -10,8 +10,6 @@
 #include "tracer/holder/signal_frames.h"
 #include "tracer/proc.h"
 
-enum { HANDLER_STACK = 128 << 10 }; /* how deep a running signal handler is taken to be */
-
 struct detour {
     uint64_t address, entry, copy;
     uint64_t stub;
@@ -148,26 +146,41 @@ static uint64_t redirected(const struct probes *probes, uint64_t pc)
     return pc;
 }
 
-static void redirect_task(struct task *task)
+static void redirect_task(struct task *task, const struct mapping *maps)
 {
     const struct space *space = task->space;
-    struct probes *probes = space->engine;
+    const struct probes *probes = space->engine;
     struct registers registers;
-    if (task->state != TASK_HELD || !registers_get(task->tid, &registers))
+    if (!registers_get(task->tid, &registers))
         return;
     uint64_t pc = redirected(probes, REGISTERS_PC(&registers));
     if (pc != REGISTERS_PC(&registers)) {
         REGISTERS_PC(&registers) = pc;
         registers_set(task->tid, &registers);
     }
-    struct signal_frame *frames =
-        signal_frames_find(space->memory, REGISTERS_SP(&registers), HANDLER_STACK);
+    struct signal_frame *frames = signal_frames_find(task, &registers, maps);
     FOR_EACH (frame, frames)
         if ((pc = redirected(probes, frame->pc)) != frame->pc)
             task->trail.possible |= proc_poke(space->memory, frame->pc_at, &pc, sizeof pc);
     arrfree(frames);
-    /* After an exec, the first thread gets its thread pointer between two plans. */
-    threads_enter(&probes->threads, task);
+}
+
+static void redirect_tasks(struct space *space)
+{
+    struct probes *probes = space->engine;
+    bool needed = false;
+    FOR_EACH (detour, probes->detours)
+        needed |= detour->state == DETOUR_PREPARED;
+    struct mapping *maps = NULL;
+    FOR_EACH (task, space->tasks) {
+        if ((*task)->state != TASK_HELD)
+            continue;
+        if (needed)
+            redirect_task(*task, maps ? maps : (maps = proc_maps((*task)->tid)));
+        /* After an exec, the first thread gets its thread pointer between two plans. */
+        threads_enter(&probes->threads, *task);
+    }
+    proc_maps_free(maps);
 }
 
 static bool commit(struct space *space, struct error *error)
@@ -178,8 +191,7 @@ static bool commit(struct space *space, struct error *error)
                                                .address = probes->landing.address + LANDING_RETURN,
                                                .size = probes->landing.frame_size});
     probes->landing_told = true;
-    FOR_EACH (task, space->tasks)
-        redirect_task(*task);
+    redirect_tasks(space);
     FOR_EACH (detour, probes->detours) {
         if (detour->state != DETOUR_PREPARED)
             continue;

@@ -1,4 +1,4 @@
-/* Where the signal handlers that are running on a stack will return to. */
+/* Where the signal handlers that a thread is running will return to. */
 #pragma once
 
 #include "tracer/arch/registers.h"
@@ -6,12 +6,13 @@
 #include "tracer/proc.h"
 
 struct signal_frame {
-    uint64_t pc;
-    uint64_t pc_at; /* where on the stack that is kept */
+    uint64_t sp, pc;
+    uint64_t pc_at; /* where on the stack the pc is kept */
 };
 
 /* An stb_ds array, for the caller to free. It may include frames of handlers that have returned. */
-struct signal_frame *signal_frames_find(int memory, uint64_t sp, uint64_t size);
+struct signal_frame *signal_frames_find(const struct task *task, const struct registers *registers,
+                                        const struct mapping *maps);
 
 /* At the delivery of a signal. */
 void signal_frames_note(struct task *task, const struct registers *registers);
