@@ -114,11 +114,22 @@ void journal_adopt(struct journal *journal, int memory, uint64_t log, size_t siz
 
 void journal_add_doubtful(struct journal *journal, const struct journal *other)
 {
-    FOR_EACH (change, other->changes) {
-        arrput(journal->changes, *change);
-        if (change->type == CHANGE_PATCH && change->size == 1)
-            arrlast(journal->changes).type = CHANGE_STALE_PATCH;
+    /* Relatives have most changes in common, and `other` may have been put together like this. */
+    struct {
+        struct change key;
+    } *known = NULL, entry;
+    FOR_EACH (change, journal->changes) {
+        entry.key = *change;
+        hmputs(known, entry);
     }
+    FOR_EACH (change, other->changes) {
+        entry.key = *change;
+        if (change->type == CHANGE_PATCH && change->size == 1)
+            entry.key.type = CHANGE_STALE_PATCH;
+        if (hmgeti(known, entry.key) < 0)
+            arrput(journal->changes, entry.key);
+    }
+    hmfree(known);
 }
 
 struct journal journal_copy(const struct journal *journal)

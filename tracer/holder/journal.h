@@ -49,7 +49,7 @@ bool journal_owns(const struct journal *journal, uint64_t address);
 /* Adds what another holder logged at `log`. */
 void journal_adopt(struct journal *journal, int memory, uint64_t log, size_t size);
 
-/* Adds changes that were perhaps never made to this memory. */
+/* Adds changes that were perhaps never made to this memory, unless it has them already. */
 void journal_add_doubtful(struct journal *journal, const struct journal *other);
 
 struct journal journal_copy(const struct journal *journal);
