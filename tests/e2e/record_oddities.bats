@@ -79,6 +79,16 @@ assert_prologue_resumed() {
     assert_prologue_resumed stacked_prologue
 }
 
+@test "threads that take signals without pause each get their turn" {
+    taskset -pc "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" "$BASHPID"
+    start_target "$TARGETS/oddities" signal_storm
+    attach "$TARGET"
+    step
+    detach
+    assert_site allocate '1|64|0|0'
+    finish_target
+}
+
 @test "a child of vfork is free to be debugged" {
     only_on fast
     start_target "$TARGETS/oddities" debugs_child

@@ -206,6 +206,41 @@ static void waits_on_signal_stack_in_prologue(void)
     wait_in_prologue(wait_on_signal_stack, SA_ONSTACK);
 }
 
+enum { STORM_THREADS = 8, STORM_SIGNALS = 20000 };
+static atomic_int storm_signals;
+static pthread_barrier_t storm_start;
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static void *take_share_of_storm(void *unused)
+{
+    int taken = 0;
+    pthread_barrier_wait(&storm_start);
+    for (; storm_signals++ < STORM_SIGNALS; taken++)
+        raise(SIGUSR1);
+    CHECK(taken >= 10);
+    return unused;
+}
+
+/* Ahead of a tracer on the same CPU, each thread has stopped again before that can look. */
+static void takes_signals_in_a_storm(void)
+{
+    pthread_t threads[STORM_THREADS];
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1});
+    signal(SIGUSR1, do_nothing);
+    pthread_barrier_init(&storm_start, NULL, STORM_THREADS);
+    while (wait_for_test()) {
+        for (int i = 0; i < STORM_THREADS; i++)
+            CHECK(pthread_create(&threads[i], NULL, take_share_of_storm, NULL) == 0);
+        for (int i = 0; i < STORM_THREADS; i++)
+            pthread_join(threads[i], NULL);
+        allocate();
+    }
+}
+
 static void debugs_a_vfork_child(void)
 {
     while (wait_for_test()) {
@@ -259,6 +294,7 @@ int main(int argc, char **argv)
         {"deep_handler", has_a_deep_handler},
         {"deep_prologue", waits_deep_in_prologue},
         {"stacked_prologue", waits_on_signal_stack_in_prologue},
+        {"signal_storm", takes_signals_in_a_storm},
         {"debugs_child", debugs_a_vfork_child},
         {"tail_calls", makes_tail_calls},
     };

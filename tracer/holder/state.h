@@ -90,7 +90,8 @@ struct holder {
     struct space **ended; /* kept a moment, for children whose parent died before it told of them */
     struct stop *stops;   /* reaped and not yet handled, from `next_stop` on */
     size_t next_stop;
-    bool polls; /* the last stop came soon, so the next is polled for */
+    bool polls;   /* the last stop came soon, so the next is polled for */
+    size_t peeks; /* since every task was last asked for a stop */
     uint32_t process_count;
 
     pid_t command; /* 0 unless a launched command is running */

@@ -10,7 +10,7 @@
 #include "tracer/proc.h"
 
 #define POLLING_TIME (50 * MICROSECOND)
-enum { MOST_POLLED_TASKS = 64 };
+enum { MOST_POLLED_TASKS = 64, LEAST_PEEKS_PER_ROUND = 16 };
 
 static bool reap(pid_t tid, int flags, struct stop *stop)
 {
@@ -25,11 +25,23 @@ static bool reap(pid_t tid, int flags, struct stop *stop)
 }
 
 /* A signal whose stop has been reaped is lost if we are killed, so that one is only looked at. */
-static bool peek(struct stop *stop)
+static bool peek(pid_t tid, int flags, struct stop *stop)
 {
-    if (!reap(0, WNOWAIT, stop))
+    if (!reap(tid, WNOWAIT | flags, stop))
         return false;
     return (!stop->ended && !stop_event(stop)) || reap(stop->tid, WNOHANG, stop);
+}
+
+/* A stop that is only looked at hides those behind it, so now and then each task is asked. */
+static bool peek_fairly(struct holder *holder, struct stop *stop)
+{
+    if (++holder->peeks < LEAST_PEEKS_PER_ROUND + hmlenu(holder->tasks))
+        return peek(0, 0, stop);
+    holder->peeks = 0;
+    for (ptrdiff_t i = 0; i < hmlen(holder->tasks); i++)
+        if (peek(holder->tasks[i].key, WNOHANG, stop))
+            arrput(holder->stops, *stop);
+    return false;
 }
 
 /* Waking a sleeping CPU takes as long as all the rest of a stop, so while stops come thick it
@@ -57,7 +69,7 @@ bool wait_next(struct holder *holder, struct stop *stop)
         arrdeln(holder->stops, 0, holder->next_stop);
     holder->next_stop = 0;
     if (holder->options->fast)
-        return peek(stop);
+        return peek_fairly(holder, stop);
     if (!reap_eagerly(holder, stop))
         return false;
     /* The kernel always offers the same tasks first, so all that wait now are taken together. */
