@@ -181,3 +181,11 @@ assert_preloaded_allocator() {
     assert_query "SELECT count, bytes, live_bytes FROM totals WHERE kind = 'heap'" \
         '201|115777|100000'
 }
+
+@test "operators that are only a short jump to one another are counted once" {
+    start_target "$TARGETS/forwarders"
+    trace_one_step
+    assert_site use_operators '3|321|1|1'
+    assert_sound
+    finish_target
+}

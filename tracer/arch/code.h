@@ -46,6 +46,9 @@ struct code_span {
 /* The part of `text` from `address` on; empty if that is outside it. */
 struct code_span code_from(struct code_span text, uint64_t address);
 
+/* Where `code` goes, if it is nothing but a jump that has no room for ours; or 0. */
+uint64_t code_short_forward(struct code_span code);
+
 /* Sets `entered[i]` if a branch in `text` lands inside the bytes that a jump at `entries[i]` takes.
  */
 void code_find_branches(struct code_span text, const uint64_t *entries, size_t count,

@@ -137,6 +137,14 @@ bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, u
     return !mover.too_far || FAIL(error, "there is no free address near enough to it");
 }
 
+uint64_t code_short_forward(struct code_span code)
+{
+    uint64_t end = code.address + CODE_JUMP_SIZE;
+    struct instruction instruction;
+    bool jumps = x86_decode(&code, &instruction) && instruction.flow == FLOW_JUMP;
+    return jumps && !is_padding(code, end) ? instruction.target : 0;
+}
+
 void code_jump(uint8_t bytes[CODE_JUMP_SIZE], uint64_t from, uint64_t to)
 {
     uint32_t distance = (uint32_t)(to - from - CODE_JUMP_SIZE);

@@ -124,6 +124,13 @@ static inline bool channel_skips(const struct channel_view *view, uint64_t posit
     return slot.after < channel_lap(view, position) && channel_lap(view, position) <= slot.until;
 }
 
+/* No call is shorter than two bytes, and without the lowest bit the lookup needs no shift. */
+static inline struct rule_entry *channel_first_rule(const struct rule_entry *rules, uint32_t mask,
+                                                    uint64_t pc)
+{
+    return (struct rule_entry *)((uintptr_t)rules + (pc & (uint64_t)mask * 2) * (sizeof *rules / 2));
+}
+
 static inline bool channel_is_closed(const struct channel *shared)
 {
     return SHARED_LOAD(shared->owner) & CHANNEL_CLOSED;

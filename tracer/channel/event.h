@@ -40,7 +40,7 @@ enum {
 };
 
 struct event {
-    uint8_t lap; /* of the ring; written last, with the rest of this word */
+    uint8_t lap; /* of the ring; written last */
     uint8_t op : 4, flags : 4;
     uint16_t hook;
     uint32_t tid;

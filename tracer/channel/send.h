@@ -93,10 +93,11 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
     slot->size = event.size;
     slot->ticks = event.ticks;
     slot->stack = event.stack;
-    event.lap = (uint8_t)channel_lap(view, position);
-    uint64_t first_word;
-    __builtin_memcpy(&first_word, &event, sizeof first_word);
-    __atomic_store_n((uint64_t __attribute__((may_alias)) *)slot, first_word, __ATOMIC_RELEASE);
+    slot->tid = event.tid;
+    slot->hook = event.hook;
+    slot->op = event.op;
+    slot->flags = event.flags;
+    SHARED_STORE(slot->lap, (uint8_t)channel_lap(view, position));
 
     cpu_prefetch_to_write(&shared->slots[channel_index(view, position + 16)]);
     if (__builtin_expect((position & (slots / 4 - 1)) == 0, 0))

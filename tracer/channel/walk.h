@@ -6,6 +6,9 @@
 
 #include "tracer/channel/send.h"
 
+/* Keeps the compiler from rewriting an address in a way that takes more steps in a row. */
+#define HIDE(value) __asm__("" : "+r"(value))
+
 /* The part of a stack that can be read now. Address A is at A + shift in our own memory. */
 struct stack_window {
     uint64_t low, size, shift;
@@ -43,7 +46,7 @@ HOT uint32_t walk_rule_mask(const struct channel *shared)
 
 HOT union rule walk_rule(const struct channel *shared, uint32_t mask, uint64_t pc)
 {
-    const struct rule_entry *entry = &shared->rules[pc & mask];
+    const struct rule_entry *entry = channel_first_rule(shared->rules, mask, pc);
     for (int i = 0; i < CHANNEL_RULE_PROBES; i++, entry++)
         if (__builtin_expect(SHARED_LOAD(entry->pc) == pc, 1))
             return (union rule){.word = SHARED_LOAD(entry->rule.word)};
@@ -129,8 +132,10 @@ HOT bool walk_quickly(const struct channel *shared, uint32_t mask, struct stack_
         return true;
     uint64_t pc = frame->pc, sp = frame->sp + window->shift, fp_at = 0;
     const uint64_t limit = window->low + window->size + window->shift;
+    const struct rule_entry *rules = shared->rules;
+    HIDE(rules);
     for (; *room; --*room) {
-        const struct rule_entry *entry = &shared->rules[pc & mask];
+        const struct rule_entry *entry = channel_first_rule(rules, mask, pc);
         if (SHARED_LOAD(entry->pc) != pc)
             break;
         union rule rule = {.word = SHARED_LOAD(entry->rule.word)};
@@ -140,8 +145,9 @@ HOT bool walk_quickly(const struct channel *shared, uint32_t mask, struct stack_
             break;
         *hash = walk_add_frame(*hash, pc);
         fp_at = saved_at != end ? saved_at : fp_at;
+        HIDE(sp);
+        pc = *(const uint64_t __attribute__((may_alias)) *)(sp + (uint32_t)rule.offset - 8);
         sp = end;
-        pc = *(const uint64_t __attribute__((may_alias)) *)(end - 8);
     }
     frame->pc = pc;
     frame->sp = sp - window->shift;

@@ -171,6 +171,29 @@ static void find_branches(struct binary *binary)
     free((void *)text.bytes);
 }
 
+static bool counts_alike(struct hook a, struct hook b)
+{
+    a.flags |= HOOK_LEAF;
+    b.flags |= HOOK_LEAF;
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+/* A layout optimizer such as BOLT shrinks new[] to a two-byte jump to new, which counts for both. */
+static void find_forwarders(struct binary *binary)
+{
+    struct entry_point *points = binary->entry_points->all;
+    FOR_EACH (point, points) {
+        struct code_span text = binary_read_code(binary, point->address, CODE_WINDOW);
+        uint64_t target = point->custom < 0 ? code_short_forward(code_from(text, point->address)) : 0;
+        free((void *)text.bytes);
+        struct entry_point *other = points;
+        while (other < &arrlast(points) && other->address != target)
+            other++;
+        if (other->address == target && counts_alike(other->hook, point->hook))
+            point->alias = true;
+    }
+}
+
 /*
  * When a thread ends, glibc passes the blocks in its cache to free a second time. In the shared
  * library, only such calls go there directly and not through the PLT.
@@ -217,8 +240,10 @@ const struct entry_points *entry_points_of(struct binary *binary,
     FOR_EACH (point, points->all)
         if (points->is_libc && strcmp(point->name, "free") == 0)
             find_own_callers(binary, point);
-    if (options->fast)
+    if (options->fast) {
+        find_forwarders(binary);
         find_branches(binary);
+    }
     return points;
 }
 

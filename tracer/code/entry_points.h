@@ -10,7 +10,7 @@ struct entry_point {
     char *name;      /* for people */
     const char *api; /* lasts as long as the binary */
     int custom;      /* its index among the --hook options, or -1 */
-    bool alias;      /* the one before it has the same address */
+    bool alias;      /* its calls are counted by another, at this address or where it jumps */
     bool entered;    /* a branch lands in the bytes that the fast engine would replace */
     /* Calls from this far before it, for this many bytes, are the allocator's own business. */
     uint64_t own_callers_before, own_callers_size;

@@ -82,14 +82,26 @@ static inline size_t probe_thread_home(uint64_t key)
     return walk_mix(0, key) % PROBE_THREADS;
 }
 
+/* Put together in a register: from fields, gcc would store parts and stall on loading the whole. */
+static inline struct hook probe_with_id(struct hook shape, uint16_t id)
+{
+    _Static_assert(offsetof(struct hook, id) == 0, "it is the low end of the word");
+    union {
+        struct hook hook;
+        uint64_t word;
+    } both = {shape};
+    both.word |= id;
+    return both.hook;
+}
+
 static inline struct hook probe_like_malloc(uint16_t id)
 {
-    return (struct hook){.id = id, .result = RESULT_POINTER, .size_arg = 1};
+    return probe_with_id((struct hook){.result = RESULT_POINTER, .size_arg = 1}, id);
 }
 
 static inline struct hook probe_like_free(uint16_t id)
 {
-    return (struct hook){.id = id, .free_arg = 1};
+    return probe_with_id((struct hook){.free_arg = 1}, id);
 }
 
 struct probe_site {

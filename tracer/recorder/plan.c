@@ -130,7 +130,7 @@ static bool check_points(const struct process *process, const struct module *mod
         if (point->alias && point->custom >= 0)
             return FAIL(error, "--hook %s: that function is hooked already, as %s", point->api,
                         point[-1].name);
-        if (point->entered)
+        if (point->entered && !point->alias)
             return FAIL(error,
                         "%s in %s cannot be patched safely, since a branch lands in its first "
                         "bytes; record without --fast",

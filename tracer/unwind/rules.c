@@ -11,7 +11,7 @@ static const union rule frame_pointer_rule = {.type = RULE_FP, .offset = 16, .sa
 /* An entry never changes its pc, so a reader cannot pair one address with another's rule. */
 static void publish(struct rules *rules, uint64_t pc, union rule rule)
 {
-    struct rule_entry *entry = &rules->shared->rules[pc & rules->mask];
+    struct rule_entry *entry = channel_first_rule(rules->shared->rules, rules->mask, pc);
     for (int i = 0; i < CHANNEL_RULE_PROBES; i++, entry++) {
         if (entry->pc == pc || !entry->pc) {
             rules->published += !entry->pc;
