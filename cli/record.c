@@ -194,7 +194,8 @@ static int record(struct recording *recording)
     else if (status->began && !settings->quiet && !settings->daemon)
         record_print_summary(settings, status);
     else if (!status->began && !recording->ending_signal)
-        command_say("there is no trace: the command ended before it had loaded an allocator");
+        command_say(
+            "there is no trace: the recording ended before the command loaded an allocator");
     return final_status(recording);
 }
 

@@ -97,7 +97,7 @@ assert_entry_hooked() {
     local name
     start_target "$TARGETS/odd_entries"
     remember_target
-    for name in starts_with_call loops_to_its_start too_short; do
+    for name in starts_with_call loops_to_its_start has_a_cold_part too_short; do
         run record --force -d 1ms --hook "$name:size=arg1" -p "$TARGET"
         if ((status == 0)); then
             assert_entry_hooked "$name"

@@ -89,6 +89,21 @@ assert_prologue_resumed() {
     finish_target
 }
 
+@test "a program that is being loaded waits longer for the recorder than a running one" {
+    start_target "$TARGETS/oddities" execs
+    attach "$TARGET"
+    kill -STOP "$RECORDER"
+    printf s >&"$ORDERS"
+    wait_until grep -q ignored_signals "/proc/$TARGET/cmdline"
+    sleep 4 # as long as reading a huge library can take
+    kill -CONT "$RECORDER"
+    wait_for_target 2
+    step
+    detach
+    assert_site allocate '1|64|0|0'
+    finish_target
+}
+
 @test "a child of vfork is free to be debugged" {
     only_on fast
     start_target "$TARGETS/oddities" debugs_child

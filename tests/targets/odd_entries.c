@@ -20,6 +20,10 @@ FUNCTION(starts_with_endbr, "endbr64; " RETURN_BLOCK);
 FUNCTION(starts_with_call, "call 1f; ret; 1: " RETURN_BLOCK);
 /* A branch lands within the bytes that a jump would replace. */
 FUNCTION(loops_to_its_start, "xor %eax, %eax; 1: inc %eax; cmp $3, %eax; jne 1b; " RETURN_BLOCK);
+/* So does one from its cold part, far away. */
+FUNCTION(has_a_cold_part,
+         "xor %eax, %eax; .Lwarm: inc %eax; cmp $1, %eax; je .Lcold; " RETURN_BLOCK);
+__asm__(".text\n.skip 700000, 0xcc\n.Lcold: jmp .Lwarm\n");
 /* A jump here would run over into the next function. */
 FUNCTION(too_short, "jmp .Lshared");
 FUNCTION(its_neighbour, "nop; .Lshared: " RETURN_BLOCK);
@@ -31,7 +35,7 @@ static FRAME void call_each(void)
     void *(*const functions[])(size_t) = {
         starts_with_lea,  starts_with_load,  starts_with_compare, starts_with_branch,
         starts_with_jump, starts_with_endbr, starts_with_call,    loops_to_its_start,
-        too_short,        its_neighbour,     spans_two_pages,
+        too_short,        its_neighbour,     spans_two_pages,     has_a_cold_part,
     };
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         CHECK(functions[i](16) == odd_block);

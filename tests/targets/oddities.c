@@ -241,6 +241,12 @@ static void takes_signals_in_a_storm(void)
     }
 }
 
+static void execs_at_once(void)
+{
+    wait_for_test();
+    CHECK(execl("/proc/self/exe", "oddities", "ignored_signals", NULL) == 0);
+}
+
 static void debugs_a_vfork_child(void)
 {
     while (wait_for_test()) {
@@ -295,6 +301,7 @@ int main(int argc, char **argv)
         {"deep_prologue", waits_deep_in_prologue},
         {"stacked_prologue", waits_on_signal_stack_in_prologue},
         {"signal_storm", takes_signals_in_a_storm},
+        {"execs", execs_at_once},
         {"debugs_child", debugs_a_vfork_child},
         {"tail_calls", makes_tail_calls},
     };

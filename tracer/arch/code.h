@@ -10,7 +10,8 @@
 enum {
     CODE_TRAP = 0xcc,
     CODE_JUMP_SIZE = 5,
-    CODE_WINDOW = 32, /* enough bytes to move whatever a jump covers */
+    CODE_WINDOW = 32,  /* enough bytes to move whatever a jump covers */
+    CODE_RUN_UP = 256, /* enough for decoding that starts anywhere to fall into step */
 };
 
 /* How far apart code may be and still jump, with room to spare for what it refers to. */
@@ -49,10 +50,12 @@ struct code_span code_from(struct code_span text, uint64_t address);
 /* Where `code` goes, if it is nothing but a jump that has no room for ours; or 0. */
 uint64_t code_short_forward(struct code_span code);
 
-/* Sets `entered[i]` if a branch in `text` lands inside the bytes that a jump at `entries[i]` takes.
- */
-void code_find_branches(struct code_span text, const uint64_t *entries, size_t count,
-                        bool *entered);
+/* Whether a branch early in a function lands inside the bytes that a jump at its start takes. */
+bool code_branches_into_start(struct code_span function);
+
+/* Sets `entered[i]` if a long jump in `text`, as from a cold part, lands so at `entries[i]`. */
+void code_find_long_jumps(struct code_span text, const uint64_t *entries, size_t count,
+                          bool *entered);
 
 /*
  * Dead padding inside a function that has unwind data and no exception handlers. A probe that calls

@@ -1,4 +1,5 @@
 /* Questions about code that is left as it is. */
+#include <emmintrin.h>
 #include <string.h>
 
 #include "tracer/arch/x86_64_decode.h"
@@ -10,11 +11,10 @@ static bool is_inside_jump(uint64_t target, uint64_t entry)
     return target > entry && target < entry + CODE_JUMP_SIZE;
 }
 
-/* Decoding that starts anywhere falls into step with the real instructions within a few of them. */
 static bool starts_instruction(struct code_span text, uint64_t at)
 {
-    enum { RUN_UP = 256 };
-    struct code_span code = code_from(text, text.address + (at < RUN_UP ? 0 : at - RUN_UP));
+    struct code_span code =
+        code_from(text, text.address + (at < CODE_RUN_UP ? 0 : at - CODE_RUN_UP));
     struct instruction instruction;
     while (code.address < text.address + at)
         if (!x86_decode(&code, &instruction))
@@ -22,31 +22,52 @@ static bool starts_instruction(struct code_span text, uint64_t at)
     return code.address == text.address + at;
 }
 
-void code_find_branches(struct code_span text, const uint64_t *entries, size_t count, bool *entered)
+bool code_branches_into_start(struct code_span code)
 {
-    uint64_t lowest = UINT64_MAX, highest = 0;
-    for (size_t i = 0; i < count; i++) {
-        lowest = entries[i] < lowest ? entries[i] : lowest;
-        highest = entries[i] > highest ? entries[i] : highest;
-        struct code_span code = code_from(text, entries[i]);
-        struct instruction instruction;
-        while (code.address < entries[i] + SHORT_BRANCH_REACH && x86_decode(&code, &instruction))
-            entered[i] |=
-                instruction.flow != FLOW_PLAIN && is_inside_jump(instruction.target, entries[i]);
-    }
-    /* A long jump can come from anywhere, such as a function's cold part. Every byte is taken for
-     * the start of one, so that only the few that would matter need decoding. */
-    for (uint64_t at = 1; at + 5 <= text.size; at++) {
-        int32_t distance;
-        memcpy(&distance, text.bytes + at + 1, sizeof distance);
-        uint64_t target = text.address + at + 5 + (uint64_t)(int64_t)distance;
-        bool jump = text.bytes[at] == 0xe9;
-        if (target - lowest >= highest - lowest + CODE_JUMP_SIZE ||
-            !(jump || (text.bytes[at] >> 4 == 8 && text.bytes[at - 1] == 0x0f)))
-            continue;
-        for (size_t i = 0; i < count; i++)
-            entered[i] |=
-                is_inside_jump(target, entries[i]) && starts_instruction(text, at - !jump);
+    uint64_t entry = code.address;
+    struct instruction instruction;
+    while (code.address < entry + SHORT_BRANCH_REACH && x86_decode(&code, &instruction))
+        if (instruction.flow != FLOW_PLAIN && is_inside_jump(instruction.target, entry))
+            return true;
+    return false;
+}
+
+/* A bit for each of 16 bytes that could be the last of a long jump's opcode. Reads bytes[-1]. */
+static unsigned possible_long_jumps(const uint8_t *bytes)
+{
+    typedef uint8_t vector __attribute__((vector_size(16)));
+    vector here, before;
+    memcpy(&here, bytes, sizeof here);
+    memcpy(&before, bytes - 1, sizeof before);
+    return (unsigned)_mm_movemask_epi8(
+        (__m128i)((here == 0xe9) | (((here & 0xf0) == 0x80) & (before == 0x0f))));
+}
+
+/* Every byte is taken for the start of one, so that only the few that would matter need decoding.
+ */
+void code_find_long_jumps(struct code_span text, const uint64_t *entries, size_t count,
+                          bool *entered)
+{
+    enum { GROUP = 16, FILTER_SIZE = 16384 };
+    bool may_matter[FILTER_SIZE] = {0};
+    for (size_t i = 0; i < count; i++)
+        for (uint64_t offset = 1; offset < CODE_JUMP_SIZE; offset++)
+            may_matter[(entries[i] + offset) % FILTER_SIZE] = true;
+    for (uint64_t next = 1; next + CODE_JUMP_SIZE <= text.size; next += GROUP) {
+        uint8_t last[GROUP + 1] = {0};
+        bool whole = next + GROUP + CODE_JUMP_SIZE <= text.size;
+        if (!whole)
+            memcpy(last, text.bytes + next - 1, text.size - next - CODE_JUMP_SIZE + 2);
+        for (unsigned bits = possible_long_jumps(whole ? text.bytes + next : last + 1); bits;
+             bits &= bits - 1) {
+            uint64_t at = next + (unsigned)__builtin_ctz(bits);
+            int32_t distance;
+            memcpy(&distance, text.bytes + at + 1, sizeof distance);
+            uint64_t target = text.address + at + CODE_JUMP_SIZE + (uint64_t)(int64_t)distance;
+            for (size_t i = 0; may_matter[target % FILTER_SIZE] && i < count; i++)
+                entered[i] |= is_inside_jump(target, entries[i]) &&
+                              starts_instruction(text, at - (text.bytes[at] != 0xe9));
+        }
     }
 }
 

@@ -21,6 +21,7 @@ enum {
     CHANNEL_FILTER_SHIFT = 8, /* neighbours share a counter, so the filter takes little cache */
     CHANNEL_MOST_DEPTH = 10000,
     CHANNEL_PATIENCE_MS = 3000, /* how long a target waits for a recorder that makes no progress */
+    CHANNEL_LONG_PATIENCE_MS = 30000, /* while the recorder has whole programs to read */
 };
 
 #define CHANNEL_CLOSED 0x40000000u /* FUTEX_OWNER_DIED */
@@ -70,6 +71,7 @@ struct channel {
     uint32_t rule_mask, known_mask;
     uint32_t any_retired;
     uint32_t installing; /* a futex: a new library's hooks are on their way */
+    uint32_t unhurried;  /* its program has not begun to run, and nothing else waits */
     uint64_t seed;       /* of stack hashes; changes when an address may come to mean other code */
 
     OWN_LINE uint64_t head;     /* slots handed out */
@@ -128,12 +130,18 @@ static inline bool channel_skips(const struct channel_view *view, uint64_t posit
 static inline struct rule_entry *channel_first_rule(const struct rule_entry *rules, uint32_t mask,
                                                     uint64_t pc)
 {
-    return (struct rule_entry *)((uintptr_t)rules + (pc & (uint64_t)mask * 2) * (sizeof *rules / 2));
+    return (struct rule_entry *)((uintptr_t)rules +
+                                 (pc & (uint64_t)mask * 2) * (sizeof *rules / 2));
 }
 
 static inline bool channel_is_closed(const struct channel *shared)
 {
     return SHARED_LOAD(shared->owner) & CHANNEL_CLOSED;
+}
+
+static inline int channel_patience_ms(const struct channel *shared)
+{
+    return SHARED_LOAD(shared->unhurried) ? CHANNEL_LONG_PATIENCE_MS : CHANNEL_PATIENCE_MS;
 }
 
 static inline uint8_t *channel_filter(struct channel *shared, uint64_t address)

@@ -53,7 +53,7 @@ SELDOM bool send_wait(struct channel *shared, uint64_t count)
         if (tail != last_tail)
             waited_ms = 0;
         last_tail = tail;
-        if (waited_ms >= CHANNEL_PATIENCE_MS)
+        if (waited_ms >= channel_patience_ms(shared))
             SHARED_STORE(shared->stalled, 1);
         if (channel_is_closed(shared) || SHARED_LOAD(shared->stalled))
             return false;

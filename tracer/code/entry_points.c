@@ -151,24 +151,26 @@ static int compare_points(const void *a, const void *b)
     return strcmp(first->name, second->name);
 }
 
-static void find_branches(struct binary *binary)
+/* In pieces, since a segment can have hundreds of megabytes. */
+static void find_long_jumps(struct binary *binary, const Elf64_Phdr *segment)
 {
+    enum { REACH = 256 << 10, OVERLAP = 2 * CODE_RUN_UP };
     struct entry_point *points = binary->entry_points->all;
     size_t count = arrlenu(points);
     AUTO_FREE uint64_t *addresses = xcalloc(count, sizeof *addresses);
     AUTO_FREE bool *entered = xcalloc(count, sizeof *entered);
     for (size_t i = 0; i < count; i++)
         addresses[i] = points[i].address;
-    struct code_span text = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (addresses[i] - text.address >= text.size) {
-            free((void *)text.bytes);
-            text = binary_read_code(binary, addresses[i], UINT64_MAX);
-            code_find_branches(text, addresses, count, entered);
-        }
-        points[i].entered = entered[i];
+    for (uint64_t at = 0; at < segment->p_filesz + REACH; at += 2 * REACH - OVERLAP) {
+        uint64_t middle = at < segment->p_filesz ? at : segment->p_filesz - 1;
+        struct code_span text = binary_read_code(binary, segment->p_vaddr + middle, REACH);
+        code_find_long_jumps(text, addresses, count, entered);
+        free((void *)text.bytes);
+        if (!text.size)
+            break;
     }
-    free((void *)text.bytes);
+    for (size_t i = 0; i < count; i++)
+        points[i].entered |= entered[i];
 }
 
 static bool counts_alike(struct hook a, struct hook b)
@@ -178,19 +180,30 @@ static bool counts_alike(struct hook a, struct hook b)
     return memcmp(&a, &b, sizeof a) == 0;
 }
 
-/* A layout optimizer such as BOLT shrinks new[] to a two-byte jump to new, which counts for both. */
-static void find_forwarders(struct binary *binary)
+/* A layout optimizer such as BOLT shrinks new[] to a two-byte jump to new, which counts for both.
+ */
+static bool is_forwarder(const struct binary *binary, const struct entry_point *point,
+                         struct code_span code)
 {
-    struct entry_point *points = binary->entry_points->all;
-    FOR_EACH (point, points) {
-        struct code_span text = binary_read_code(binary, point->address, CODE_WINDOW);
-        uint64_t target = point->custom < 0 ? code_short_forward(code_from(text, point->address)) : 0;
+    uint64_t target = point->custom < 0 ? code_short_forward(code) : 0;
+    FOR_EACH (other, binary->entry_points->all)
+        if (other->address == target)
+            return counts_alike(other->hook, point->hook);
+    return false;
+}
+
+static void find_obstacles_to_jumps(struct binary *binary)
+{
+    enum { REACH = 256 };
+    const Elf64_Phdr *segment = NULL;
+    FOR_EACH (point, binary->entry_points->all) {
+        struct code_span text = binary_read_code(binary, point->address, REACH);
+        struct code_span function = code_from(text, point->address);
+        point->alias |= is_forwarder(binary, point, function);
+        point->entered |= code_branches_into_start(function);
         free((void *)text.bytes);
-        struct entry_point *other = points;
-        while (other < &arrlast(points) && other->address != target)
-            other++;
-        if (other->address == target && counts_alike(other->hook, point->hook))
-            point->alias = true;
+        if (segment != binary_code_at(binary, point->address))
+            find_long_jumps(binary, segment = binary_code_at(binary, point->address));
     }
 }
 
@@ -240,10 +253,8 @@ const struct entry_points *entry_points_of(struct binary *binary,
     FOR_EACH (point, points->all)
         if (points->is_libc && strcmp(point->name, "free") == 0)
             find_own_callers(binary, point);
-    if (options->fast) {
-        find_forwarders(binary);
-        find_branches(binary);
-    }
+    if (options->fast)
+        find_obstacles_to_jumps(binary);
     return points;
 }
 

@@ -200,7 +200,7 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     self_keep_descriptors((int[]){link, gate}, 2);
     self_raise_limits();
     take_over_signals(&holder);
-    if (!talk_await(&holder, &(struct message){0}))
+    if (!talk_await(&holder, CHANNEL_LONG_PATIENCE_MS, &(struct message){0}))
         memory_close_at(&gate);
     else if (!ok || !(options->command ? launch_begin(&holder, gate, &error)
                                        : attach_process(&holder, options->pid, 0, &error)))

@@ -44,8 +44,9 @@ void install_check_attached(struct holder *holder)
     struct message message = {.type = MESSAGE_ATTACHED, .size = (uint64_t)holder->longest_hold};
     holder->longest_hold = 0;
     /* A command must not run if its trace cannot be created. */
-    if (talk_send(holder, &message, NULL) && holder->command && !talk_await(holder, &message) &&
-        holder->link >= 0 && !holder->why)
+    if (talk_send(holder, &message, NULL) && holder->command &&
+        !talk_await(holder, CHANNEL_LONG_PATIENCE_MS, &message) && holder->link >= 0 &&
+        !holder->why)
         kill(holder->command, SIGKILL);
     holder->attached = true;
 }
@@ -74,13 +75,15 @@ static void follow_plan(struct space *space, struct remote *remote)
     struct error error = {""};
     bool ok = true;
     do {
-        if (!talk_await(holder, &change)) {
+        if (!talk_await(holder, channel_patience_ms(space->view.shared), &change)) {
             ok = false;
             break;
         }
         ok = ok && apply(space, remote, &change, &error);
     } while (change.type != MESSAGE_PLAN_END && change.type != MESSAGE_REFUSAL);
     remote_end(remote);
+    if (!ok || change.status)
+        SHARED_STORE(space->view.shared->unhurried, 0);
     if (!ok || (holder->engine->commit && !holder->engine->commit(space, &error))) {
         refuse(space, &error);
     } else if (change.status && space->initial) {
@@ -126,6 +129,8 @@ void install_first(struct space *space)
         return;
     }
     space->id = ++holder->process_count;
+    SHARED_STORE(space->view.shared->unhurried,
+                 space->origin == SPACE_EXECUTED && !(holder->attached && holder->options->follow));
     struct message message = {.type = MESSAGE_PROCESS,
                               .process = space->id,
                               .parent = space->parent,

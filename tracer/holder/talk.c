@@ -2,9 +2,6 @@
 
 #include "common/containers.h"
 
-/* Before the recording has begun, the recorder has whole programs to read. */
-enum { FIRST_PATIENCE_MS = 10 * CHANNEL_PATIENCE_MS };
-
 const char talk_stuck[] = "the recorder stopped responding, so the target was let go";
 
 void talk_give_up(struct holder *holder, const char *why)
@@ -53,13 +50,9 @@ static bool receive_message(struct holder *holder, int timeout_ms, struct messag
     return result == LINK_MESSAGE;
 }
 
-bool talk_await(struct holder *holder, struct message *message)
+bool talk_await(struct holder *holder, int patience_ms, struct message *message)
 {
-    bool launching = holder->command && !holder->attached;
-    while (!holder->detaching &&
-           receive_message(holder,
-                           launching || !holder->spaces ? FIRST_PATIENCE_MS : CHANNEL_PATIENCE_MS,
-                           message))
+    while (!holder->detaching && receive_message(holder, patience_ms, message))
         if (!obey(holder, message))
             return true;
     talk_give_up(holder, talk_stuck);

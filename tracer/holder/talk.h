@@ -6,7 +6,7 @@
 bool talk_send(struct holder *holder, const struct message *message, const int *fds);
 
 /* Waits for an answer, and acts on any order that comes first. */
-bool talk_await(struct holder *holder, struct message *message);
+bool talk_await(struct holder *holder, int patience_ms, struct message *message);
 
 /* Acts on the orders that are there. */
 void talk_poll(struct holder *holder);

@@ -33,7 +33,7 @@ SELDOM void report_libraries(const struct capture *capture)
     struct channel *shared = capture->view->shared;
     if (!send_request(capture->view, (struct event){.op = OP_LOADER, .tid = capture->tid}))
         return;
-    for (int waited_ms = 0; waited_ms < 2 * CHANNEL_PATIENCE_MS; waited_ms += SEND_NAP_MS) {
+    for (int waited_ms = 0; waited_ms < 2 * channel_patience_ms(shared); waited_ms += SEND_NAP_MS) {
         if (!SHARED_LOAD(shared->installing) || channel_is_closed(shared))
             return;
         send_nap(&shared->installing, 1);
