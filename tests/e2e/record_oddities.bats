@@ -104,6 +104,24 @@ assert_prologue_resumed() {
     finish_target
 }
 
+@test "a process that is stopped in the midst of allocating gets all of its code back" {
+    local round
+    start_target "$TARGETS/oddities" no_pause
+    remember_target
+    for ((round = $(rounds 6 100); round; round--)); do
+        attach "$TARGET" --force --min-lifetime 1s
+        kill -STOP "$TARGET"
+        wait_until is_stopped "$TARGET"
+        detach
+        assert_equal "$(code_of "$TARGET")" "$CODE_BEFORE"
+        ((round % 3 == 0)) || kill -CONT "$TARGET"
+    done
+    record -q --force -d 10ms -p "$TARGET"
+    assert_equal "$(grep -c memfd:alloctrace "/proc/$TARGET/maps")" 0
+    assert_restored
+    finish_target
+}
+
 @test "a child of vfork is free to be debugged" {
     only_on fast
     start_target "$TARGETS/oddities" debugs_child

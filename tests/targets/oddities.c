@@ -241,6 +241,18 @@ static void takes_signals_in_a_storm(void)
     }
 }
 
+static void allocates_without_pause(void)
+{
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        CHECK(pthread_create(&threads[i], NULL, allocate_until_done, NULL) == 0);
+    while (wait_for_test())
+        allocate();
+    done = true;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void execs_at_once(void)
 {
     wait_for_test();
@@ -301,6 +313,7 @@ int main(int argc, char **argv)
         {"deep_prologue", waits_deep_in_prologue},
         {"stacked_prologue", waits_on_signal_stack_in_prologue},
         {"signal_storm", takes_signals_in_a_storm},
+        {"no_pause", allocates_without_pause},
         {"execs", execs_at_once},
         {"debugs_child", debugs_a_vfork_child},
         {"tail_calls", makes_tail_calls},

@@ -36,6 +36,9 @@ struct moved_code {
 bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, uint64_t to,
                struct moved_code *moved, struct error *error);
 
+/* The place at this offset in the copy, or NULL. */
+const struct code_place *code_place_at(const struct moved_code *moved, uint64_t offset);
+
 void code_jump(uint8_t bytes[CODE_JUMP_SIZE], uint64_t from, uint64_t to);
 
 /* Code as it is in a file. */

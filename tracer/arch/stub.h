@@ -4,6 +4,7 @@
 #include "tracer/probe/probe.h"
 
 enum { STUB_SIZE = 448 }; /* with the moved start of the function, which must follow it */
+enum { STUB_PASS = PROBE_SITE_DISTANCE + 8 }; /* closes its frame, and goes on to the function */
 
 struct stub {
     uint8_t bytes[STUB_SIZE];

@@ -137,6 +137,14 @@ bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, u
     return !mover.too_far || FAIL(error, "there is no free address near enough to it");
 }
 
+const struct code_place *code_place_at(const struct moved_code *moved, uint64_t offset)
+{
+    for (int i = 0; i < moved->place_count; i++)
+        if (moved->places[i].copy == offset)
+            return &moved->places[i];
+    return NULL;
+}
+
 uint64_t code_short_forward(struct code_span code)
 {
     uint64_t end = code.address + CODE_JUMP_SIZE;

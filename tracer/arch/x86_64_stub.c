@@ -1,5 +1,6 @@
 #include "tracer/arch/stub.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* The stub's scratch registers, which the ABI lets a call through the PLT change as well. */
@@ -141,6 +142,7 @@ struct stub stub_make(struct probe_site site, uint64_t address)
     put_distance(&stub, offsetof(struct probe_site, enter));
     PUT(&stub, 0x74, 6, 0xff, 0x25); /* jz past it; jmp *landing(%rip) */
     put_distance(&stub, offsetof(struct probe_site, landing.address));
+    assert(stub.size == STUB_PASS);
     PUT(&stub, 0x48, 0x8d, 0xa4, 0x24); /* lea frame(%rsp), %rsp */
     put_number(&stub, frame);
     PUT(&stub, 0xff, 0x25); /* jmp *original(%rip) */

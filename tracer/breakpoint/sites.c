@@ -109,13 +109,10 @@ const struct site *sites_vacate(const struct space *space, struct registers *reg
     struct sites *sites = space->engine;
     uint64_t pc = REGISTERS_PC(registers), copy = pc - pc % COPY_SIZE;
     const struct site *site = sites ? hmget(sites->by_copy, copy) : NULL;
-    for (int i = 0; site && i < site->moved.place_count; i++) {
-        struct code_place place = site->moved.places[i];
-        if (copy + place.copy == pc) {
-            REGISTERS_PC(registers) = site->address + place.original;
-            REGISTERS_SP(registers) += place.pushed;
-            return place.original == 0 ? site : NULL;
-        }
-    }
-    return NULL;
+    const struct code_place *place = site ? code_place_at(&site->moved, pc - copy) : NULL;
+    if (!place)
+        return NULL;
+    REGISTERS_PC(registers) = site->address + place->original;
+    REGISTERS_SP(registers) += place->pushed;
+    return place->original == 0 ? site : NULL;
 }

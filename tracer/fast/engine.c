@@ -216,6 +216,24 @@ static void end_task(struct task *task)
         threads_remove(&((struct probes *)task->space->engine)->threads, task);
 }
 
+/* Only the moved start of a function can be left without running. */
+static void vacate(struct task *task)
+{
+    const struct probes *probes = task->space->engine;
+    struct registers registers;
+    if (!probes || !registers_get(task->tid, &registers))
+        return;
+    FOR_EACH (detour, probes->detours) {
+        const struct code_place *place =
+            code_place_at(&detour->moved, REGISTERS_PC(&registers) - detour->copy);
+        if (place && detour->state != DETOUR_UNLOADED) {
+            REGISTERS_PC(&registers) = detour->address + place->original;
+            REGISTERS_SP(&registers) += place->pushed;
+            registers_set(task->tid, &registers);
+        }
+    }
+}
+
 const struct engine fast_engine = {
     .runs_untraced = true,
     .open = open_space,
@@ -226,4 +244,5 @@ const struct engine fast_engine = {
     .commit = commit,
     .begin_task = begin_task,
     .end_task = end_task,
+    .vacate = vacate,
 };

@@ -74,3 +74,12 @@ uint64_t regions_take(struct space *space, struct remote *remote, uint64_t addre
     found->used += (size + REGION_ALIGNMENT - 1) / REGION_ALIGNMENT * REGION_ALIGNMENT;
     return taken;
 }
+
+bool regions_is_there(const struct space *space, const struct change *change)
+{
+    bool core = change->type == CHANGE_CORE;
+    uint64_t word, at = change->address + (core ? sizeof(struct probe_state) : 0);
+    return (core || change->type == CHANGE_REGION) &&
+           proc_peek(space->memory, at, &word, sizeof word) &&
+           word == (core ? PROBE_MAGIC_CORE : PROBE_MAGIC_NEAR);
+}

@@ -12,3 +12,6 @@ struct near_region {
 /* Returns the address of `size` bytes near `address`, or 0. They are written through the memory. */
 uint64_t regions_take(struct space *space, struct remote *remote, uint64_t address, size_t size,
                       struct error *error);
+
+/* Whether a change is a region or core that is mapped. A child may lack one that its parent got. */
+bool regions_is_there(const struct space *space, const struct change *change);

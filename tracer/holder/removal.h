@@ -10,4 +10,4 @@ void removal_find_orphans(struct space *space);
  * Restores the hooked functions. Returns false if a thread is still in our code, which then stays,
  * idle, for another try.
  */
-bool removal_run(struct space *space);
+bool removal_run(struct space *space, bool last_try);

@@ -97,7 +97,9 @@ static void let_go(struct space *space)
 /* Returns false if threads are in our code, and have been given a moment to leave it. */
 static bool clean(struct space *space)
 {
-    if (removal_run(space) || ++space->removal_tries == REMOVAL_TRIES) {
+    bool last_try =
+        ++space->removal_tries == REMOVAL_TRIES || space_held_task(space)->group_stopped;
+    if (removal_run(space, last_try) || last_try) {
         space->removal_tries = 0;
         return true;
     }
