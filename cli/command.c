@@ -15,7 +15,8 @@ static const struct command *const commands[] = {
     &diff_command, &export_command, &symbolize_command, &stop_command,
 };
 
-static const struct command_option help_option = {"help", 'h', NULL, "print this help", NULL};
+static const struct command_option help_option = {"help", 'h', NULL, "print this help",
+                                                  .set = NULL};
 
 struct bound_option {
     const struct command_option *option;
@@ -115,7 +116,7 @@ static void apply(const struct command *command, const struct bound_option *opti
         print_help(command, options);
         exit(EXIT_OK);
     }
-    if (!bound->option->set(bound->settings, optarg, &error))
+    if (!bound->option->set((char *)bound->settings + bound->option->offset, optarg, &error))
         command_misused(command, "--%s: %s", bound->option->name, error.message);
 }
 

@@ -1,7 +1,7 @@
 /* A command is a table of options and a function. Parsing and --help are made from the table. */
 #pragma once
 
-#include "common/error.h"
+#include "cli/option.h"
 
 enum exit_status {
     EXIT_OK = 0,
@@ -9,21 +9,6 @@ enum exit_status {
     EXIT_USAGE = 2,
     EXIT_OVER_LIMIT = 3,
     EXIT_LAUNCH_FAILED = 125,
-};
-
-struct command_option {
-    const char *name;  /* without the dashes; NULL ends a table */
-    char letter;       /* 0 if it has no short form */
-    const char *value; /* "SIZE", or "a|b" for a choice; NULL if it takes none */
-    const char *help;
-    /* Stores the option. If it returns false, the usage was wrong. */
-    bool (*set)(void *settings, const char *value, struct error *error);
-};
-
-/* A table of options, and what its `set` functions are given. */
-struct option_group {
-    const struct command_option *options;
-    void *settings;
 };
 
 struct command {

@@ -31,15 +31,10 @@ static bool set_format(void *settings, const char *value, struct error *error)
     return FAIL(error, "'%s' is not one of " FORMAT_CHOICES, value);
 }
 
-static bool set_output(void *settings, const char *value, struct error *error)
-{
-    ((struct settings *)settings)->output = value;
-    return *value || FAIL(error, "the name is empty");
-}
-
 static const struct command_option options[] = {
-    {"format", 0, FORMAT_CHOICES, "what to write (default: by the name of OUT)", set_format},
-    {"output", 'o', "OUT", "write to OUT, not to standard output", set_output},
+    {"format", 0, FORMAT_CHOICES, "what to write (default: by the name of OUT)", .set = set_format},
+    {"output", 'o', "OUT", "write to OUT, not to standard output",
+     OPTION_TEXT(struct settings, output)},
     {0},
 };
 

@@ -1,30 +1,5 @@
 #include "cli/filter_options.h"
 
-#include <stddef.h>
-
-#include "common/units.h"
-
-static bool set_text(const char **field, const char *value, struct error *error)
-{
-    *field = value;
-    return *value || FAIL(error, "the value is empty");
-}
-
-static bool set_process(void *filter, const char *value, struct error *error)
-{
-    return set_text(&((struct filter *)filter)->process, value, error);
-}
-
-static bool set_thread(void *filter, const char *value, struct error *error)
-{
-    return set_text(&((struct filter *)filter)->thread, value, error);
-}
-
-static bool set_function(void *filter, const char *value, struct error *error)
-{
-    return set_text(&((struct filter *)filter)->function, value, error);
-}
-
 static bool set_kind(void *filter, const char *value, struct error *error)
 {
     return filter_parse_kind(value, &((struct filter *)filter)->kind, error);
@@ -35,25 +10,8 @@ static bool add_skip(void *filter, const char *value, struct error *error)
     const char **skips = ((struct filter *)filter)->skips;
     for (size_t i = 0; i < FILTER_MAX_SKIPS; i++)
         if (!skips[i])
-            return set_text(&skips[i], value, error);
+            return option_set_text(&skips[i], value, error);
     return FAIL(error, "there can be at most %d patterns; join some with *", FILTER_MAX_SKIPS);
-}
-
-static bool set_no_fold(void *filter, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    ((struct filter *)filter)->keep_wrappers = true;
-    return true;
-}
-
-static bool set_since(void *filter, const char *value, struct error *error)
-{
-    return units_parse_time(value, &((struct filter *)filter)->since_ns, error);
-}
-
-static bool set_until(void *filter, const char *value, struct error *error)
-{
-    return units_parse_time(value, &((struct filter *)filter)->until_ns, error);
 }
 
 static bool set_at(void *filter, const char *value, struct error *error)
@@ -73,32 +31,38 @@ static bool set_amount(void *metric, const char *value, struct error *error)
 }
 
 const struct command_option filter_options[] = {
-    {"process", 0, "PID", "only this process, by PID or program name", set_process},
-    {"thread", 0, "TID", "only what this thread allocated, by TID or name", set_thread},
-    {"kind", 0, "heap|mmap|custom", "which kind of memory (default: heap)", set_kind},
-    {"function", 0, "PATTERN", "only stacks through a matching function", set_function},
-    {"skip", 0, "PATTERN", "fold matching functions into their callers too", add_skip},
-    {"no-fold", 0, NULL, "show wrappers such as xmalloc and std::vector", set_no_fold},
+    {"process", 0, "PID", "only this process, by PID or program name",
+     OPTION_TEXT(struct filter, process)},
+    {"thread", 0, "TID", "only what this thread allocated, by TID or name",
+     OPTION_TEXT(struct filter, thread)},
+    {"kind", 0, "heap|mmap|custom", "which kind of memory (default: heap)", .set = set_kind},
+    {"function", 0, "PATTERN", "only stacks through a matching function",
+     OPTION_TEXT(struct filter, function)},
+    {"skip", 0, "PATTERN", "fold matching functions into their callers too", .set = add_skip},
+    {"no-fold", 0, NULL, "show wrappers such as xmalloc and std::vector",
+     OPTION_FLAG(struct filter, keep_wrappers)},
     {0},
 };
 
 const struct command_option filter_range_options[] = {
-    {"since", 0, "TIME", "only blocks allocated at or after TIME", set_since},
-    {"until", 0, "TIME", "only blocks allocated at or before TIME", set_until},
+    {"since", 0, "TIME", "only blocks allocated at or after TIME",
+     OPTION_TIME(struct filter, since_ns)},
+    {"until", 0, "TIME", "only blocks allocated at or before TIME",
+     OPTION_TIME(struct filter, until_ns)},
     {0},
 };
 
 const struct command_option filter_moment_options[] = {
-    {"at", 0, "TIME", "what was live at TIME, or at the 'peak'", set_at},
+    {"at", 0, "TIME", "what was live at TIME, or at the 'peak'", .set = set_at},
     {0},
 };
 
 const struct command_option metric_options[] = {
-    {"by", 0, METRIC_CHOICES, "the figure to go by", set_metric},
+    {"by", 0, METRIC_CHOICES, "the figure to go by", .set = set_metric},
     {0},
 };
 
 const struct command_option amount_options[] = {
-    {"by", 0, AMOUNT_CHOICES, "the figure to go by", set_amount},
+    {"by", 0, AMOUNT_CHOICES, "the figure to go by", .set = set_amount},
     {0},
 };

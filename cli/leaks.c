@@ -13,27 +13,13 @@ struct settings {
     const char **suppressions; /* an stb_ds array of paths */
 };
 
-static bool set_older_than(void *settings, const char *value, struct error *error)
-{
-    return units_parse_time(value, &((struct settings *)settings)->older_than_ns, error);
-}
-
-static bool add_suppressions(void *settings, const char *value, struct error *error)
-{
-    (void)error;
-    arrput(((struct settings *)settings)->suppressions, value);
-    return true;
-}
-
-static bool set_limit(void *settings, const char *value, struct error *error)
-{
-    return units_parse_size(value, &((struct settings *)settings)->limit, error);
-}
-
 static const struct command_option options[] = {
-    {"older-than", 0, "TIME", "only blocks that have been live for longer", set_older_than},
-    {"suppressions", 0, "FILE", "leave out what its leak:PATTERN lines match", add_suppressions},
-    {"fail-over", 0, "SIZE", "exit with 3 if more than SIZE is reported", set_limit},
+    {"older-than", 0, "TIME", "only blocks that have been live for longer",
+     OPTION_TIME(struct settings, older_than_ns)},
+    {"suppressions", 0, "FILE", "leave out what its leak:PATTERN lines match",
+     OPTION_LIST(struct settings, suppressions)},
+    {"fail-over", 0, "SIZE", "exit with 3 if more than SIZE is reported",
+     OPTION_SIZE(struct settings, limit)},
     {0},
 };
 

@@ -10,27 +10,18 @@
 
 enum { USUAL_TOP = 10 };
 
-static bool set_top(void *listing, const char *value, struct error *error)
-{
-    return units_parse_integer(value, 0, INT32_MAX, &((struct listing *)listing)->top, error);
-}
-
 static bool set_frames(void *listing, const char *value, struct error *error)
 {
     return units_parse_integer(value, 1, TAILS_MOST_FRAMES, &((struct listing *)listing)->frames,
                                error);
 }
 
-static bool set_json(void *listing, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct listing *)listing)->json = true;
-}
-
 const struct command_option listing_options[] = {
-    {"top", 'n', "N", "list N sites, or all for 0 (default: 10; all in JSON)", set_top},
-    {"frames", 0, "N", "tell sites apart by their N innermost frames (default: 5)", set_frames},
-    {"json", 0, NULL, "write JSON", set_json},
+    {"top", 'n', "N", "list N sites, or all for 0 (default: 10; all in JSON)",
+     OPTION_COUNT(struct listing, top)},
+    {"frames", 0, "N", "tell sites apart by their N innermost frames (default: 5)",
+     .set = set_frames},
+    {"json", 0, NULL, "write JSON", OPTION_FLAG(struct listing, json)},
     {0},
 };
 

@@ -54,11 +54,6 @@ static bool set_sample(void *settings, const char *value, struct error *error)
            (*bytes <= MOST_SAMPLE_BYTES || FAIL(error, "it must be at most 1 TiB"));
 }
 
-static bool set_min_lifetime(void *settings, const char *value, struct error *error)
-{
-    return units_parse_time(value, &trace_of(settings)->min_lifetime, error);
-}
-
 static bool set_max_size(void *settings, const char *value, struct error *error)
 {
     int64_t *size = &trace_of(settings)->max_size;
@@ -87,21 +82,6 @@ static bool set_debug_dir(void *settings, const char *value, struct error *error
     return true;
 }
 
-#define SETS_FLAG(name, field)                                                                     \
-    static bool name(void *settings, const char *value, struct error *error)                       \
-    {                                                                                              \
-        (void)value, (void)error;                                                                  \
-        return ((struct record_settings *)settings)->field = true;                                 \
-    }
-SETS_FLAG(set_force, trace.force)
-SETS_FLAG(set_follow, trace.follow)
-SETS_FLAG(set_fast, trace.fast)
-SETS_FLAG(set_debuginfod, trace.debuginfod)
-SETS_FLAG(set_ignore_seccomp, trace.ignore_seccomp)
-SETS_FLAG(set_daemon, daemon)
-SETS_FLAG(set_live, live)
-SETS_FLAG(set_quiet, quiet)
-
 static bool print_version(void *settings, const char *value, struct error *error)
 {
     (void)settings, (void)value, (void)error;
@@ -110,25 +90,32 @@ static bool print_version(void *settings, const char *value, struct error *error
 }
 
 static const struct command_option options[] = {
-    {"pid", 'p', "PID", "attach to this process; Ctrl-C detaches", set_pid},
-    {"output", 'o', "FILE", "the trace (default alloctrace.NAME.PID.db)", set_output},
-    {"force", 0, NULL, "replace the file if it exists", set_force},
-    {"duration", 'd', "TIME", "detach after this long, such as 30s", set_duration},
-    {"follow", 'f', NULL, "also record child processes", set_follow},
-    {"fast", 0, NULL, "use probes in the target, not breakpoints", set_fast},
-    {"sample", 0, "SIZE", "record one block per SIZE bytes; implies --fast", set_sample},
-    {"min-lifetime", 0, "TIME", "store no row for a block that is freed sooner", set_min_lifetime},
-    {"max-size", 0, "SIZE", "detach when the file reaches this size", set_max_size},
-    {"depth", 0, "N", "frames per stack (default 256)", set_depth},
-    {"hook", 0, "SPEC", "another allocator: get:size=arg2, put:free=arg2", set_hook},
-    {"debug-dir", 0, "DIR", "also look here for debug files", set_debug_dir},
-    {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS", set_debuginfod},
+    {"pid", 'p', "PID", "attach to this process; Ctrl-C detaches", .set = set_pid},
+    {"output", 'o', "FILE", "the trace (default alloctrace.NAME.PID.db)", .set = set_output},
+    {"force", 0, NULL, "replace the file if it exists",
+     OPTION_FLAG(struct record_settings, trace.force)},
+    {"duration", 'd', "TIME", "detach after this long, such as 30s", .set = set_duration},
+    {"follow", 'f', NULL, "also record child processes",
+     OPTION_FLAG(struct record_settings, trace.follow)},
+    {"fast", 0, NULL, "use probes in the target, not breakpoints",
+     OPTION_FLAG(struct record_settings, trace.fast)},
+    {"sample", 0, "SIZE", "record one block per SIZE bytes; implies --fast", .set = set_sample},
+    {"min-lifetime", 0, "TIME", "store no row for a block that is freed sooner",
+     OPTION_TIME(struct record_settings, trace.min_lifetime)},
+    {"max-size", 0, "SIZE", "detach when the file reaches this size", .set = set_max_size},
+    {"depth", 0, "N", "frames per stack (default 256)", .set = set_depth},
+    {"hook", 0, "SPEC", "another allocator: get:size=arg2, put:free=arg2", .set = set_hook},
+    {"debug-dir", 0, "DIR", "also look here for debug files", .set = set_debug_dir},
+    {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS",
+     OPTION_FLAG(struct record_settings, trace.debuginfod)},
     {"ignore-seccomp", 0, NULL, "go on despite a filter that may kill the target",
-     set_ignore_seccomp},
-    {"daemon", 0, NULL, "go to the background once recording has begun", set_daemon},
-    {"live", 0, NULL, "open the browser on the recording", set_live},
-    {"quiet", 'q', NULL, "print errors only", set_quiet},
-    {"version", 0, NULL, "print the version", print_version},
+     OPTION_FLAG(struct record_settings, trace.ignore_seccomp)},
+    {"daemon", 0, NULL, "go to the background once recording has begun",
+     OPTION_FLAG(struct record_settings, daemon)},
+    {"live", 0, NULL, "open the browser on the recording",
+     OPTION_FLAG(struct record_settings, live)},
+    {"quiet", 'q', NULL, "print errors only", OPTION_FLAG(struct record_settings, quiet)},
+    {"version", 0, NULL, "print the version", .set = print_version},
     {0},
 };
 

@@ -4,7 +4,6 @@
 #include "cli/formats/report.h"
 #include "cli/progress.h"
 #include "common/containers.h"
-#include "common/units.h"
 
 /* Unless told otherwise, a tree with more sites than this leaves out what is under 1%. */
 enum { USUAL_TOP = 20, WHOLE_TEXT_TREE = 50, WHOLE_JSON_TREE = 10000 };
@@ -16,31 +15,9 @@ struct settings {
     double percent;         /* the same */
 };
 
-static bool set_tree(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct settings *)settings)->tree = true;
-}
-
-static bool set_bottom_up(void *settings, const char *value, struct error *error)
-{
-    return ((struct settings *)settings)->bottom_up = set_tree(settings, value, error);
-}
-
-static bool set_json(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct settings *)settings)->json = true;
-}
-
 static bool set_group(void *settings, const char *value, struct error *error)
 {
     return grouping_parse(value, &((struct settings *)settings)->grouping, error);
-}
-
-static bool set_top(void *settings, const char *value, struct error *error)
-{
-    return units_parse_integer(value, 0, INT32_MAX, &((struct settings *)settings)->top, error);
 }
 
 static bool set_threshold(void *settings, const char *value, struct error *error)
@@ -53,13 +30,15 @@ static bool set_threshold(void *settings, const char *value, struct error *error
 }
 
 static const struct command_option options[] = {
-    {"tree", 0, NULL, "show the call tree, from main down", set_tree},
-    {"bottom-up", 0, NULL, "show the call tree, from each site up", set_bottom_up},
+    {"tree", 0, NULL, "show the call tree, from main down", OPTION_FLAG(struct settings, tree)},
+    {"bottom-up", 0, NULL, "show the call tree, from each site up",
+     OPTION_FLAG(struct settings, bottom_up)},
     {"group", 0, GROUPING_CHOICES, "what makes one row (default: line; function in a tree)",
-     set_group},
-    {"top", 'n', "N", "list N sites, or all for 0 (default: 20; all in JSON)", set_top},
-    {"threshold", 0, "PERCENT", "leave smaller branches out of a tree", set_threshold},
-    {"json", 0, NULL, "write JSON", set_json},
+     .set = set_group},
+    {"top", 'n', "N", "list N sites, or all for 0 (default: 20; all in JSON)",
+     OPTION_COUNT(struct settings, top)},
+    {"threshold", 0, "PERCENT", "leave smaller branches out of a tree", .set = set_threshold},
+    {"json", 0, NULL, "write JSON", OPTION_FLAG(struct settings, json)},
     {0},
 };
 
@@ -90,6 +69,7 @@ static int run(int argc, char **argv)
     struct option_group groups[] = {
         {metric_options, &metric}, {options, &settings}, FILTER_OPTION_GROUPS(&filter), {0}};
     int first = command_parse(&report_command, groups, 1, argc, argv);
+    settings.tree |= settings.bottom_up;
 
     struct error error;
     AUTO_TRACE struct trace *trace = trace_open(argv[first], &error);

@@ -30,8 +30,8 @@ static bool set_json(void *writer, const char *value, struct error *error)
 }
 
 static const struct command_option options[] = {
-    {"csv", 0, NULL, "write comma-separated values, with a header", set_csv},
-    {"json", 0, NULL, "write a JSON array with an object for each row", set_json},
+    {"csv", 0, NULL, "write comma-separated values, with a header", .set = set_csv},
+    {"json", 0, NULL, "write a JSON array with an object for each row", .set = set_json},
     {0},
 };
 

@@ -22,22 +22,11 @@ struct job {
     int64_t improved, unnamed;
 };
 
-static bool add_directory(void *job, const char *value, struct error *error)
-{
-    (void)error;
-    arrput(((struct job *)job)->directories, value);
-    return true;
-}
-
-static bool set_debuginfod(void *job, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct job *)job)->debuginfod = true;
-}
-
 static const struct command_option options[] = {
-    {"debug-dir", 0, "DIR", "look under DIR for unstripped or debug files", add_directory},
-    {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS", set_debuginfod},
+    {"debug-dir", 0, "DIR", "look under DIR for unstripped or debug files",
+     OPTION_LIST(struct job, directories)},
+    {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS",
+     OPTION_FLAG(struct job, debuginfod)},
     {0},
 };
 

@@ -6,32 +6,16 @@
 
 struct settings {
     struct browser_options browser;
-    bool diff;
+    bool bottom_up, diff;
 };
 
-static bool set_bottom_up(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    ((struct settings *)settings)->browser.direction = BOTTOM_UP;
-    return true;
-}
-
-static bool set_diff(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct settings *)settings)->diff = true;
-}
-
-static bool set_ascii(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct settings *)settings)->browser.ascii = true;
-}
-
 static const struct command_option options[] = {
-    {"bottom-up", 0, NULL, "open the call tree from each site up", set_bottom_up},
-    {"diff", 0, NULL, "show NEW less OLD, each as FILE or FILE@TIME", set_diff},
-    {"ascii", 0, NULL, "draw with ASCII alone, even in a UTF-8 locale", set_ascii},
+    {"bottom-up", 0, NULL, "open the call tree from each site up",
+     OPTION_FLAG(struct settings, bottom_up)},
+    {"diff", 0, NULL, "show NEW less OLD, each as FILE or FILE@TIME",
+     OPTION_FLAG(struct settings, diff)},
+    {"ascii", 0, NULL, "draw with ASCII alone, even in a UTF-8 locale",
+     OPTION_FLAG(struct settings, browser.ascii)},
     {0},
 };
 
@@ -74,6 +58,7 @@ static int run(int argc, char **argv)
                                     FILTER_OPTION_GROUPS(&browser->filter),
                                     {0}};
     int first = command_parse(&view_command, groups, DIFF_ENDS, argc, argv);
+    browser->direction = settings.bottom_up ? BOTTOM_UP : TOP_DOWN;
     if (settings.diff)
         return browse_difference(browser, argv + first);
     if (argc - first > 1)
