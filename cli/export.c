@@ -7,8 +7,8 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "common/containers.h"
+#include "db/lines.h"
 #include "db/names.h"
-#include "db/table.h"
 
 #define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
 
@@ -96,7 +96,7 @@ static bool write_profile(const struct settings *settings, struct export_job *jo
     progress_clear(progress);
     for (ptrdiff_t i = 1; ok && i < arrlen(job->notes); i++)
         command_say("note: %s", job->notes[i]);
-    table_free_lines(job->notes);
+    lines_free(job->notes);
     return ok;
 }
 

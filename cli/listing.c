@@ -6,6 +6,7 @@
 #include "cli/formats/print.h"
 #include "common/memory.h"
 #include "db/describe.h"
+#include "db/lines.h"
 #include "db/outline.h"
 
 enum { USUAL_TOP = 10 };
@@ -42,11 +43,9 @@ void listing_print_site(const struct listing *listing, const struct profile *pro
         frame = profile_frame(profile, link);
         if (outline_is_startup(frame) && (frame->function || *line))
             break;
-        char *longer =
-            xformat("%s %s %s%s%s", line, *line ? "<" : "from", frame->short_name,
-                    frame->line ? " " : "", frame->line ? describe_frame_place(frame).text : "");
-        free(line);
-        line = longer;
+        lines_extend(&line, " %s %s", *line ? "<" : "from", frame->short_name);
+        if (frame->line)
+            lines_extend(&line, " %s", describe_frame_place(frame).text);
     }
     if (*line)
         print_line("%7s%s", "", line);

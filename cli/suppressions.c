@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/containers.h"
+#include "db/lines.h"
 
 enum { LARGEST_FILE = 1024 * 1024 };
 
@@ -129,9 +130,7 @@ bool suppressions_read(const char *path, char ***patterns, struct error *error)
 
 void suppressions_free(char **patterns)
 {
-    FOR_EACH (pattern, patterns)
-        free(*pattern);
-    arrfree(patterns);
+    lines_free(patterns);
 }
 
 bool suppressions_match(const char *pattern, const char *text)

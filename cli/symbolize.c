@@ -6,6 +6,7 @@
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "common/units.h"
+#include "db/lines.h"
 #include "db/naming.h"
 #include "symbolizer/debug_catalog.h"
 #include "symbolizer/debug_file.h"
@@ -132,9 +133,7 @@ static int run(int argc, char **argv)
     job.catalog = debug_catalog_new();
     bool ok = symbolize(&job, argv[first], &error);
     debug_catalog_free(job.catalog);
-    FOR_EACH (outcome, job.outcomes)
-        free(*outcome);
-    arrfree(job.outcomes);
+    lines_free(job.outcomes);
     arrfree(job.directories);
     arrfree(job.frames);
     return ok ? EXIT_OK : command_fail(&error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "db/lines.h"
 #include "db/names.h"
 #include "db/table.h"
 
@@ -165,10 +166,8 @@ static void describe_hooks(const struct summary *summary, char ***lines)
     qsort(hooks, count, sizeof *hooks, compare_modules);
     for (size_t i = 0; i < count;) {
         const char *module = hooks[i].module, *separator = ":";
-        char *line = NULL;
-        size_t length, idle = 0;
-        FILE *out = open_memstream(&line, &length);
-        fprintf(out, "Hooked in %s", names_base(module));
+        char *line = xformat("Hooked in %s", names_base(module));
+        size_t idle = 0;
         while (i < count && strcmp(hooks[i].module, module) == 0) {
             const struct summary_hook *hook = &hooks[i];
             uint64_t calls = 0;
@@ -176,14 +175,14 @@ static void describe_hooks(const struct summary *summary, char ***lines)
                 calls += (uint64_t)hooks[i].calls;
             idle += !calls;
             if (calls) {
-                fprintf(out, "%s %s (%s)", separator, hook->function,
-                        units_count((int64_t)calls).text);
+                lines_extend(&line, "%s %s (%s)", separator, hook->function,
+                             units_count((int64_t)calls).text);
                 separator = ",";
             }
         }
         if (idle)
-            fprintf(out, "%s %zu with no calls counted", *separator == ',' ? ", and" : ":", idle);
-        fclose(out);
+            lines_extend(&line, "%s %zu with no calls counted", *separator == ',' ? ", and" : ":",
+                         idle);
         arrput(*lines, line);
     }
 }

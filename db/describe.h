@@ -34,7 +34,7 @@ struct place_text describe_frame_place(const struct frame *frame);
  */
 struct place_text describe_place(const struct call_node *node, enum grouping grouping);
 
-/* Each of these adds to an stb_ds array of lines, for table_free_lines. */
+/* Each of these adds to an stb_ds array of lines, for lines_free. */
 void describe_recording(const struct summary *summary, char ***lines);
 void describe_coverage(const struct summary *summary, char ***lines); /* hooks, and gaps */
 

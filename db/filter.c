@@ -4,6 +4,7 @@
 
 #include "common/containers.h"
 #include "common/units.h"
+#include "db/lines.h"
 #include "db/names.h"
 
 bool filter_parse_kind(const char *text, enum kind *kind, struct error *error)
@@ -116,11 +117,8 @@ bool filter_needs_blocks(const struct filter *filter)
 
 static void append(char **text, const char *what, const char *value)
 {
-    if (!value)
-        return;
-    char *longer = xformat("%s, %s %s", *text, what, value);
-    free(*text);
-    *text = longer;
+    if (value)
+        lines_extend(text, ", %s %s", what, value);
 }
 
 char *filter_describe(const struct filter *filter)

@@ -7,6 +7,7 @@
 #include "common/units.h"
 #include "db/batch.h"
 #include "db/blocks.h"
+#include "db/lines.h"
 #include "db/stacks.h"
 
 struct interned {
@@ -40,9 +41,7 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     summary_free(profile->summary);
-    FOR_EACH (caveat, profile->caveats)
-        free(*caveat);
-    arrfree(profile->caveats);
+    lines_free(profile->caveats);
     arrfree(profile->frames);
     arrfree(profile->links);
     arrfree(profile->sites);

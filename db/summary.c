@@ -6,6 +6,7 @@
 #include "common/containers.h"
 #include "common/units.h"
 #include "db/filter.h"
+#include "db/lines.h"
 #include "db/query.h"
 
 static char *copy(const struct query *row, int column)
@@ -191,13 +192,11 @@ void summary_free(struct summary *summary)
         free(hook->function);
         free(hook->module);
     }
-    FOR_EACH (caveat, summary->caveats)
-        free(*caveat);
     arrfree(summary->processes);
     arrfree(summary->threads);
     arrfree(summary->totals);
     arrfree(summary->hooks);
-    arrfree(summary->caveats);
+    lines_free(summary->caveats);
     free(summary->command);
     free(summary->engine);
     free(summary->mode);

@@ -4,6 +4,7 @@
 
 #include "common/containers.h"
 #include "common/text.h"
+#include "db/lines.h"
 
 /* One long C++ name must not pad every other row. It is shown whole, and out of line. */
 enum { MAX_PADDED_WIDTH = 72 };
@@ -62,20 +63,13 @@ void table_drain(struct table *table, char ***lines)
 {
     for (size_t row = 0; row < table_rows(table); row++)
         arrput(*lines, line_of(table, table->cells + row * table->columns));
-    table_free_lines(table->cells);
+    lines_free(table->cells);
     table->cells = NULL;
 }
 
 void table_free(struct table *table)
 {
-    table_free_lines(table->cells);
+    lines_free(table->cells);
     free(table->layout);
     *table = (struct table){0};
-}
-
-void table_free_lines(char **lines)
-{
-    FOR_EACH (line, lines)
-        free(*line);
-    arrfree(lines);
 }

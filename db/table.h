@@ -23,6 +23,3 @@ size_t table_rows(const struct table *table);
 void table_drain(struct table *table, char ***lines);
 
 void table_free(struct table *table);
-
-/* Frees an stb_ds array of lines. */
-void table_free_lines(char **lines);

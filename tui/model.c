@@ -1,7 +1,7 @@
 #include "tui/model.h"
 
 #include "common/containers.h"
-#include "db/table.h"
+#include "db/lines.h"
 
 void model_free(struct model *model)
 {
@@ -9,7 +9,7 @@ void model_free(struct model *model)
         selection_drop(&model->selections[i]);
     profile_free(model->profile);
     growth_mark_free(model->mark);
-    table_free_lines(model->strings);
+    lines_free(model->strings);
 }
 
 const char *model_keep(struct model *model, const char *text)

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/table.h"
+#include "db/lines.h"
 #include "tui/terminal.h"
 
 void prompt_free(struct prompt *prompt)
 {
-    table_free_lines(prompt->history);
+    lines_free(prompt->history);
 }
 
 void prompt_set(struct prompt *prompt, const char *text)

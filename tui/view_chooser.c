@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/table.h"
+#include "db/lines.h"
 #include "tui/view.h"
 
 /* The list is not refreshed, so that it cannot move under the cursor. */
@@ -16,7 +16,7 @@ static void free_chooser(void *state)
 {
     struct chooser *chooser = state;
     pager_clear(&chooser->pager);
-    table_free_lines(chooser->choices);
+    lines_free(chooser->choices);
 }
 
 static void add_line(struct chooser *chooser, char *line, int64_t id, const char *present)

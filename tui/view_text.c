@@ -3,7 +3,7 @@
 
 #include "common/containers.h"
 #include "db/describe.h"
-#include "db/table.h"
+#include "db/lines.h"
 #include "tui/view.h"
 
 enum { LABEL_WIDTH = 10, MOST_PROCESSES = 100, KEYS_WIDTH = 18 };
@@ -28,7 +28,7 @@ static void add_wrapped_lines(struct pager *pager, char **lines, int width, int 
 {
     FOR_EACH (line, lines)
         pager_add_wrapped(pager, STYLE_PLAIN, *line, width, indent);
-    table_free_lines(lines);
+    lines_free(lines);
 }
 
 static void add_notes(struct pager *pager, char **notes, int width)

@@ -3,6 +3,7 @@
 
 #include "cli/formats/export.h"
 #include "common/containers.h"
+#include "db/lines.h"
 #include "db/merge.h"
 
 static bool write_folded(const struct export_job *job, struct error *error)
@@ -31,9 +32,7 @@ static bool write_folded(const struct export_job *job, struct error *error)
         fprintf(job->out, "%" PRIu64 "\n", amounts[leaf]);
     }
     arrfree(path);
-    FOR_EACH (name, names)
-        free(*name);
-    arrfree(names);
+    lines_free(names);
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include "common/containers.h"
 #include "common/text.h"
 #include "db/describe.h"
-#include "db/table.h"
+#include "db/lines.h"
 
 void print_line(const char *format, ...)
 {
@@ -27,7 +27,7 @@ void print_lines(char **lines)
 {
     FOR_EACH (line, lines)
         print_line("%s", *line);
-    table_free_lines(lines);
+    lines_free(lines);
 }
 
 void print_notes(const struct profile *profile)

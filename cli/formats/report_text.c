@@ -6,6 +6,7 @@
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "db/describe.h"
+#include "db/lines.h"
 #include "db/outline.h"
 
 enum { MOST_PROCESSES = 5, MOST_CALLERS = 4, MOST_INDENTS = 40 };
@@ -69,15 +70,12 @@ static void print_callers(struct calltree *tree, struct call_node *site)
         if (outline_is_startup(caller->frame) && (caller->frame->function || shown))
             break;
         double part = (double)figures_weight(&caller->figures, shape.metric);
-        bool is_less = part < (double)figures_weight(&node->figures, shape.metric);
-        struct place_text place =
-            caller->frame->line ? describe_place(caller, shape.grouping) : (struct place_text){""};
-        char *longer =
-            xformat("%s %s %s%s%s%s%s%s", line, shown ? "<" : "from", caller->frame->short_name,
-                    *place.text ? " " : "", place.text, is_less ? " (" : "",
-                    is_less ? describe_share(part / whole).text : "", is_less ? ")" : "");
-        free(line);
-        line = longer;
+        struct place_text place = describe_place(caller, shape.grouping);
+        lines_extend(&line, " %s %s", shown ? "<" : "from", caller->frame->short_name);
+        if (caller->frame->line && *place.text)
+            lines_extend(&line, " %s", place.text);
+        if (part < (double)figures_weight(&node->figures, shape.metric))
+            lines_extend(&line, " (%s)", describe_share(part / whole).text);
         node = caller;
     }
     if (*line)

@@ -7,6 +7,7 @@
 #include "cli/formats/json.h"
 #include "common/containers.h"
 #include "common/text.h"
+#include "db/lines.h"
 
 /* A table is printed this many rows at a time, so that any number of them fits in memory. */
 enum { TABLE_BATCH = 2000 };
@@ -17,7 +18,7 @@ static void print_batch(struct rows_writer *writer)
     table_drain(&writer->table, &lines);
     FOR_EACH (line, lines)
         puts(*line);
-    table_free_lines(lines);
+    lines_free(lines);
 }
 
 static void begin_table(void *context, const char *const *names, size_t count)
