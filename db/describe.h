@@ -33,11 +33,3 @@ struct place_text describe_frame_place(const struct frame *frame);
  * its line. Nothing for a file or a module.
  */
 struct place_text describe_place(const struct call_node *node, enum grouping grouping);
-
-/* Each of these adds to an stb_ds array of lines, for lines_free. */
-void describe_recording(const struct summary *summary, char ***lines);
-void describe_coverage(const struct summary *summary, char ***lines); /* hooks, and gaps */
-
-/* The totals of the chosen processes, the highest peak first, for at most `most` of each kind. */
-void describe_totals(const struct summary *summary, const struct filter *filter, size_t most,
-                     char ***lines);

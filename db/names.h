@@ -1,13 +1,7 @@
-/* Function names: their short forms, patterns, and the ones that say nothing about a program. */
+/* Function names: patterns, and the ones that say nothing about a program. */
 #pragma once
 
 #include <stdbool.h>
-
-/*
- * A demangled name without its return type, parameters, template arguments and hash, such as
- * "std::vector<>::push_back". The caller frees it.
- */
-char *names_shorten(const char *name);
 
 /* What follows the last slash. */
 const char *names_base(const char *path);

@@ -26,20 +26,3 @@ struct call_node *outline_counterpart(struct calltree *tree, const struct call_n
 
 /* Opens the nodes of `tree` whose counterparts in `old` are open. */
 void outline_copy_open(struct calltree *tree, struct calltree *old);
-
-/* Whether a frame's name, file or module holds `text`, whatever the case. */
-bool outline_frame_matches(const struct frame *frame, const char *text);
-
-struct outline_query {
-    const char *text;
-    bool forward;
-    bool fold; /* pass over start-up frames */
-    struct progress progress;
-};
-
-/*
- * The next or previous node after `from`, in preorder and around the ends, whose frame matches. It
- * expands only the branches that lead to one. NULL if there is none, or on a cancel.
- */
-struct call_node *outline_search(struct calltree *tree, struct call_node *from,
-                                 const struct outline_query *query);

@@ -6,6 +6,7 @@
 #include "common/containers.h"
 #include "db/batch.h"
 #include "db/names.h"
+#include "db/shorten.h"
 
 /* Every profile from a trace begins with these links, each with the frame of the same index. */
 enum { LINK_CUT_BY_DEPTH = 1, LINK_CUT_BY_UNWIND, LINK_NO_STACK };
@@ -61,7 +62,7 @@ static void read_frame(struct loader *loader, struct query *row)
         .build_id = profile_intern(profile, query_text(row, 7)),
     };
     if (function && !function->brief) {
-        AUTO_FREE char *brief = names_shorten(function->whole);
+        AUTO_FREE char *brief = shorten_name(function->whole);
         function->brief = profile_intern(profile, brief);
     }
     if (function) {

@@ -12,6 +12,12 @@ struct progress {
     void *context;
 };
 
+/* For work of unknown length: whether it has not been cancelled. */
+static inline bool progress_goes_on(struct progress progress)
+{
+    return !progress.keep_going || progress.keep_going(progress.context, -1);
+}
+
 /* Opens `path`, or the newest trace in this directory if it is NULL. Returns NULL on failure. */
 struct trace *trace_open(const char *path, struct error *error);
 

@@ -1,6 +1,6 @@
 #include "tui/view.h"
 
-#include "db/outline.h"
+#include "db/search.h"
 
 const struct view *view_get(enum view_id id)
 {
@@ -76,8 +76,8 @@ bool view_search_tree(struct browser *browser, void *state, const char *text, bo
 {
     (void)state;
     struct selection *selection = view_selection(browser);
-    struct outline_query query = {text, forward, !browser->unfolded, busy_progress(&browser->busy)};
-    struct call_node *found = outline_search(selection->tree, selection->node, &query);
+    struct search_query query = {text, forward, !browser->unfolded, busy_progress(&browser->busy)};
+    struct call_node *found = search_tree(selection->tree, selection->node, &query);
     if (found)
         selection_move(selection, found);
     return found;

@@ -68,8 +68,7 @@ static bool lay_out(struct browser *browser, struct flame *flame)
     for (ptrdiff_t i = 0; i < arrlen(flame->cells); i++) {
         if (flame->cells[i].node == selected)
             flame->selected = i;
-        if (flame->cells[i].level < levels &&
-            (flame->selected < 0 || progress.keep_going(progress.context, -1)))
+        if (flame->cells[i].level < levels && (flame->selected < 0 || progress_goes_on(progress)))
             add_children(browser, flame, i);
     }
     return flame->selected >= 0;

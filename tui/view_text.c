@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/describe.h"
+#include "common/units.h"
 #include "db/lines.h"
+#include "db/overview.h"
 #include "tui/view.h"
 
 enum { LABEL_WIDTH = 10, MOST_PROCESSES = 100, KEYS_WIDTH = 18 };
@@ -53,11 +54,11 @@ static void list_summary(const struct model *model, struct pager *pager, int wid
     }
     if (!model->sides)
         arrput(recording, xformat("Trace     %s", trace_path(model->traces[DIFF_NEW])));
-    describe_recording(profile->summary, &recording);
+    overview_recording(profile->summary, &recording);
     for (size_t i = 0; i < FILTER_MAX_SKIPS && model->filter.skips[i]; i++)
         arrput(recording, xformat("Folded    %s", model->filter.skips[i]));
-    describe_totals(profile->summary, &profile->filter, MOST_PROCESSES, &totals);
-    describe_coverage(profile->summary, &coverage);
+    overview_totals(profile->summary, &profile->filter, MOST_PROCESSES, &totals);
+    overview_coverage(profile->summary, &coverage);
 
     pager_clear(pager);
     add_wrapped_lines(pager, recording, width, LABEL_WIDTH);

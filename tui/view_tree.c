@@ -1,7 +1,7 @@
 /* The call tree, and the top sites, which are the top of a bottom-up tree. */
 #include "common/containers.h"
 #include "db/describe.h"
-#include "db/outline.h"
+#include "db/search.h"
 #include "tui/tree_label.h"
 
 enum { LEAST_NAME_WIDTH = 30, SHARE_WIDTH = 5, WIDE_SCREEN = 110 };
@@ -187,7 +187,7 @@ static bool click(struct browser *browser, void *state, int y, int x)
 
 static bool row_matches(const void *rows, ptrdiff_t index, const char *text)
 {
-    return outline_frame_matches(((const struct tree_row *)rows)[index].first->frame, text);
+    return search_frame_matches(((const struct tree_row *)rows)[index].first->frame, text);
 }
 
 /* In a flat list, only the rows are searched, and not all of their callers. */

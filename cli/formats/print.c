@@ -5,8 +5,8 @@
 
 #include "common/containers.h"
 #include "common/text.h"
-#include "db/describe.h"
 #include "db/lines.h"
+#include "db/overview.h"
 
 void print_line(const char *format, ...)
 {
@@ -41,7 +41,7 @@ void print_notes(const struct profile *profile)
 void print_recording(const struct profile *profile)
 {
     char **lines = NULL;
-    describe_recording(profile->summary, &lines);
+    overview_recording(profile->summary, &lines);
     print_lines(lines);
     print_notes(profile);
     putchar('\n');

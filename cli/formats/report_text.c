@@ -8,6 +8,7 @@
 #include "db/describe.h"
 #include "db/lines.h"
 #include "db/outline.h"
+#include "db/overview.h"
 
 enum { MOST_PROCESSES = 5, MOST_CALLERS = 4, MOST_INDENTS = 40 };
 
@@ -15,7 +16,7 @@ static void print_header(const struct profile *profile)
 {
     char **lines = NULL;
     print_recording(profile);
-    describe_totals(profile->summary, &profile->filter, MOST_PROCESSES, &lines);
+    overview_totals(profile->summary, &profile->filter, MOST_PROCESSES, &lines);
     print_lines(lines);
 }
 
@@ -175,6 +176,6 @@ void report_write_text(const struct report *report)
 
     char **lines = NULL;
     arrput(lines, xstrdup(""));
-    describe_coverage(profile->summary, &lines);
+    overview_coverage(profile->summary, &lines);
     print_lines(lines);
 }

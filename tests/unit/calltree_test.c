@@ -7,6 +7,7 @@
 
 #include "common/containers.h"
 #include "db/outline.h"
+#include "db/search.h"
 #include "tests/unit/seeded.h"
 
 enum { ROUNDS = 200, FRAMES = 8, MOST_DEPTH = 64 };
@@ -137,16 +138,16 @@ static void search_visits_every_match_in_order_and_back(void **state)
         struct calltree *searched = tree_for_round(profile, round);
         struct calltree *whole = tree_for_round(profile, round);
         struct call_node **nodes = all_nodes(whole), *at = calltree_root(searched);
-        struct outline_query query = {.text = "B", .forward = round % 4 < 2};
+        struct search_query query = {.text = "B", .forward = round % 4 < 2};
         for (ptrdiff_t i = 0; i < arrlen(nodes); i++) {
             const struct call_node *node = nodes[query.forward ? i : arrlen(nodes) - 1 - i];
             if (*node->frame->name != 'b')
                 continue;
-            at = outline_search(searched, at, &query);
+            at = search_tree(searched, at, &query);
             assert_ptr_equal(at, outline_counterpart(searched, node));
         }
         query.text = "z";
-        assert_null(outline_search(searched, at, &query));
+        assert_null(search_tree(searched, at, &query));
         arrfree(nodes);
         calltree_free(whole);
         calltree_free(searched);

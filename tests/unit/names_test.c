@@ -10,6 +10,7 @@
 
 #include "common/memory.h"
 #include "db/names.h"
+#include "db/shorten.h"
 #include "tests/unit/seeded.h"
 
 static const char *const shortened[][2] = {
@@ -35,7 +36,7 @@ static void names_lose_types_and_parameters(void **state)
 {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(shortened); i++) {
-        AUTO_FREE char *brief = names_shorten(shortened[i][0]);
+        AUTO_FREE char *brief = shorten_name(shortened[i][0]);
         assert_string_equal(brief, shortened[i][1]);
     }
 }
@@ -47,7 +48,7 @@ static void a_damaged_name_never_grows(void **state)
     for (size_t round = 0; round < 50000; round++) {
         AUTO_FREE char *name = xstrdup(shortened[round % COUNT_OF(shortened)][0]);
         seeded_damage(&seed, name, strlen(name), 4);
-        AUTO_FREE char *brief = names_shorten(name);
+        AUTO_FREE char *brief = shorten_name(name);
         assert_true(strlen(brief) <= strlen(name));
     }
 }
