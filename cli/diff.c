@@ -1,7 +1,6 @@
-#include <stdlib.h>
-
-#include "cli/filter_options.h"
 #include "cli/formats/diff.h"
+#include "cli/diff_operands.h"
+#include "cli/filter_options.h"
 #include "cli/progress.h"
 
 static int compare(struct diff_report *report, const struct filter *filter)
@@ -39,17 +38,11 @@ static int run(int argc, char **argv)
                                     {filter_options, &filter},
                                     {0}};
     int first = command_parse(&diff_command, groups, DIFF_ENDS, argc, argv);
-    if (argc - first < DIFF_ENDS)
-        command_misused(&diff_command, "name OLD and NEW, each as FILE or FILE@TIME");
-    struct error error;
-    for (enum diff_end end = 0; end < DIFF_ENDS; end++) {
-        report.operands[end] = argv[first + (int)end];
-        if (!diff_parse_side(report.operands[end], &report.sides[end], &error))
-            command_misused(&diff_command, "%s", error.message);
-    }
-    int status = compare(&report, &filter);
+    diff_operands_parse(&diff_command, argv + first, report.sides);
     for (enum diff_end end = 0; end < DIFF_ENDS; end++)
-        free(report.sides[end].path);
+        report.operands[end] = argv[first + (int)end];
+    int status = compare(&report, &filter);
+    diff_operands_free(report.sides);
     return status;
 }
 

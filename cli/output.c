@@ -8,15 +8,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-
-static bool is_database(const char *path)
-{
-    static const char magic[] = "SQLite format 3";
-    char start[sizeof magic];
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, start, sizeof start) == sizeof start &&
-           memcmp(start, magic, sizeof magic) == 0;
-}
+#include "db/trace_file.h"
 
 static mode_t usual_mode(void)
 {
@@ -36,7 +28,7 @@ bool output_open(struct output *output, const char *path, struct error *error)
     if (!path || strcmp(path, "-") == 0)
         return true;
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_database(path))
+    if (trace_file_is_database(path))
         return FAIL(error,
                     "will not replace %s: it is a trace or another database; give -o a "
                     "new name",

@@ -1,7 +1,5 @@
-#include <stdlib.h>
-
+#include "cli/diff_operands.h"
 #include "cli/filter_options.h"
-#include "common/memory.h"
 #include "tui/browser.h"
 
 struct settings {
@@ -23,29 +21,22 @@ static int browse(struct browser_options *browser, const char *old_path, const c
 {
     struct error error;
     AUTO_TRACE struct trace *old = old_path ? trace_open(old_path, &error) : NULL;
-    AUTO_TRACE struct trace *new = old || !old_path ? trace_open(path, &error) : NULL;
+    AUTO_TRACE struct trace *trace = old || !old_path ? trace_open(path, &error) : NULL;
     browser->traces[DIFF_OLD] = old;
-    browser->traces[DIFF_NEW] = new;
-    return new &&browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
+    browser->traces[DIFF_NEW] = trace;
+    return trace && browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
 }
 
 static int browse_difference(struct browser_options *browser, char **operands)
 {
-    const struct filter *filter = &browser->filter;
-    if (!operands[0] || !operands[1])
-        command_misused(&view_command, "name OLD and NEW, each as FILE or FILE@TIME");
-    if (filter->at_ns != FILTER_END)
+    if (browser->filter.at_ns != FILTER_END)
         command_misused(&view_command, "with --diff, give moments as FILE@TIME and not with --at");
     struct diff_side sides[DIFF_ENDS];
-    struct error error;
-    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
-        if (!diff_parse_side(operands[end], &sides[end], &error))
-            command_misused(&view_command, "%s", error.message);
-    AUTO_FREE char *old = sides[DIFF_OLD].path;
-    AUTO_FREE char *new = sides[DIFF_NEW].path;
+    diff_operands_parse(&view_command, operands, sides);
     browser->sides = sides;
-    int status = browse(browser, old, new);
+    int status = browse(browser, sides[DIFF_OLD].path, sides[DIFF_NEW].path);
     browser->sides = NULL;
+    diff_operands_free(sides);
     return status;
 }
 

@@ -1,7 +1,6 @@
 #include "db/diff.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "common/containers.h"
 #include "db/merge.h"
@@ -16,22 +15,6 @@ struct builds {
     } * shared;
     bool any_by_module;
 };
-
-bool diff_parse_side(const char *operand, struct diff_side *side, struct error *error)
-{
-    *side = (struct diff_side){xstrdup(operand), FILTER_END};
-    char *at = strrchr(side->path, '@');
-    if (!at || at == side->path || access(operand, F_OK) == 0)
-        return true;
-    *at = '\0';
-    if (filter_parse_moment(at + 1, &side->at_ns, error))
-        return true;
-    if (access(side->path, F_OK) == 0)
-        return FAIL(error, "in %s, %s", operand, error->message);
-    *at = '@'; /* more likely a file that is missing */
-    side->at_ns = FILTER_END;
-    return true;
-}
 
 static void find_builds(struct builds *builds, struct profile *const ends[DIFF_ENDS])
 {

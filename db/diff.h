@@ -10,12 +10,6 @@ struct diff_side {
     int64_t at_ns; /* FILTER_END, FILTER_PEAK or a time */
 };
 
-/*
- * Reads FILE or FILE@TIME, where TIME may be "peak" or "end". A file whose name holds an @ goes
- * first. The caller frees `path`, also after a failure, which is one of usage.
- */
-bool diff_parse_side(const char *operand, struct diff_side *side, struct error *error);
-
 struct diff_pair {
     struct figures ends[DIFF_ENDS];
     uint32_t link; /* in `change`; for a group, of the stack that changed most */

@@ -41,9 +41,8 @@ bool filter_has_process(const struct filter *filter, const struct summary *summa
     if (!filter->process)
         return true;
     if (!is_number(filter->process, &number)) {
-        AUTO_FREE char *program = xstrdup(process->command);
-        program[strcspn(program, " ")] = '\0';
-        return names_match(filter->process, names_base(program)) ||
+        AUTO_FREE char *program = summary_program(process->command);
+        return names_match(filter->process, program) ||
                names_match(filter->process, process->command);
     }
     if (process->id == number)

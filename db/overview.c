@@ -73,14 +73,6 @@ void overview_coverage(const struct summary *summary, char ***lines)
                            units_count(summary->lost_events).text));
 }
 
-static int compare_peaks(const void *left, const void *right)
-{
-    const struct summary_total *a = left, *b = right;
-    if (a->kind != b->kind)
-        return a->kind < b->kind ? -1 : 1;
-    return figures_compare(&a->figures, &b->figures, METRIC_PEAK);
-}
-
 static struct units_text marked(const char *mark, struct units_text text)
 {
     struct units_text out;
@@ -122,8 +114,7 @@ void overview_totals(const struct summary *summary, const struct filter *filter,
         if ((total->kind == KIND_HEAP || total->figures.count) &&
             filter_has_process(filter, summary, total->process))
             arrput(totals, *total);
-    if (totals)
-        qsort(totals, arrlenu(totals), sizeof *totals, compare_peaks);
+    summary_sort_totals(totals);
 
     struct table table = {.columns = COUNT_OF(headings) - (arrlen(summary->processes) <= 1)};
     for (size_t i = 0; i < table.columns; i++)

@@ -7,6 +7,7 @@
 #include "common/units.h"
 #include "db/filter.h"
 #include "db/lines.h"
+#include "db/names.h"
 #include "db/query.h"
 
 static char *copy(const struct query *row, int column)
@@ -219,4 +220,25 @@ bool summary_is_estimate(const struct summary *summary, enum kind kind)
 int64_t summary_process_end(const struct summary *summary, const struct summary_process *process)
 {
     return process && process->end_ns >= 0 ? process->end_ns : summary->duration_ns;
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    const struct summary_total *a = left, *b = right;
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    int order = figures_compare(&a->figures, &b->figures, METRIC_PEAK);
+    return order ? order : (a->id > b->id) - (a->id < b->id);
+}
+
+void summary_sort_totals(struct summary_total *totals)
+{
+    if (totals)
+        qsort(totals, arrlenu(totals), sizeof *totals, compare_peaks);
+}
+
+char *summary_program(const char *command)
+{
+    AUTO_FREE char *path = xformat("%.*s", (int)strcspn(command, " "), command);
+    return xstrdup(names_base(path));
 }

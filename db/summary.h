@@ -60,3 +60,9 @@ bool summary_is_estimate(const struct summary *summary, enum kind kind);
 
 /* When a process ended; or the trace did, so far, if the process outlived it or is NULL. */
 int64_t summary_process_end(const struct summary *summary, const struct summary_process *process);
+
+/* Sorts an stb_ds array of copies by kind, and then with the highest peak first. */
+void summary_sort_totals(struct summary_total *totals);
+
+/* The name of the program in a command line, without its folder. The caller frees it. */
+char *summary_program(const char *command);

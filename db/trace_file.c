@@ -59,6 +59,14 @@ int trace_file_open(const char *path, struct error *error)
     return fd;
 }
 
+bool trace_file_is_database(const char *path)
+{
+    struct error ignored;
+    struct header header;
+    AUTO_CLOSE int fd = trace_file_open(path, &ignored);
+    return fd >= 0 && read_header(fd, &header);
+}
+
 bool trace_file_check(int fd, const char *path, enum trace_journal *journal, struct error *error)
 {
     struct stat status, named, log;

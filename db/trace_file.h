@@ -12,6 +12,9 @@ enum trace_journal {
 /* Returns a descriptor of a regular file, or -1. */
 int trace_file_open(const char *path, struct error *error);
 
+/* Whether this is a regular file that holds an SQLite database, a trace or not. */
+bool trace_file_is_database(const char *path);
+
 /* Fails if the file is no SQLite database, is truncated, or is no longer at `path`. */
 bool trace_file_check(int fd, const char *path, enum trace_journal *journal, struct error *error);
 

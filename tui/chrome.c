@@ -92,12 +92,10 @@ static void draw_tabs(const struct browser *browser)
     for (int i = 0; i < buttons.count; i++)
         draw_format(&pen, i == (int)browser->tab ? STYLE_SELECTED : STYLE_PLAIN, " %s %s ",
                     key_of(buttons.items[i].action).text, buttons.items[i].label);
-    AUTO_FREE char *program = xstrdup(summary->command);
-    program[strcspn(program, " ")] = '\0';
-    AUTO_FREE char *what = xformat(" %s, %s",
-                                   summary->state == TRACE_FINISHED ? names_base(program)
-                                                                    : summary_state_name(summary),
-                                   units_time(summary->duration_ns).text);
+    AUTO_FREE char *program = summary_program(summary->command);
+    AUTO_FREE char *what =
+        xformat(" %s, %s", summary->state == TRACE_FINISHED ? program : summary_state_name(summary),
+                units_time(summary->duration_ns).text);
     draw_at_right(&pen, summary->state == TRACE_FINISHED ? STYLE_STRONG : STYLE_WARNING, what);
 }
 

@@ -63,6 +63,11 @@ bool view_filter(struct browser *browser, const struct filter *filter)
     return view_load(browser, filter, model_mark_time(&browser->model));
 }
 
+int view_heading_height(const struct browser *browser)
+{
+    return browser->area.height > 1;
+}
+
 void view_draw_empty(struct browser *browser, int row)
 {
     const struct model *model = &browser->model;

@@ -88,6 +88,9 @@ bool view_load(struct browser *browser, const struct filter *filter, int64_t mar
 /* The same, with the mark as it is. */
 bool view_filter(struct browser *browser, const struct filter *filter);
 
+/* The rows that a view's heading takes: one, or none if that is all there is. */
+int view_heading_height(const struct browser *browser);
+
 /* Says, on this row of the view's area, that there is nothing to show. */
 void view_draw_empty(struct browser *browser, int row);
 

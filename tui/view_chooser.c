@@ -47,13 +47,6 @@ static int64_t number_of(const struct summary *summary, const struct summary_pro
     return shares_pid ? process->id : process->pid;
 }
 
-static int compare_peaks(const void *left, const void *right)
-{
-    const struct summary_total *a = left, *b = right;
-    int order = figures_compare(&a->figures, &b->figures, METRIC_PEAK);
-    return order ? order : (a->id > b->id) - (a->id < b->id);
-}
-
 static void enter_processes(struct browser *browser, void *chooser)
 {
     const struct profile *profile = browser->model.profile;
@@ -61,8 +54,7 @@ static void enter_processes(struct browser *browser, void *chooser)
     FOR_EACH (total, profile->summary->totals)
         if (total->kind == profile->filter.kind)
             arrput(totals, *total);
-    if (totals)
-        qsort(totals, arrlenu(totals), sizeof *totals, compare_peaks);
+    summary_sort_totals(totals);
     begin(chooser, " All processes");
     FOR_EACH (total, totals)
         add_line(chooser,

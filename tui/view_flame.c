@@ -74,11 +74,6 @@ static bool lay_out(struct browser *browser, struct flame *flame)
     return flame->selected >= 0;
 }
 
-static int heading_height(const struct browser *browser)
-{
-    return browser->area.height > 1;
-}
-
 /* Zooms in as far as it takes to see the selected node. */
 static void prepare(struct browser *browser, void *state)
 {
@@ -87,7 +82,7 @@ static void prepare(struct browser *browser, void *state)
         flame->zoom++;
     flame->levels.selected = flame->cells[flame->selected].level;
     list_fit(&flame->levels, arrlast(flame->cells).level + 1,
-             browser->area.height - heading_height(browser));
+             browser->area.height - view_heading_height(browser));
 }
 
 static void enter(struct browser *browser, void *flame)
@@ -128,7 +123,7 @@ static void draw(struct browser *browser, void *state)
 {
     const struct flame *flame = state;
     enum grouping grouping = view_selection(browser)->grouping;
-    int top = heading_height(browser);
+    int top = view_heading_height(browser);
     if (top)
         draw_heading(browser, flame);
     if (!flame->cells[0].node->has_children && !flame->zoom) {
@@ -186,7 +181,7 @@ static bool click(struct browser *browser, void *state, int row, int column)
 {
     struct flame *flame = state;
     FOR_EACH (cell, flame->cells) {
-        if (cell->level != flame->levels.top + row - heading_height(browser) ||
+        if (cell->level != flame->levels.top + row - view_heading_height(browser) ||
             column < first_column(cell) || column >= end_column(cell))
             continue;
         if (cell - flame->cells == flame->selected)

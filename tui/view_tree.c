@@ -39,14 +39,9 @@ static int name_column(const struct columns *columns)
     return columns->bar + SHARE_WIDTH + columns->count * columns->figure + 1;
 }
 
-static int heading_height(const struct browser *browser)
-{
-    return browser->area.height > 1;
-}
-
 static void prepare(struct browser *browser, void *tree)
 {
-    tree_rows_prepare(tree, browser, browser->area.height - heading_height(browser));
+    tree_rows_prepare(tree, browser, browser->area.height - view_heading_height(browser));
 }
 
 static void draw_headings(struct browser *browser, const struct columns *columns)
@@ -103,7 +98,7 @@ static void draw(struct browser *browser, void *state)
     const struct tree_rows *tree = state;
     const struct selection *selection = view_selection(browser);
     struct columns columns = lay_out(browser);
-    int top = heading_height(browser);
+    int top = view_heading_height(browser);
     if (top)
         draw_headings(browser, &columns);
     if (!tree->rows) {
@@ -170,9 +165,9 @@ static bool click(struct browser *browser, void *state, int y, int x)
 {
     struct tree_rows *tree = state;
     struct columns columns = lay_out(browser);
-    ptrdiff_t index = tree->list.top + y - heading_height(browser);
+    ptrdiff_t index = tree->list.top + y - view_heading_height(browser);
     int left = x - columns.bar - SHARE_WIDTH;
-    if (y < heading_height(browser)) {
+    if (y < view_heading_height(browser)) {
         if (left >= 0 && left / columns.figure < columns.count) {
             browser->model.metric = columns.metrics[left / columns.figure];
             browser->model.metric_is_users = true;
