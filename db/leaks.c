@@ -53,6 +53,17 @@ static struct history start_history(const struct summary *summary,
     return history_new(process->start_ns, end_ns);
 }
 
+/*
+ * A process that came and went, such as a wrapper script before its exec, did nothing but start up.
+ * Against its own few milliseconds, all that it allocated would seem to grow.
+ */
+static bool is_fleeting(const struct summary *summary, const struct summary_process *process)
+{
+    double life = (double)process->end_ns - (double)process->start_ns;
+    return arrlen(summary->processes) > 1 && process->end_ns >= 0 && life < (double)SECOND &&
+           life < (double)summary->duration_ns / 2;
+}
+
 /* For each link, the first rule that matches any frame from there outwards. */
 static uint32_t *rules_of_links(const struct profile *profile, const uint32_t *rules)
 {
@@ -135,7 +146,7 @@ static int compare_leaks(const void *left, const void *right)
     return (a->site > b->site) - (a->site < b->site);
 }
 
-static struct leak *judge(const struct search *search)
+static struct leak *judge(const struct search *search, const struct summary *summary)
 {
     struct leak *leaks = NULL;
     for (ptrdiff_t i = 0; i < hmlen(search->suspects); i++) {
@@ -143,8 +154,9 @@ static struct leak *judge(const struct search *search)
         struct leak leak = suspect->leak;
         leak.bytes = llround(suspect->bytes);
         leak.blocks = llround(suspect->blocks);
-        leak.growth = llround(history_growth(&suspect->history));
-        leak.verdict = history_verdict(&suspect->history);
+        bool fleeting = is_fleeting(summary, suspect->key.total->process);
+        leak.growth = fleeting ? 0 : llround(history_growth(&suspect->history));
+        leak.verdict = fleeting ? VERDICT_ONCE : history_verdict(&suspect->history);
         if (leak.blocks > 0)
             arrput(leaks, leak);
     }
@@ -195,7 +207,7 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
     struct block_scan scan = {.sites = wanted, .visit = add_block, .context = &search};
     bool ok = blocks_scan(profile, trace, &scan, error);
     if (ok) {
-        *leaks = judge(&search);
+        *leaks = judge(&search, profile->summary);
         add_caveats(profile, &search);
     }
     hmfree(search.suspects);

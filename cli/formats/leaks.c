@@ -5,6 +5,7 @@
 #include "cli/formats/json.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
+#include "common/text.h"
 #include "db/describe.h"
 
 /* A damaged trace can make this wrap, no worse. */
@@ -61,6 +62,14 @@ static void print_figures(const struct leaks_report *report, struct leaks_sum su
            verdict_name(verdict));
 }
 
+/* An exec keeps the PID, so that alone does not tell processes apart. */
+static void print_process(const struct summary_process *process)
+{
+    AUTO_FREE char *program = summary_program(process->command);
+    AUTO_FREE char *printable = text_printable(program);
+    printf("[%" PRId64 " %s] ", process->pid, printable);
+}
+
 static void print_verdict(const struct leaks_report *report, enum verdict verdict)
 {
     size_t room = listing_limit(&report->listing);
@@ -75,7 +84,7 @@ static void print_verdict(const struct leaks_report *report, enum verdict verdic
         room--;
         print_figures(report, alone, verdict);
         if (arrlen(report->profile->summary->processes) > 1)
-            printf("[%" PRId64 "] ", leak->site->total->process->pid);
+            print_process(leak->site->total->process);
         listing_print_site(&report->listing, report->profile, leak->site->link);
     }
     if (rest.sites) {

@@ -31,6 +31,15 @@ SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
         WHERE kind = 'heap' AND size = 16 AND alloc_ns > half")" 2
 }
 
+@test "a process that came and went, as a wrapper does, was only starting up" {
+    rm "$TRACE"
+    cat "$ROOT/db/schema.sql" "$ROOT/tests/e2e/story.sql" | sqlite3 -init /dev/null "$TRACE"
+    edit 'UPDATE processes SET start_ns = 6999e6, end_ns = 7003e6 WHERE pid = 200'
+    run -0 alloctrace leaks "$TRACE"
+    assert_matches "$output" ' 300 B +3 +- +allocated once +\[200 mailer\] greet'
+    assert_matches "$output" 'still growing +\[100 shop\] remember'
+}
+
 @test "--older-than leaves out the younger blocks" {
     local born
     born=$(leaked_at 250)
