@@ -189,10 +189,13 @@ static int64_t range_end(const struct timeline *timeline)
     return end == arrlen(timeline->slices) ? timeline->duration_ns : time_at(timeline, end);
 }
 
-static void draw_choice(const struct timeline *timeline, struct area area)
+static void draw_choice(const struct browser *browser, const struct timeline *timeline)
 {
-    struct pen pen = draw_row(area, 0, STYLE_HEADING);
-    if (timeline->has_anchor)
+    struct pen pen = draw_row(browser->area, 0, STYLE_HEADING);
+    if (browser->model.sides)
+        draw_format(&pen, STYLE_HEADING, " At %s in NEW",
+                    units_time(moment(timeline)->time_ns).text);
+    else if (timeline->has_anchor)
         draw_format(&pen, STYLE_HEADING,
                     " From %s to %s: Enter shows what was allocated then and is still live",
                     units_time(time_at(timeline, picked(timeline).first)).text,
@@ -206,7 +209,7 @@ static void draw(struct browser *browser, void *state)
 {
     const struct timeline *timeline = state;
     struct area area = browser->area;
-    draw_choice(timeline, area);
+    draw_choice(browser, timeline);
     int axis = area.height >= 6 ? 2 : 0, rows = area.height - 1 - axis;
     int minor = rows >= 9 ? (rows + 1) / 4 : 0, top = area.top + 1;
     for (enum series series = 0; series < SERIES_COUNT; series++) {
@@ -245,6 +248,9 @@ static bool act(struct browser *browser, void *state, enum action action)
     } else if (action == ACTION_TOGGLE || action == ACTION_BACK) {
         timeline->has_anchor = action == ACTION_TOGGLE && !timeline->has_anchor;
         timeline->anchor_ns = timeline->cursor_ns;
+    } else if (action == ACTION_CLEAR) {
+        timeline->has_anchor = false;
+        return filters_act(browser, action);
     } else if (action == ACTION_PEAK) {
         timeline->has_moved = false;
     } else if (action == ACTION_ENTER || action == ACTION_MARK) {

@@ -135,6 +135,8 @@ load screen
     shows 'since 2.5 s, until 5.0 s'
     shows_live remember "$(through remember) AND alloc_ns BETWEEN 2.5e9 AND 5e9"
     shows ' 0B +2.0M +32 .* build_report'
+    press 3 c
+    shows '^ heap: peak' '^ At [0-9.]+ s: Enter' '^ {39}\^$'
 }
 
 @test "a mark on the timeline shows growth since then, also after the filter changes" {
@@ -362,7 +364,7 @@ load screen
     press Enter Right
     shows 'a difference has no blocks'
     press 3 Enter
-    shows 'FILE@TIME'
+    shows 'FILE@TIME' '^ At 5.0 s in NEW$'
 
     cp "$TRACE" old.db
     change 'UPDATE site_rows SET live_bytes = live_bytes + 5120 WHERE id = 41'
