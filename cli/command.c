@@ -7,6 +7,7 @@
 
 #include "common/containers.h"
 #include "common/text.h"
+#include "db/lines.h"
 
 enum { FIRST_LONG_KEY = 256, HELP_COLUMN = 28 };
 
@@ -97,6 +98,21 @@ static const struct bound_option *find_option(const struct bound_option *options
     return NULL;
 }
 
+/* getopt takes any start of a name that fits one option, and does not say when it fits more. */
+__attribute__((noreturn)) static void
+refuse_unknown(const struct command *command, const struct bound_option *options, const char *word)
+{
+    const char *start = word + strspn(word, "-");
+    size_t length = strcspn(start, "=");
+    AUTO_FREE char *names = NULL;
+    FOR_EACH (bound, options)
+        if (length && strncmp(bound->option->name, start, length) == 0)
+            lines_extend(&names, "%s--%s", names ? " or " : "", bound->option->name);
+    if (names)
+        command_misused(command, "'%s' could be %s", word, names);
+    command_misused(command, "unknown option '%s'", word);
+}
+
 static void apply(const struct command *command, const struct bound_option *options, int key,
                   const char *word)
 {
@@ -106,7 +122,7 @@ static void apply(const struct command *command, const struct bound_option *opti
     if (!bound && optopt)
         command_misused(command, "unknown option '-%c'", optopt);
     if (!bound)
-        command_misused(command, "unknown option '%s'", word);
+        refuse_unknown(command, options, word);
     if (key == ':')
         command_misused(command, "--%s needs a value: %s", bound->option->name,
                         bound->option->value);

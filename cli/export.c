@@ -119,6 +119,10 @@ static bool export(const struct settings *settings, const char *path, FILE *out,
         keep_one_process(profile);
     else
         trace_release(trace);
+    if (arrlen(profile->sites) == 0) {
+        AUTO_FREE char *selection = filter_describe(&profile->filter);
+        arrput(profile->caveats, xformat("No allocations (%s).", selection));
+    }
     struct export_job job = {.trace = trace, .profile = profile, .out = out};
     return write_profile(settings, &job, &progress, error);
 }

@@ -22,7 +22,8 @@ bool filter_parse_moment(const char *text, int64_t *ns, struct error *error)
 {
     bool peak = strcmp(text, "peak") == 0;
     if (!peak && strcmp(text, "end") != 0)
-        return units_parse_time(text, ns, error);
+        return units_parse_time(text, ns, error) ||
+               FAIL(error, "%s, or as peak or end", error->message);
     *ns = peak ? FILTER_PEAK : FILTER_END;
     return true;
 }
@@ -80,7 +81,8 @@ static const struct summary_total *highest(const struct filter *filter,
     return best;
 }
 
-bool filter_resolve(struct filter *filter, const struct summary *summary, struct error *error)
+bool filter_resolve(struct filter *filter, const struct summary *summary, const char *path,
+                    struct error *error)
 {
     bool has_process = !filter->process, has_thread = !filter->thread;
     FOR_EACH (process, summary->processes)
@@ -88,10 +90,10 @@ bool filter_resolve(struct filter *filter, const struct summary *summary, struct
     FOR_EACH (thread, summary->threads)
         has_thread |= filter_has_thread(filter, summary, thread);
     if (!has_process)
-        return FAIL(error, "the trace has no process '%s'; 'SELECT * FROM processes' lists them",
+        return FAIL(error, "%s has no process '%s'; 'SELECT * FROM processes' lists them", path,
                     filter->process);
     if (!has_thread)
-        return FAIL(error, "the trace has no thread '%s'; 'SELECT * FROM threads' lists them",
+        return FAIL(error, "%s has no thread '%s'; 'SELECT * FROM threads' lists them", path,
                     filter->thread);
     if (filter->kind == FILTER_ANY_KIND)
         filter->kind = !highest(filter, summary, KIND_HEAP) && highest(filter, summary, KIND_CUSTOM)

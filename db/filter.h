@@ -29,8 +29,9 @@ bool filter_parse_kind(const char *text, enum kind *kind, struct error *error);
 /* A time, "peak" or "end". */
 bool filter_parse_moment(const char *text, int64_t *ns, struct error *error);
 
-/* Settles FILTER_ANY_KIND and FILTER_PEAK. Fails if the filter names what the trace lacks. */
-bool filter_resolve(struct filter *filter, const struct summary *summary, struct error *error);
+/* Settles FILTER_ANY_KIND and FILTER_PEAK. Fails if it names what the trace at `path` lacks. */
+bool filter_resolve(struct filter *filter, const struct summary *summary, const char *path,
+                    struct error *error);
 
 bool filter_has_process(const struct filter *filter, const struct summary *summary,
                         const struct summary_process *process);

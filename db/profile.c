@@ -214,7 +214,8 @@ static void add_caveats(struct profile *profile)
 static bool load(struct profile *profile, struct trace *trace, struct error *error)
 {
     profile->summary = summary_load(trace, error);
-    if (!profile->summary || !filter_resolve(&profile->filter, profile->summary, error))
+    if (!profile->summary ||
+        !filter_resolve(&profile->filter, profile->summary, trace_path(trace), error))
         return false;
     profile->estimated = summary_is_estimate(profile->summary, profile->filter.kind);
     profile->from_blocks = filter_needs_blocks(&profile->filter);

@@ -70,3 +70,10 @@ CHANGES='.sites[] | [.function, .change.live_bytes, .change.live_count] | join("
     run -0 alloctrace diff "$TRACE@0" "$TRACE" --json
     assert_json '.sites[0].function' '<script>alert(1)</script>]]>&"'
 }
+
+@test "a filter that only one trace can meet names the other" {
+    cp "$TRACE" other.db
+    edit "UPDATE processes SET command = 'renamed'"
+    run -1 alloctrace diff other.db "$TRACE" --process renamed
+    assert_contains "$output" "other.db has no process 'renamed'"
+}

@@ -199,6 +199,8 @@ SCRIPT
         alloctrace export "$TRACE" --since 1h --format "$format" -o "$format"
     done
     assert_equal "$(<folded)" ''
+    run -0 alloctrace export "$TRACE" --kind custom -o empty.svg
+    assert_contains "$output" 'note: No allocations (custom).'
     xmllint --noout svg
     assert_contains "$(pprof -raw pprof)" inuse_space
     assert_contains "$(ms_print massif)" 'Number of snapshots'

@@ -233,6 +233,9 @@ assert_selection() {
 @test "wrong options are usage errors" {
     refuses 2 "'size' is not one of peak|live" report --by size
     refuses 2 '--at:' report --at noon
+    refuses 2 'or as peak or end' report --at peek
+    refuses 2 "'--thre=1' could be --threshold or --thread" report --thre=1
+    refuses 2 "unknown option '--trees'" report --trees
     refuses 2 '--top:' report --top -1
     refuses 2 'not a percentage' report --threshold 101
     refuses 2 'heap|mmap|custom' report --kind stack
