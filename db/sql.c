@@ -106,7 +106,8 @@ static bool run_statement(struct trace *trace, sqlite3_stmt *statement, const st
     AUTO_FREE char **made = xcalloc((size_t)count, sizeof *made);
     for (int i = 0; i < count; i++)
         names[i] = sqlite3_column_name(statement, i);
-    sink->begin(sink->context, names, (size_t)count);
+    if (sink->begin)
+        sink->begin(sink->context, names, (size_t)count);
     while (result == SQLITE_ROW && *wanted) {
         for (int i = 0; i < count; i++)
             values[i] = read_value(statement, i, &made[i]);
@@ -117,7 +118,8 @@ static bool run_statement(struct trace *trace, sqlite3_stmt *statement, const st
         }
         result = *wanted ? sqlite3_step(statement) : SQLITE_DONE;
     }
-    sink->end(sink->context);
+    if (sink->end)
+        sink->end(sink->context);
     return result == SQLITE_DONE || explain(trace, error);
 }
 

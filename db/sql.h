@@ -13,6 +13,7 @@ struct sql_value {
     const char *text;
 };
 
+/* `begin` and `end` may be NULL. */
 struct sql_sink {
     /* Called for each statement, before its rows. The names last until `end`. */
     void (*begin)(void *context, const char *const *names, size_t count);

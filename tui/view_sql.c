@@ -59,22 +59,12 @@ static bool add_view(void *context, const struct sql_value *values)
     return true;
 }
 
-static void begin_views(void *context, const char *const *names, size_t count)
-{
-    (void)context, (void)names, (void)count;
-}
-
-static void end_views(void *context)
-{
-    (void)context;
-}
-
 /* Runs the prompt's text, which stays there to be mended if it fails. */
 static void run(struct browser *browser, struct console *console)
 {
     struct trace *trace = browser->model.traces[DIFF_NEW];
     const char *text = console->prompt.text;
-    struct sql_sink views = {begin_views, add_view, end_views, console};
+    struct sql_sink views = {.row = add_view, .context = console};
     struct sql_sink rows = {begin_table, add_row, end_table, console};
     struct error error;
     pager_clear(&console->pager);

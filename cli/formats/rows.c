@@ -86,11 +86,6 @@ static bool csv_row(void *context, const struct sql_value *values)
     return !ferror(stdout);
 }
 
-static void end_csv(void *context)
-{
-    (void)context;
-}
-
 static void begin_json(void *context, const char *const *names, size_t count)
 {
     struct rows_writer *writer = context;
@@ -126,7 +121,7 @@ struct sql_sink rows_sink(struct rows_writer *writer)
 {
     const struct sql_sink sinks[] = {
         [ROWS_TABLE] = {begin_table, table_row, end_table, writer},
-        [ROWS_CSV] = {begin_csv, csv_row, end_csv, writer},
+        [ROWS_CSV] = {begin_csv, csv_row, NULL, writer},
         [ROWS_JSON] = {begin_json, json_row, end_json, writer},
     };
     return sinks[writer->format];
