@@ -12,6 +12,7 @@
 #include "cli/formats/pprof.pb-c.h"
 #include "common/clock.h"
 #include "common/containers.h"
+#include "db/names.h"
 
 #define PART(...)                                                                                  \
     (&(Pprof__Profile){PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), __VA_ARGS__})
@@ -214,6 +215,34 @@ static void write_comment(struct writer *writer, const char *text)
     write_part(writer, PART(.n_comments = 1, .comments = &comment));
 }
 
+static const struct frame *program_frame(const struct profile *profile, uint32_t link)
+{
+    for (; link; link = profile->links[link].caller) {
+        const struct frame *frame = profile_frame(profile, link);
+        if (frame->module && *frame->module == '/' && !strstr(names_base(frame->module), ".so"))
+            return frame;
+    }
+    return NULL;
+}
+
+/* pprof takes the first mapping for the program. Of several, this is that of the heaviest site. */
+static void write_program(struct writer *writer)
+{
+    const struct profile *profile = writer->job->profile;
+    const struct frame *program = NULL;
+    int64_t most = -1;
+    FOR_EACH (site, profile->sites) {
+        const struct frame *frame =
+            site->figures.bytes > most ? program_frame(profile, site->link) : NULL;
+        if (frame) {
+            program = frame;
+            most = site->figures.bytes;
+        }
+    }
+    if (program)
+        mapping_id(writer, program);
+}
+
 static void write_header(struct writer *writer)
 {
     const struct summary *summary = writer->job->profile->summary;
@@ -237,6 +266,7 @@ static bool write_pprof(const struct export_job *job, struct error *error)
     sh_new_arena(writer.strings);
     writer.located = xcalloc(arrlenu(job->profile->frames), sizeof *writer.located);
     write_header(&writer);
+    write_program(&writer);
     size_t count = arrlenu(job->profile->sites);
     for (size_t i = 0; i < count && export_keep_going(job, i, count); i++)
         write_sample(&writer, &job->profile->sites[i]);

@@ -64,6 +64,14 @@ in_chromium() {
         "^ *9600B .* copy_token .*server.c:$(line_of server.c '/* the leak') \(inline\)"
 }
 
+@test "pprof names the program as its file, although a library allocated first" {
+    echo 'int main() { return !new int; }' | g++ -x c++ -o newer -
+    record -q --force -- ./newer
+    alloctrace export "$TRACE" -o heap.pb.gz
+    run -0 pprof -top heap.pb.gz
+    assert_matches "$output" '^File: newer$'
+}
+
 @test "pprof shows the peak when asked" {
     alloctrace export "$TRACE" --by peak -o heap.pb.gz
     run -0 pprof -top -unit=B heap.pb.gz
