@@ -7,8 +7,8 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "common/containers.h"
+#include "db/lines.h"
 #include "db/names.h"
-#include "db/table.h"
 
 #define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
 
@@ -31,15 +31,10 @@ static bool set_format(void *settings, const char *value, struct error *error)
     return FAIL(error, "'%s' is not one of " FORMAT_CHOICES, value);
 }
 
-static bool set_output(void *settings, const char *value, struct error *error)
-{
-    ((struct settings *)settings)->output = value;
-    return *value || FAIL(error, "the name is empty");
-}
-
 static const struct command_option options[] = {
-    {"format", 0, FORMAT_CHOICES, "what to write (default: by the name of OUT)", set_format},
-    {"output", 'o', "OUT", "write to OUT, not to standard output", set_output},
+    {"format", 0, FORMAT_CHOICES, "what to write (default: by the name of OUT)", .set = set_format},
+    {"output", 'o', "OUT", "write to OUT, not to standard output",
+     OPTION_TEXT(struct settings, output)},
     {0},
 };
 
@@ -101,7 +96,7 @@ static bool write_profile(const struct settings *settings, struct export_job *jo
     progress_clear(progress);
     for (ptrdiff_t i = 1; ok && i < arrlen(job->notes); i++)
         command_say("note: %s", job->notes[i]);
-    table_free_lines(job->notes);
+    lines_free(job->notes);
     return ok;
 }
 
@@ -124,6 +119,10 @@ static bool export(const struct settings *settings, const char *path, FILE *out,
         keep_one_process(profile);
     else
         trace_release(trace);
+    if (arrlen(profile->sites) == 0) {
+        AUTO_FREE char *selection = filter_describe(&profile->filter);
+        arrput(profile->caveats, xformat("No allocations (%s).", selection));
+    }
     struct export_job job = {.trace = trace, .profile = profile, .out = out};
     return write_profile(settings, &job, &progress, error);
 }

@@ -6,14 +6,10 @@
 #include "cli/formats/print.h"
 #include "common/memory.h"
 #include "db/describe.h"
+#include "db/lines.h"
 #include "db/outline.h"
 
 enum { USUAL_TOP = 10 };
-
-static bool set_top(void *listing, const char *value, struct error *error)
-{
-    return units_parse_integer(value, 0, INT32_MAX, &((struct listing *)listing)->top, error);
-}
 
 static bool set_frames(void *listing, const char *value, struct error *error)
 {
@@ -21,16 +17,12 @@ static bool set_frames(void *listing, const char *value, struct error *error)
                                error);
 }
 
-static bool set_json(void *listing, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct listing *)listing)->json = true;
-}
-
 const struct command_option listing_options[] = {
-    {"top", 'n', "N", "list N sites, or all for 0 (default: 10; all in JSON)", set_top},
-    {"frames", 0, "N", "tell sites apart by their N innermost frames (default: 5)", set_frames},
-    {"json", 0, NULL, "write JSON", set_json},
+    {"top", 'n', "N", "list N sites, or all for 0 (default: 10; all in JSON)",
+     OPTION_COUNT(struct listing, top)},
+    {"frames", 0, "N", "tell sites apart by their N innermost frames (default: 5)",
+     .set = set_frames},
+    {"json", 0, NULL, "write JSON", OPTION_FLAG(struct listing, json)},
     {0},
 };
 
@@ -51,11 +43,9 @@ void listing_print_site(const struct listing *listing, const struct profile *pro
         frame = profile_frame(profile, link);
         if (outline_is_startup(frame) && (frame->function || *line))
             break;
-        char *longer =
-            xformat("%s %s %s%s%s", line, *line ? "<" : "from", frame->short_name,
-                    frame->line ? " " : "", frame->line ? describe_frame_place(frame).text : "");
-        free(line);
-        line = longer;
+        lines_extend(&line, " %s %s", *line ? "<" : "from", frame->short_name);
+        if (frame->line)
+            lines_extend(&line, " %s", describe_frame_place(frame).text);
     }
     if (*line)
         print_line("%7s%s", "", line);

@@ -6,6 +6,7 @@
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "common/units.h"
+#include "db/lines.h"
 #include "db/naming.h"
 #include "symbolizer/debug_catalog.h"
 #include "symbolizer/debug_file.h"
@@ -22,22 +23,11 @@ struct job {
     int64_t improved, unnamed;
 };
 
-static bool add_directory(void *job, const char *value, struct error *error)
-{
-    (void)error;
-    arrput(((struct job *)job)->directories, value);
-    return true;
-}
-
-static bool set_debuginfod(void *job, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct job *)job)->debuginfod = true;
-}
-
 static const struct command_option options[] = {
-    {"debug-dir", 0, "DIR", "look under DIR for unstripped or debug files", add_directory},
-    {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS", set_debuginfod},
+    {"debug-dir", 0, "DIR", "look under DIR for unstripped or debug files",
+     OPTION_LIST(struct job, directories)},
+    {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS",
+     OPTION_FLAG(struct job, debuginfod)},
     {0},
 };
 
@@ -143,9 +133,7 @@ static int run(int argc, char **argv)
     job.catalog = debug_catalog_new();
     bool ok = symbolize(&job, argv[first], &error);
     debug_catalog_free(job.catalog);
-    FOR_EACH (outcome, job.outcomes)
-        free(*outcome);
-    arrfree(job.outcomes);
+    lines_free(job.outcomes);
     arrfree(job.directories);
     arrfree(job.frames);
     return ok ? EXIT_OK : command_fail(&error);

@@ -1,37 +1,19 @@
-#include <stdlib.h>
-
+#include "cli/diff_operands.h"
 #include "cli/filter_options.h"
-#include "common/memory.h"
 #include "tui/browser.h"
 
 struct settings {
     struct browser_options browser;
-    bool diff;
+    bool bottom_up, diff;
 };
 
-static bool set_bottom_up(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    ((struct settings *)settings)->browser.direction = BOTTOM_UP;
-    return true;
-}
-
-static bool set_diff(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct settings *)settings)->diff = true;
-}
-
-static bool set_ascii(void *settings, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    return ((struct settings *)settings)->browser.ascii = true;
-}
-
 static const struct command_option options[] = {
-    {"bottom-up", 0, NULL, "open the call tree from each site up", set_bottom_up},
-    {"diff", 0, NULL, "show NEW less OLD, each as FILE or FILE@TIME", set_diff},
-    {"ascii", 0, NULL, "draw with ASCII alone, even in a UTF-8 locale", set_ascii},
+    {"bottom-up", 0, NULL, "open the call tree from each site up",
+     OPTION_FLAG(struct settings, bottom_up)},
+    {"diff", 0, NULL, "show NEW less OLD, each as FILE or FILE@TIME",
+     OPTION_FLAG(struct settings, diff)},
+    {"ascii", 0, NULL, "draw with ASCII alone, even in a UTF-8 locale",
+     OPTION_FLAG(struct settings, browser.ascii)},
     {0},
 };
 
@@ -39,29 +21,22 @@ static int browse(struct browser_options *browser, const char *old_path, const c
 {
     struct error error;
     AUTO_TRACE struct trace *old = old_path ? trace_open(old_path, &error) : NULL;
-    AUTO_TRACE struct trace *new = old || !old_path ? trace_open(path, &error) : NULL;
+    AUTO_TRACE struct trace *trace = old || !old_path ? trace_open(path, &error) : NULL;
     browser->traces[DIFF_OLD] = old;
-    browser->traces[DIFF_NEW] = new;
-    return new &&browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
+    browser->traces[DIFF_NEW] = trace;
+    return trace && browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
 }
 
 static int browse_difference(struct browser_options *browser, char **operands)
 {
-    const struct filter *filter = &browser->filter;
-    if (!operands[0] || !operands[1])
-        command_misused(&view_command, "name OLD and NEW, each as FILE or FILE@TIME");
-    if (filter->at_ns != FILTER_END)
+    if (browser->filter.at_ns != FILTER_END)
         command_misused(&view_command, "with --diff, give moments as FILE@TIME and not with --at");
     struct diff_side sides[DIFF_ENDS];
-    struct error error;
-    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
-        if (!diff_parse_side(operands[end], &sides[end], &error))
-            command_misused(&view_command, "%s", error.message);
-    AUTO_FREE char *old = sides[DIFF_OLD].path;
-    AUTO_FREE char *new = sides[DIFF_NEW].path;
+    diff_operands_parse(&view_command, operands, sides);
     browser->sides = sides;
-    int status = browse(browser, old, new);
+    int status = browse(browser, sides[DIFF_OLD].path, sides[DIFF_NEW].path);
     browser->sides = NULL;
+    diff_operands_free(sides);
     return status;
 }
 
@@ -74,6 +49,7 @@ static int run(int argc, char **argv)
                                     FILTER_OPTION_GROUPS(&browser->filter),
                                     {0}};
     int first = command_parse(&view_command, groups, DIFF_ENDS, argc, argv);
+    browser->direction = settings.bottom_up ? BOTTOM_UP : TOP_DOWN;
     if (settings.diff)
         return browse_difference(browser, argv + first);
     if (argc - first > 1)

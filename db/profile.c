@@ -7,6 +7,7 @@
 #include "common/units.h"
 #include "db/batch.h"
 #include "db/blocks.h"
+#include "db/lines.h"
 #include "db/stacks.h"
 
 struct interned {
@@ -40,9 +41,7 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     summary_free(profile->summary);
-    FOR_EACH (caveat, profile->caveats)
-        free(*caveat);
-    arrfree(profile->caveats);
+    lines_free(profile->caveats);
     arrfree(profile->frames);
     arrfree(profile->links);
     arrfree(profile->sites);
@@ -215,7 +214,8 @@ static void add_caveats(struct profile *profile)
 static bool load(struct profile *profile, struct trace *trace, struct error *error)
 {
     profile->summary = summary_load(trace, error);
-    if (!profile->summary || !filter_resolve(&profile->filter, profile->summary, error))
+    if (!profile->summary ||
+        !filter_resolve(&profile->filter, profile->summary, trace_path(trace), error))
         return false;
     profile->estimated = summary_is_estimate(profile->summary, profile->filter.kind);
     profile->from_blocks = filter_needs_blocks(&profile->filter);

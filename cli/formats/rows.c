@@ -7,6 +7,7 @@
 #include "cli/formats/json.h"
 #include "common/containers.h"
 #include "common/text.h"
+#include "db/lines.h"
 
 /* A table is printed this many rows at a time, so that any number of them fits in memory. */
 enum { TABLE_BATCH = 2000 };
@@ -17,7 +18,7 @@ static void print_batch(struct rows_writer *writer)
     table_drain(&writer->table, &lines);
     FOR_EACH (line, lines)
         puts(*line);
-    table_free_lines(lines);
+    lines_free(lines);
 }
 
 static void begin_table(void *context, const char *const *names, size_t count)
@@ -85,11 +86,6 @@ static bool csv_row(void *context, const struct sql_value *values)
     return !ferror(stdout);
 }
 
-static void end_csv(void *context)
-{
-    (void)context;
-}
-
 static void begin_json(void *context, const char *const *names, size_t count)
 {
     struct rows_writer *writer = context;
@@ -125,7 +121,7 @@ struct sql_sink rows_sink(struct rows_writer *writer)
 {
     const struct sql_sink sinks[] = {
         [ROWS_TABLE] = {begin_table, table_row, end_table, writer},
-        [ROWS_CSV] = {begin_csv, csv_row, end_csv, writer},
+        [ROWS_CSV] = {begin_csv, csv_row, NULL, writer},
         [ROWS_JSON] = {begin_json, json_row, end_json, writer},
     };
     return sinks[writer->format];
