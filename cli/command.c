@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/text.h"
-#include "db/lines.h"
 
 enum { FIRST_LONG_KEY = 256, HELP_COLUMN = 28 };
 

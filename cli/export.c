@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "common/containers.h"
-#include "db/lines.h"
+#include "common/lines.h"
 #include "db/names.h"
 
 #define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
@@ -135,6 +135,7 @@ static int run(int argc, char **argv)
                                     FILTER_OPTION_GROUPS(&settings.filter),
                                     {0}};
     int first = command_parse(&export_command, groups, 1, argc, argv);
+    filter_check_range(&export_command, &settings.filter);
     if (!settings.format && !(settings.format = format_of_file(settings.output)))
         command_misused(&export_command, "choose a format: --format " FORMAT_CHOICES);
 

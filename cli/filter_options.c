@@ -66,3 +66,9 @@ const struct command_option amount_options[] = {
     {"by", 0, AMOUNT_CHOICES, "the figure to go by", .set = set_amount},
     {0},
 };
+
+void filter_check_range(const struct command *command, const struct filter *filter)
+{
+    if (filter->since_ns > filter->until_ns)
+        command_misused(command, "the range of time is empty: --since is later than --until");
+}

@@ -19,6 +19,9 @@ extern const struct command_option metric_options[];
 /* The same without `first`, where figures are added up or subtracted. */
 extern const struct command_option amount_options[];
 
+/* Exits as for any wrong usage if --since is later than --until. */
+void filter_check_range(const struct command *command, const struct filter *filter);
+
 /* All three groups of a filter, for the list given to command_parse. */
 /* clang-format off */
 #define FILTER_OPTION_GROUPS(filter)                                                               \

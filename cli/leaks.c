@@ -95,9 +95,7 @@ static int run(int argc, char **argv)
                                     {filter_options, &filter},
                                     {0}};
     int first = command_parse(&leaks_command, groups, 1, argc, argv);
-    if (filter.since_ns > filter.until_ns)
-        command_misused(&leaks_command,
-                        "the range of time is empty: --since is later than --until");
+    filter_check_range(&leaks_command, &filter);
     report.limit = settings.limit;
     report.query = (struct leak_query){.older_than_ns = settings.older_than_ns,
                                        .since_ns = filter.since_ns,

@@ -4,9 +4,9 @@
 
 #include "cli/formats/json.h"
 #include "cli/formats/print.h"
+#include "common/lines.h"
 #include "common/memory.h"
 #include "db/describe.h"
-#include "db/lines.h"
 #include "db/outline.h"
 
 enum { USUAL_TOP = 10 };

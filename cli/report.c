@@ -69,6 +69,7 @@ static int run(int argc, char **argv)
     struct option_group groups[] = {
         {metric_options, &metric}, {options, &settings}, FILTER_OPTION_GROUPS(&filter), {0}};
     int first = command_parse(&report_command, groups, 1, argc, argv);
+    filter_check_range(&report_command, &filter);
     settings.tree |= settings.bottom_up;
 
     struct error error;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/containers.h"
-#include "db/lines.h"
+#include "common/lines.h"
 
 enum { LARGEST_FILE = 1024 * 1024 };
 

@@ -49,6 +49,7 @@ static int run(int argc, char **argv)
                                     FILTER_OPTION_GROUPS(&browser->filter),
                                     {0}};
     int first = command_parse(&view_command, groups, DIFF_ENDS, argc, argv);
+    filter_check_range(&view_command, &browser->filter);
     browser->direction = settings.bottom_up ? BOTTOM_UP : TOP_DOWN;
     if (settings.diff)
         return browse_difference(browser, argv + first);

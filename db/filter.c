@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/units.h"
-#include "db/lines.h"
 #include "db/names.h"
 
 bool filter_parse_kind(const char *text, enum kind *kind, struct error *error)

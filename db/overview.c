@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/units.h"
-#include "db/lines.h"
 #include "db/names.h"
 #include "db/table.h"
 

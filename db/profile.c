@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/units.h"
 #include "db/batch.h"
 #include "db/blocks.h"
-#include "db/lines.h"
 #include "db/stacks.h"
 
 struct interned {

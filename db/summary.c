@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/units.h"
 #include "db/filter.h"
-#include "db/lines.h"
 #include "db/names.h"
 #include "db/query.h"
 

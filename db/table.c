@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/text.h"
-#include "db/lines.h"
 
 /* One long C++ name must not pad every other row. It is shown whole, and out of line. */
 enum { MAX_PADDED_WIDTH = 72 };

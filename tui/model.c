@@ -1,7 +1,7 @@
 #include "tui/model.h"
 
 #include "common/containers.h"
-#include "db/lines.h"
+#include "common/lines.h"
 
 void model_free(struct model *model)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/lines.h"
+#include "common/lines.h"
 #include "tui/terminal.h"
 
 void prompt_free(struct prompt *prompt)

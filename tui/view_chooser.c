@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/lines.h"
+#include "common/lines.h"
 #include "tui/view.h"
 
 /* The list is not refreshed, so that it cannot move under the cursor. */

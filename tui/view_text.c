@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/units.h"
-#include "db/lines.h"
 #include "db/overview.h"
 #include "tui/view.h"
 

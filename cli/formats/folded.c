@@ -3,7 +3,7 @@
 
 #include "cli/formats/export.h"
 #include "common/containers.h"
-#include "db/lines.h"
+#include "common/lines.h"
 #include "db/merge.h"
 
 static bool write_folded(const struct export_job *job, struct error *error)

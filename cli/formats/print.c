@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/text.h"
-#include "db/lines.h"
 #include "db/overview.h"
 
 void print_line(const char *format, ...)

@@ -5,8 +5,8 @@
 
 #include "cli/formats/print.h"
 #include "common/containers.h"
+#include "common/lines.h"
 #include "db/describe.h"
-#include "db/lines.h"
 #include "db/outline.h"
 #include "db/overview.h"
 

@@ -6,8 +6,8 @@
 
 #include "cli/formats/json.h"
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/text.h"
-#include "db/lines.h"
 
 /* A table is printed this many rows at a time, so that any number of them fits in memory. */
 enum { TABLE_BATCH = 2000 };

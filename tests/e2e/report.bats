@@ -90,7 +90,8 @@ assert_selection() {
     assert_query "SELECT max(peak_bytes) FROM totals WHERE $heap" \
         "$(picked .selection.live_bytes --at peak)"
     assert_contains "$(report --at 1h)" 'The trace ends at 10.0 s'
-    refuses 1 'the range of time is empty' report --since 5s --until 4s
+    refuses 2 'the range of time is empty' report --since 5s --until 4s
+    refuses 1 'the range of time is empty' report --since 5s --at 4s
     refuses 1 'temporary blocks are counted only' report --at 5s --by temporary
 }
 

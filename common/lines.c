@@ -1,4 +1,4 @@
-#include "db/lines.h"
+#include "common/lines.h"
 
 #include <stdarg.h>
 #include <stdio.h>
