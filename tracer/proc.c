@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -182,6 +184,11 @@ static bool is_live(pid_t tid)
 {
     struct proc_status status;
     return proc_status(tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+bool proc_share_memory(pid_t a, pid_t b)
+{
+    return syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0) == 0;
 }
 
 pid_t proc_live_thread(pid_t pid)

@@ -52,6 +52,9 @@ int *proc_descriptors(pid_t pid);
 /* A thread that has not exited, since an exited leader has no memory to show; or 0. */
 pid_t proc_live_thread(pid_t pid);
 
+/* Whether two tasks have one address space, as a child of vfork and its parent do. */
+bool proc_share_memory(pid_t a, pid_t b);
+
 /* An stb_ds array in address order, or NULL. */
 struct mapping *proc_maps(pid_t pid);
 void proc_maps_free(struct mapping *maps);

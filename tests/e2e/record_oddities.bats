@@ -41,6 +41,70 @@ assert_prologue_resumed() {
     assert_one_step_counted ignored_signals '1|64|0|0'
 }
 
+@test "nor under a seccomp filter, whether that allows restart_syscall or not" {
+    local mode
+    need_root
+    for mode in allow no-restart; do
+        start_target "$TARGETS/sandbox" "$mode" "$TARGETS/oddities" ignored_signals
+        trace_one_step
+        finish_target
+    done
+}
+
+@test "a program whose file is touched goes on to load a library" {
+    cp "$TARGETS/oddities" .
+    start_target ./oddities loads
+    attach "$TARGET"
+    step
+    touch oddities
+    step
+    step
+    detach
+    assert_site allocate '6|384|0|0'
+    finish_target
+}
+
+@test "eight thousand threads are all held at once" {
+    (($(cat /proc/sys/kernel/threads-max) > 12000)) || skip 'too few threads are allowed'
+    assert_one_step_counted crowd '1|64|0|0'
+}
+
+@test "a restartable sequence that an attach interrupts is aborted" {
+    local round
+    start_target "$TARGETS/per_cpu"
+    for ((round = $(rounds 10 100); round; round--)); do
+        record -q --force -d 10ms -p "$TARGET"
+    done
+    finish_target
+}
+
+@test "a child of a thread that was signalled as it allocated is recorded from its start" {
+    start_target "$TARGETS/spawners" signalled
+    attach "$TARGET" --follow
+    step
+    detach
+    assert_site work_in_child '10000|100000|0|0'
+    finish_target
+}
+
+@test "children that are made while the holder is kept waiting come to no harm" {
+    local scenario round
+    for scenario in spawns forks; do
+        start_target "$TARGETS/spawners" "$scenario"
+        attach "$TARGET" --follow --force --min-lifetime 1s
+        for ((round = $(rounds 3 30); round; round--)); do
+            kill -STOP "$RECORDER"
+            sleep 0.7 # longer than the holder waits for a thread or for a child's parent
+            kill -CONT "$RECORDER"
+            sleep 0.2
+        done
+        step
+        detach
+        assert_site allocate '1|64|0|0' heap 'process_id = 1'
+        finish_target
+    done
+}
+
 @test "a child whose parent is killed as it forks survives" {
     assert_one_step_counted killed_forking '1|64|0|0' --follow
     assert_equal "$(meta lost_events)" 0
@@ -68,6 +132,16 @@ assert_prologue_resumed() {
     for ((round = $(rounds 4 100); round; round--)); do
         record -q --force --min-lifetime 1s -d 80ms -p "$TARGET"
     done
+    finish_target
+}
+
+@test "probes that a handler needs do not keep those of later recordings mapped" {
+    only_on fast
+    start_target "$TARGETS/oddities" deep_prologue
+    for _ in 1 2 3; do
+        record -q --force -d 10ms -p "$TARGET"
+    done
+    assert_equal "$(grep -c memfd:alloctrace "/proc/$TARGET/maps")" 1
     finish_target
 }
 

@@ -1,5 +1,7 @@
 /* Usage: oddities SCENARIO. Things that few programs do, and that a tracer can get wrong. */
 #include <dlfcn.h>
+#include <linux/futex.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -7,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -36,6 +39,9 @@ static void times_out_among_ignored_signals(void)
         done = false;
         CHECK(pthread_create(&sender, NULL, send_ignored_signals, &self) == 0);
         CHECK(epoll_wait(poller, &(struct epoll_event){0}, 1, 200) == 0);
+        struct timespec span = {.tv_nsec = 50000000};
+        CHECK(poll(NULL, 0, 50) == 0 && nanosleep(&span, NULL) == 0);
+        CHECK(syscall(SYS_futex, &(int){0}, FUTEX_WAIT, 0, &span) == -1 && errno == ETIMEDOUT);
         done = true;
         pthread_join(sender, NULL);
         allocate();
@@ -100,6 +106,34 @@ static void moves_its_code(void)
         CHECK(dlopen("libanl.so.1", RTLD_NOW));
         allocate();
     }
+}
+
+static void loads_a_library(void)
+{
+    while (wait_for_test()) {
+        allocate();
+        CHECK(dlclose(keep(dlopen("libanl.so.1", RTLD_NOW))) == 0);
+        allocate();
+    }
+}
+
+static void *sleep_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void has_a_crowd_of_threads(void)
+{
+    pthread_t thread;
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 16);
+    for (int i = 0; i < 8000; i++)
+        CHECK(pthread_create(&thread, &small, sleep_for_ever, NULL) == 0);
+    while (wait_for_test())
+        allocate();
 }
 
 static void wait_in_handler(int number)
@@ -308,6 +342,8 @@ int main(int argc, char **argv)
         {"undumpable", forks_undumpable},
         {"killed_forking", is_killed_as_it_forks},
         {"moves_code", moves_its_code},
+        {"loads", loads_a_library},
+        {"crowd", has_a_crowd_of_threads},
         {"trap_handler", lives_in_its_trap_handler},
         {"deep_handler", has_a_deep_handler},
         {"deep_prologue", waits_deep_in_prologue},

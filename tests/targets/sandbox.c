@@ -1,6 +1,7 @@
 /*
- * Usage: sandbox allow|kill|no-futex COMMAND... Runs it under a seccomp filter, which with `kill`
- * ends the process at system calls that a tracer might make in it and that the command does not.
+ * Usage: sandbox allow|kill|no-futex|no-restart COMMAND... Runs it under a seccomp filter, which
+ * with `kill` ends the process at system calls that a tracer might make in it and that the command
+ * does not.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -13,18 +14,23 @@
 #define ON_CALL(number, action)                                                                    \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), BPF_STMT(BPF_RET | BPF_K, action)
 
+static uint32_t kill_if(const char *mode, const char *deadly)
+{
+    return strcmp(mode, deadly) ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS;
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc > 2);
-    uint32_t action = strcmp(argv[1], "kill") ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS;
+    uint32_t action = kill_if(argv[1], "kill");
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         ON_CALL(SYS_memfd_create, action),
         ON_CALL(SYS_rt_sigaction, action),
         ON_CALL(SYS_madvise, action),
         ON_CALL(SYS_ftruncate, action),
-        ON_CALL(SYS_futex,
-                strcmp(argv[1], "no-futex") ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS),
+        ON_CALL(SYS_futex, kill_if(argv[1], "no-futex")),
+        ON_CALL(SYS_restart_syscall, kill_if(argv[1], "no-restart")),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);

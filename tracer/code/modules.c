@@ -10,13 +10,23 @@ static struct module *find_same(struct module *list, const struct module *module
     return NULL;
 }
 
+/* Code that has stayed mapped is the same code, even if its file has been touched since. */
+static struct binary *binary_of(const struct modules *modules, pid_t tid,
+                                const struct mapping *mapping)
+{
+    FOR_EACH (old, modules->loaded)
+        if (mapping->inode && mapping->inode == old->binary->inode &&
+            mapping->device == old->binary->device && old->start < mapping->end &&
+            mapping->start < old->end)
+            return old->binary;
+    return binaries_open(modules->binaries, tid, modules->memory, modules->maps, mapping);
+}
+
 static struct module *read_modules(const struct modules *modules, pid_t tid)
 {
     struct module *list = NULL;
     FOR_EACH (mapping, modules->maps) {
-        struct binary *binary = NULL;
-        if (mapping->executable)
-            binary = binaries_open(modules->binaries, tid, modules->memory, modules->maps, mapping);
+        struct binary *binary = mapping->executable ? binary_of(modules, tid, mapping) : NULL;
         const Elf64_Phdr *segment =
             binary ? binary_code_in(binary, mapping->offset, mapping->end - mapping->start) : NULL;
         if (!segment)

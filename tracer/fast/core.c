@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "common/memory.h"
+#include "tracer/holder/seccomp.h"
 #include "tracer/probe/probe.h"
 #include "tracer/proc.h"
 
@@ -21,6 +23,25 @@ const uint8_t *core_landing_code(void)
 static size_t code_size(void)
 {
     return (size_t)(probe_code_end - probe_code);
+}
+
+bool core_may_run(const struct task *task, struct error *error)
+{
+    static const struct seccomp_data calls[] = {
+        {.nr = SYS_futex, .args = {0, FUTEX_WAIT}},
+        {.nr = SYS_futex, .args = {0, FUTEX_WAKE}},
+        {.nr = SYS_rt_sigprocmask, .args = {UINT64_MAX}},
+    };
+    struct proc_status status;
+    if (task->space->holder->options->ignore_seccomp || !proc_status(task->tid, &status) ||
+        !status.seccomp_mode)
+        return true;
+    bool forbidden = status.seccomp_mode != SECCOMP_MODE_FILTER;
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        forbidden |= seccomp_judge(task->tid, calls[i]) == VERDICT_FORBIDDEN;
+    return !forbidden ||
+           FAIL(error, "its seccomp filter forbids futex or rt_sigprocmask, which a probe calls; "
+                       "record without --fast and --sample");
 }
 
 static bool map_code(struct space *space, struct remote *remote, struct core *core,

@@ -15,3 +15,6 @@ bool core_create(struct space *space, struct remote *remote, struct core *core,
 
 /* The bytes of a landing, which are the same wherever it is. */
 const uint8_t *core_landing_code(void);
+
+/* Fails if the held task's seccomp filters are known to forbid the probe's own system calls. */
+bool core_may_run(const struct task *task, struct error *error);

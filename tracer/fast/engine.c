@@ -4,7 +4,6 @@
 #include "common/containers.h"
 #include "tracer/arch/stub.h"
 #include "tracer/fast/core.h"
-#include "tracer/fast/seccomp.h"
 #include "tracer/fast/threads.h"
 #include "tracer/holder/regions.h"
 #include "tracer/holder/signal_frames.h"
@@ -29,7 +28,7 @@ static bool open_space(struct space *space, struct remote *remote, struct channe
                        struct error *error)
 {
     FOR_EACH (task, space->tasks)
-        if ((*task)->state == TASK_HELD && !seccomp_check(*task, error))
+        if ((*task)->state == TASK_HELD && !core_may_run(*task, error))
             return false;
     struct core core;
     if (!core_create(space, remote, &core, memory, error))

@@ -1,8 +1,6 @@
 #include "tracer/holder/attach.h"
 
 #include <errno.h>
-#include <linux/kcmp.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -79,7 +77,7 @@ bool attach_sharers(struct space *space)
     size_t before = arrlenu(space->tasks);
     pid_t *children = proc_children(space->pid);
     FOR_EACH (child, children)
-        if (syscall(SYS_kcmp, space->tasks[0]->tid, *child, KCMP_VM, 0, 0) == 0)
+        if (proc_share_memory(space->tasks[0]->tid, *child))
             seize_threads(space, *child);
     arrfree(children);
     return arrlenu(space->tasks) > before;

@@ -13,6 +13,7 @@ static bool is_patch(const struct change *change)
 
 void journal_add(struct journal *journal, int memory, struct change change)
 {
+    change.owner = journal->log;
     arrput(journal->changes, change);
     if (!journal->log)
         return;

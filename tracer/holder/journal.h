@@ -19,6 +19,7 @@ enum change_type {
 struct change {
     uint64_t type, address, size;
     uint64_t way_out; /* of a landing */
+    uint64_t owner;   /* the same for all that one set of probes is made of; 0 for breakpoints */
     uint8_t old[PATCH_MOST], new[PATCH_MOST];
 };
 

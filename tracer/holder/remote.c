@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/rseq.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -57,6 +58,24 @@ static bool get_past_seccomp(struct remote *remote)
                 "--ignore-seccomp");
 }
 
+/*
+ * The kernel forgets a restartable sequence once the thread has run code outside it, such as ours.
+ * So the thread goes on from the abort handler, as it would after any other interruption.
+ */
+static void abort_restartable_sequence(const struct task *task, struct registers *registers)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    uint64_t address;
+    struct rseq_cs sequence;
+    int memory = task->space->memory;
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, task->tid, sizeof area, &area) > 0 &&
+        proc_peek(memory, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &address,
+                  sizeof address) &&
+        address && proc_peek(memory, address, &sequence, sizeof sequence) &&
+        REGISTERS_PC(registers) - sequence.start_ip < sequence.post_commit_offset)
+        REGISTERS_PC(registers) = sequence.abort_ip;
+}
+
 static bool begin(struct remote *remote)
 {
     if (remote->begun || remote->broken)
@@ -74,6 +93,7 @@ static bool begin(struct remote *remote)
         remote->broken = false;
         return remote->begun = true;
     }
+    abort_restartable_sequence(task, &remote->saved);
     if (!space->syscall_code && !(space->syscall_code = find_spare_code(task)))
         return FAIL(&remote->error, "its code has no spare bytes to make a system call from");
     remote->code = space->syscall_code;

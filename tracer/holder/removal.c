@@ -61,6 +61,43 @@ static enum need vacate(struct space *space)
     return most;
 }
 
+static void unmap_regions(struct space *space)
+{
+    const struct change *changes = space->journal.changes;
+    struct remote remote = {.task = space_held_task(space)};
+    /* The last first, so that the core, which holds the log, outlasts what that lists. */
+    for (ptrdiff_t i = arrlen(changes) - 1; i >= 0; i--)
+        if (regions_is_there(space, &changes[i]))
+            REMOTE_CALL(&remote, SYS_munmap, changes[i].address, changes[i].size);
+    remote_end(&remote);
+}
+
+/* What one recording had to leave behind must not keep the regions of every later one mapped. */
+static void unmap_unneeded(struct space *space)
+{
+    struct journal all = space->journal;
+    FOR_EACH (first, all.changes) {
+        bool seen = first->type < CHANGE_REGION;
+        for (const struct change *earlier = all.changes; earlier < first; earlier++)
+            seen |= earlier->type >= CHANGE_REGION && earlier->owner == first->owner;
+        if (seen)
+            continue;
+        space->journal = (struct journal){0};
+        FOR_EACH (change, all.changes)
+            if (change->owner == first->owner || change->type == CHANGE_LANDING)
+                arrput(space->journal.changes, *change);
+        if (space_held_task(space) && vacate(space) == NEEDS_NOTHING && bypass_returns(space))
+            unmap_regions(space);
+        journal_clear(&space->journal);
+    }
+    space->journal = all;
+    size_t kept = 0;
+    FOR_EACH (change, all.changes)
+        if (change->type < CHANGE_REGION || regions_is_there(space, change))
+            all.changes[kept++] = *change;
+    arrsetlen(space->journal.changes, kept);
+}
+
 bool removal_run(struct space *space, bool last_try)
 {
     struct journal *journal = &space->journal;
@@ -75,6 +112,8 @@ bool removal_run(struct space *space, bool last_try)
 
     enum need need = vacate(space);
     if (need != NEEDS_NOTHING || !bypass_returns(space)) {
+        if (last_try)
+            unmap_unneeded(space);
         if (last_try && need != NEEDS_LANDINGS_TOO) {
             bypass_landings(space);
             journal_restore(journal, space->memory, CHANGE_LANDING);
@@ -82,12 +121,7 @@ bool removal_run(struct space *space, bool last_try)
         return false;
     }
     journal_restore(journal, space->memory, CHANGE_LANDING);
-    /* The last first, so that the core, which holds the log, outlasts what that lists. */
-    struct remote remote = {.task = space_held_task(space)};
-    for (ptrdiff_t i = arrlen(journal->changes) - 1; i >= 0; i--)
-        if (regions_is_there(space, &journal->changes[i]))
-            REMOTE_CALL(&remote, SYS_munmap, journal->changes[i].address, journal->changes[i].size);
-    remote_end(&remote);
+    unmap_regions(space);
     journal_clear(journal);
     return true;
 }

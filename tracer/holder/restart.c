@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "tracer/holder/seccomp.h"
 #include "tracer/holder/state.h"
 #include "tracer/proc.h"
 
@@ -20,6 +21,11 @@ static const struct timed_call {
     {SYS_io_getevents, 5, false, 0},
     {SYS_rt_sigtimedwait, 3, false, -EAGAIN},
     {SYS_semtimedop, 4, false, -EAGAIN},
+    /* The kernel resumes these by itself, unless restart_syscall is forbidden. */
+    {SYS_poll, 3, true, 0},
+    {SYS_nanosleep, 1, false, 0},
+    {SYS_clock_nanosleep, 3, false, 0},
+    {SYS_futex, 4, false, -ETIMEDOUT},
 };
 
 /* Negative if it has none. */
@@ -56,12 +62,19 @@ static bool is_time_up(struct task *task, const struct timed_call *call,
     return up;
 }
 
+static bool may_resume(const struct task *task)
+{
+    return !task->space->filtered ||
+           seccomp_judge(task->tid, (struct seccomp_data){.nr = SYS_restart_syscall}) ==
+               VERDICT_ALLOWED;
+}
+
 bool restart_interrupted_call(struct task *task, struct registers *registers)
 {
     long number = REGISTERS_SYSCALL(registers), error = -(long)REGISTERS_RESULT(registers);
-    /* close has done its work even when it fails so. A filter may not allow restart_syscall. */
+    /* close has done its work even when it fails so. */
     if (number < 0 || number == SYS_close ||
-        !(error == EINTR || (error == ERESTART_RESTARTBLOCK && task->space->filtered)))
+        !(error == EINTR || (error == ERESTART_RESTARTBLOCK && !may_resume(task))))
         return false;
     /* If a handler does run, the kernel turns this back into EINTR. */
     long result = -ERESTARTNOHAND;

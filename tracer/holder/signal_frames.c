@@ -15,13 +15,14 @@ struct stretch {
     uint64_t start, end;
 };
 
-/* Thread libraries put the thread pointer just above the stack. */
+/* Thread libraries put the thread pointer just above the stack. Any thread may have forked. */
 static bool is_own_stack(const struct task *task, const struct registers *registers,
                          const struct mapping *stack)
 {
     uint64_t top = REGISTERS_THREAD_POINTER(registers);
     return strcmp(stack->path, "[stack]") == 0 ||
-           (task->tid != task->tgid && top >= stack->start && top < stack->end);
+           ((task->tid != task->tgid || task->space->origin == SPACE_FORKED) &&
+            top >= stack->start && top < stack->end);
 }
 
 static struct stretch stack_above(const struct task *task, const struct registers *registers,
@@ -44,9 +45,9 @@ static void search(int memory, struct stretch stack, struct signal_frame **frame
         ssize_t count = pread(memory, words, size, (off_t)at) / 8;
         for (ssize_t i = 1; i - 1 + FRAME_WORDS <= count; i++)
             if (registers_is_signal_pc(words + i))
-                arrput(*frames, ((struct signal_frame){.sp = words[i - 1],
-                                                       .pc = words[i],
-                                                       .pc_at = at + 8 * (uint64_t)i}));
+                arrput(*frames,
+                       ((struct signal_frame){
+                           .sp = words[i - 1], .pc = words[i], .pc_at = at + 8 * (uint64_t)i}));
     }
 }
 

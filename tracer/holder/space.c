@@ -80,7 +80,10 @@ static void end_hold(struct space *space)
 
 static void let_go(struct space *space)
 {
-    for (struct task *task; (task = space_held_task(space));) {
+    for (ptrdiff_t i = arrlen(space->tasks) - 1; i >= 0; i--) {
+        struct task *task = space->tasks[i];
+        if (task->state != TASK_HELD)
+            continue;
         /* This fails for a task that has been killed, which we must then still reap. */
         if (ptrace(PTRACE_DETACH, task->tid, NULL, NULL) == 0)
             task_free(space->holder, task);
@@ -97,8 +100,10 @@ static void let_go(struct space *space)
 /* Returns false if threads are in our code, and have been given a moment to leave it. */
 static bool clean(struct space *space)
 {
-    bool last_try =
-        ++space->removal_tries == REMOVAL_TRIES || space_held_task(space)->group_stopped;
+    /* A child that is to be recorded would allocate unseen meanwhile. */
+    bool last_try = ++space->removal_tries == REMOVAL_TRIES ||
+                    space_held_task(space)->group_stopped ||
+                    (space->origin == SPACE_FORKED && !(space->wants & WANT_DETACH));
     if (removal_run(space, last_try) || last_try) {
         space->removal_tries = 0;
         return true;
@@ -147,8 +152,9 @@ static void settle(struct space *space)
 
 static bool all_are_held(const struct space *space)
 {
-    FOR_EACH (task, space->tasks)
-        if ((*task)->state == TASK_RUNNING)
+    /* They are served from the first on. */
+    for (ptrdiff_t i = arrlen(space->tasks) - 1; i >= 0; i--)
+        if (space->tasks[i]->state == TASK_RUNNING)
             return false;
     return space_held_task(space);
 }
@@ -176,7 +182,7 @@ bool space_advance(struct space *space)
             space->wants |= WANT_DETACH;
         if (space->wants && !space->holding && may_begin_hold(space)) {
             space->holding = true;
-            space->held_since = clock_now();
+            space->held_since = space->last_stop_at = clock_now();
             space->retry_at = 0;
             interrupt_all(space);
         }
@@ -193,7 +199,9 @@ bool space_advance(struct space *space)
 
 void space_check_hold(struct space *space, int64_t now)
 {
-    if (!space->holding || space->cleaned || now - space->held_since < HOLD_PATIENCE)
+    /* The one task of a new space keeps no other waiting, and must not run as it is. */
+    bool is_new = space->origin != SPACE_ATTACHED && space->memory < 0;
+    if (!space->holding || space->cleaned || is_new || now - space->last_stop_at < HOLD_PATIENCE)
         return;
     for (ptrdiff_t i = arrlen(space->tasks) - 1; i >= 0; i--) {
         struct task *task = space->tasks[i];

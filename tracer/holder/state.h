@@ -59,7 +59,8 @@ struct space {
     unsigned wants;
     bool holding;
     int64_t held_since; /* the start of this hold */
-    int64_t retry_at;   /* while it wants something and is not holding */
+    int64_t last_stop_at;
+    int64_t retry_at; /* while it wants something and is not holding */
     int removal_tries;
     int exit_status;
     int64_t ended_at;

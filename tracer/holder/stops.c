@@ -52,6 +52,7 @@ static void on_event_stop(struct task *task)
     if (registers_get(task->tid, &registers) && restart_interrupted_call(task, &registers))
         registers_set(task->tid, &registers);
     task->state = TASK_HELD;
+    task->space->last_stop_at = clock_now();
     task_announce(task);
     if (!space_is_gathering(task->space))
         task_release(task);
@@ -185,10 +186,11 @@ void stops_handle(struct holder *holder, const struct stop *stop)
     }
 }
 
-static struct space *find_space(struct space **spaces, pid_t pid)
+static struct space *find_space(struct space **spaces, const struct task *task, pid_t tgid)
 {
     FOR_EACH (space, spaces)
-        if ((*space)->pid == pid)
+        if ((*space)->pid == tgid ||
+            (arrlen((*space)->tasks) && proc_share_memory((*space)->tasks[0]->tid, task->tid)))
             return *space;
     return NULL;
 }
@@ -202,7 +204,7 @@ static void adopt(struct holder *holder, struct task *task)
     struct proc_status status;
     if (!proc_status(task->tid, &status))
         return;
-    struct space *home = find_space(holder->spaces, status.tgid);
+    struct space *home = find_space(holder->spaces, task, status.tgid);
     if (!home) {
         struct journal journal = {0};
         FOR_EACH (space, holder->spaces)
@@ -216,13 +218,27 @@ static void adopt(struct holder *holder, struct task *task)
     place(task, home, status.tgid);
 }
 
+static bool is_report_queued(const struct holder *holder, pid_t child)
+{
+    for (size_t i = holder->next_stop; i < arrlenu(holder->stops); i++) {
+        int event = stop_event(&holder->stops[i]);
+        if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE &&
+            (pid_t)event_message(holder->stops[i].tid) == child)
+            return true;
+    }
+    return false;
+}
+
 void stops_adopt_strays(struct holder *holder, int64_t now)
 {
-    /* The parent's report may be among those that wait. */
-    for (ptrdiff_t i = 0; holder->next_stop == arrlenu(holder->stops) && i < hmlen(holder->tasks);
-         i++) {
+    bool collected = false;
+    for (ptrdiff_t i = 0; i < hmlen(holder->tasks); i++) {
         struct task *task = holder->tasks[i].value;
-        if (!task->space && now - task->born > STRAY_PATIENCE)
+        if (task->space || now - task->born <= STRAY_PATIENCE)
+            continue;
+        /* The delay may have been ours, with the parent's report waiting all along. */
+        collected = collected || wait_collect(holder);
+        if (collected && !is_report_queued(holder, task->tid))
             adopt(holder, task);
     }
 }

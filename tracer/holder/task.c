@@ -34,9 +34,12 @@ void task_free(struct holder *holder, struct task *task)
 {
     holder->engine->end_task(task);
     struct space *space = task->space;
-    for (ptrdiff_t i = space ? arrlen(space->tasks) - 1 : -1; i >= 0; i--)
-        if (space->tasks[i] == task)
+    for (ptrdiff_t i = space ? arrlen(space->tasks) - 1 : -1; i >= 0; i--) {
+        if (space->tasks[i] == task) {
             arrdelswap(space->tasks, (size_t)i);
+            break;
+        }
+    }
     if (task_find(holder, task->tid) == task)
         (void)hmdel(holder->tasks, task->tid);
     free(task);

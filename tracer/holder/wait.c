@@ -32,15 +32,38 @@ static bool peek(pid_t tid, int flags, struct stop *stop)
     return (!stop->ended && !stop_event(stop)) || reap(stop->tid, WNOHANG, stop);
 }
 
+static bool has_queued(const struct holder *holder)
+{
+    return holder->next_stop < arrlenu(holder->stops);
+}
+
+/* Asking for any task's stop takes time for each task there is, and asking for one's does not. */
+static void ask_each(struct holder *holder, bool only_interrupted)
+{
+    struct stop stop;
+    for (ptrdiff_t i = 0; i < hmlen(holder->tasks); i++) {
+        const struct task *task = holder->tasks[i].value;
+        if ((task->interrupted || !only_interrupted) &&
+            (holder->options->fast ? peek : reap)(task->tid, WNOHANG, &stop))
+            arrput(holder->stops, stop);
+    }
+}
+
+bool wait_collect(struct holder *holder)
+{
+    if (has_queued(holder))
+        return false;
+    ask_each(holder, false);
+    return true;
+}
+
 /* A stop that is only looked at hides those behind it, so now and then each task is asked. */
 static bool peek_fairly(struct holder *holder, struct stop *stop)
 {
     if (++holder->peeks < LEAST_PEEKS_PER_ROUND + hmlenu(holder->tasks))
         return peek(0, 0, stop);
     holder->peeks = 0;
-    for (ptrdiff_t i = 0; i < hmlen(holder->tasks); i++)
-        if (peek(holder->tasks[i].key, WNOHANG, stop))
-            arrput(holder->stops, *stop);
+    wait_collect(holder);
     return false;
 }
 
@@ -61,17 +84,23 @@ static bool reap_eagerly(struct holder *holder, struct stop *stop)
 
 bool wait_next(struct holder *holder, struct stop *stop)
 {
-    if (holder->next_stop < arrlenu(holder->stops)) {
+    if (!has_queued(holder)) {
+        if (holder->next_stop)
+            arrdeln(holder->stops, 0, holder->next_stop);
+        holder->next_stop = 0;
+        if (hmlen(holder->tasks) > MOST_POLLED_TASKS)
+            ask_each(holder, true);
+    }
+    if (has_queued(holder)) {
         *stop = holder->stops[holder->next_stop++];
         return true;
     }
-    if (holder->next_stop)
-        arrdeln(holder->stops, 0, holder->next_stop);
-    holder->next_stop = 0;
     if (holder->options->fast)
         return peek_fairly(holder, stop);
     if (!reap_eagerly(holder, stop))
         return false;
+    if (hmlen(holder->tasks) > MOST_POLLED_TASKS)
+        ask_each(holder, true);
     /* The kernel always offers the same tasks first, so all that wait now are taken together. */
     for (struct stop more; hmlen(holder->tasks) > 1 && reap(0, WNOHANG, &more);)
         arrput(holder->stops, more);

@@ -1,15 +1,12 @@
-#include "tracer/fast/seccomp.h"
+#include "tracer/holder/seccomp.h"
 
 #include <linux/audit.h>
 #include <linux/filter.h>
-#include <linux/futex.h>
-#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "common/memory.h"
-#include "tracer/proc.h"
+#include "tracer/arch/cpu.h"
 
 static bool is_true(const struct sock_filter *jump, uint32_t value, uint32_t operand)
 {
@@ -39,31 +36,15 @@ static uint32_t run_filter(const struct sock_filter *step, const struct seccomp_
     }
 }
 
-static bool filters_allow_probe(pid_t tid)
+enum verdict seccomp_judge(pid_t tid, struct seccomp_data call)
 {
-    static const struct seccomp_data calls[] = {
-        {.nr = SYS_futex, .arch = CPU_AUDIT_ARCH, .args = {0, FUTEX_WAIT}},
-        {.nr = SYS_futex, .arch = CPU_AUDIT_ARCH, .args = {0, FUTEX_WAKE}},
-        {.nr = SYS_rt_sigprocmask, .arch = CPU_AUDIT_ARCH, .args = {UINT64_MAX}},
-    };
     AUTO_FREE struct sock_filter *program = xcalloc(BPF_MAXINSNS, sizeof *program);
-    for (long index = 0; ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, program) > 0; index++) {
-        for (size_t i = 0; i < COUNT_OF(calls); i++) {
-            uint32_t action = run_filter(program, &calls[i]);
-            if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
-                return false;
-        }
+    long index = 0;
+    call.arch = CPU_AUDIT_ARCH;
+    for (; ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, program) > 0; index++) {
+        uint32_t action = run_filter(program, &call);
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+            return VERDICT_FORBIDDEN;
     }
-    return true;
-}
-
-bool seccomp_check(const struct task *task, struct error *error)
-{
-    struct proc_status status;
-    if (task->space->holder->options->ignore_seccomp || !proc_status(task->tid, &status) ||
-        !status.seccomp_mode ||
-        (status.seccomp_mode == SECCOMP_MODE_FILTER && filters_allow_probe(task->tid)))
-        return true;
-    return FAIL(error, "its seccomp filter forbids futex or rt_sigprocmask, which a probe calls; "
-                       "record without --fast and --sample");
+    return index ? VERDICT_ALLOWED : VERDICT_UNKNOWN;
 }

@@ -1,0 +1,115 @@
+/* Usage: spawners SCENARIO. Programs that make children from busy threads. */
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+
+#include "tests/targets/target.h"
+
+enum { SPAWNING_THREADS = 16, CHILDREN = 10, CHILD_BLOCKS = 1000 };
+
+static atomic_bool done;
+
+static FRAME void allocate(void)
+{
+    free(keep(malloc(64)));
+}
+
+static void *allocate_until_done(void *unused)
+{
+    while (!done)
+        free(keep(malloc(32)));
+    return unused;
+}
+
+static void *spawn_until_done(void *unused)
+{
+    for (pid_t child; !done; check_child_succeeds(child))
+        CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, environ) == 0);
+    return unused;
+}
+
+static void *fork_until_done(void *unused)
+{
+    for (pid_t child; !done; check_child_succeeds(child)) {
+        if ((child = fork()) == 0) {
+            allocate();
+            _exit(0);
+        }
+    }
+    return unused;
+}
+
+static void keep_making_children(void *(*make)(void *))
+{
+    pthread_t threads[SPAWNING_THREADS + 1];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        CHECK(pthread_create(&threads[i], NULL, i ? make : allocate_until_done, NULL) == 0);
+    while (wait_for_test())
+        allocate();
+    done = true;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void keeps_spawning(void)
+{
+    keep_making_children(spawn_until_done);
+}
+
+static void keeps_forking(void)
+{
+    keep_making_children(fork_until_done);
+}
+
+static FRAME void work_in_child(void)
+{
+    for (int i = 0; i < CHILD_BLOCKS; i++)
+        free(keep(malloc(10)));
+}
+
+static void *allocate_then_fork(void *unused)
+{
+    allocate_until_done(NULL);
+    for (int i = 0; i < CHILDREN; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            work_in_child();
+            _exit(0);
+        }
+        check_child_succeeds(child);
+    }
+    return unused;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static void forks_from_a_signalled_thread(void)
+{
+    signal(SIGUSR1, do_nothing);
+    while (wait_for_test()) {
+        pthread_t thread;
+        done = false;
+        CHECK(pthread_create(&thread, NULL, allocate_then_fork, NULL) == 0);
+        for (int i = 0; i < 200; i++) {
+            usleep(200);
+            pthread_kill(thread, SIGUSR1);
+        }
+        done = true;
+        pthread_join(thread, NULL);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"spawns", keeps_spawning},
+        {"forks", keeps_forking},
+        {"signalled", forks_from_a_signalled_thread},
+    };
+    CHECK(argc == 2);
+    return RUN_SCENARIO(scenarios, argv[1]);
+}
