@@ -3,24 +3,61 @@
 # shellcheck source=tests/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
-server=(redis-server --port 0 --unixsocket redis.sock --save '')
+# Usage: serve SOCKET REQUESTS [TRACER...]. Starts a server, and warms it up with that many.
+serve() {
+    rm -f "$1" heaptrack.*
+    "${@:3}" redis-server --port 0 --unixsocket "$1" --save '' >"$1.log" 2>&1 &
+    until redis-cli -s "$1" ping &>/dev/null; do
+        kill -0 $!
+        sleep 0.05
+    done
+    load "$1" "$2" >/dev/null
+}
+
+# Usage: load SOCKET REQUESTS. Prints the throughput and the 99th percentile.
+load() {
+    redis-benchmark -s "$1" --csv -t set -r 100000 -d 100 -n "$2" |
+        awk -F'"' 'END { print $4, $14 }'
+}
+
+# Usage: shut_down SOCKET...
+shut_down() {
+    local socket
+    for socket; do
+        redis-cli -s "$socket" shutdown nosave
+    done
+    wait
+}
 
 # Usage: measure SERIES REQUESTS [TRACER...]
 measure() {
-    local job throughput p99 load=(redis-benchmark -s redis.sock --csv -t set -r 100000 -d 100)
-    rm -f redis.sock heaptrack.*
-    "${@:3}" "${server[@]}" >server.log 2>&1 &
-    job=$!
-    until redis-cli -s redis.sock ping &>/dev/null; do
-        kill -0 $job
-        sleep 0.05
-    done
-    "${load[@]}" -n $(($2 / 10)) >/dev/null
-    IFS=, read -r _ throughput _ _ _ _ p99 _ < <("${load[@]}" -n "$2" | tail -n 1 | tr -d '"')
-    redis-cli -s redis.sock shutdown nosave
-    wait $job
+    local throughput p99
+    serve redis.sock $(($2 / 10)) "${@:3}"
+    read -r throughput p99 < <(load redis.sock "$2")
+    shut_down redis.sock
     note "$1" "$throughput"
     note "$1_p99" "$p99"
+}
+
+# Whole runs drift by a fifth on a shared machine, so a few percent show only in many short turns.
+# The control, a second untraced server, shows how much of the drift is left.
+take_turns() {
+    local turn server order=(untraced sampled control)
+    local -A speed
+    serve untraced $((requests / 10))
+    serve sampled $((requests / 10)) record --sample 512K --
+    serve control $((requests / 10))
+    for ((turn = 0; turn < 60; turn++)); do
+        for server in "${order[@]}"; do
+            read -r "speed[$server]" _ < <(load "$server" $((requests / 40)))
+        done
+        for server in sampled control; do
+            note "${server}_loss" \
+                "$(calculate "100 - 100 * ${speed[$server]} / ${speed[untraced]}")"
+        done
+        order=("${order[@]:1}" "${order[0]}")
+    done
+    shut_down "${order[@]}"
 }
 
 requests=$((400000 / SHRINK))
@@ -30,6 +67,7 @@ for ((run = 0; run < RUNS; run++)); do
     measure rows $requests record --fast --
     measure heaptrack $requests heaptrack_record
     measure breakpoint $((requests / 40)) record --
+    take_turns
 done
 
 heading "redis-server, $requests SETs from 50 clients on a Unix socket"
@@ -38,4 +76,5 @@ for series in untraced:untraced 'sampled:--sample 512K' rows:--fast heaptrack:he
     show "${series#*:}" "$(calculate "$(median "${series%%:*}") / 1000")" 'k/s'
     show '  99th percentile' "$(median "${series%%:*}_p99")" ms
 done
-show '--sample 512K, throughput lost' "$(calculate "100 - 100 * $(ratio sampled untraced)")" % '<=' 2
+show '--sample 512K, throughput lost in turns' "$(median sampled_loss)" % '<=' 2
+show '  the same for a second untraced server' "$(median control_loss)" %
