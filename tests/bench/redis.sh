@@ -3,12 +3,15 @@
 # shellcheck source=tests/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
+declare -A job_of
+
 # Usage: serve SOCKET REQUESTS [TRACER...]. Starts a server, and warms it up with that many.
 serve() {
     rm -f "$1" heaptrack.*
     "${@:3}" redis-server --port 0 --unixsocket "$1" --save '' >"$1.log" 2>&1 &
+    job_of[$1]=$!
     until redis-cli -s "$1" ping &>/dev/null; do
-        kill -0 $!
+        kill -0 "${job_of[$1]}"
         sleep 0.05
     done
     load "$1" "$2" >/dev/null
@@ -25,8 +28,8 @@ shut_down() {
     local socket
     for socket; do
         redis-cli -s "$socket" shutdown nosave
+        wait "${job_of[$socket]}"
     done
-    wait
 }
 
 # Usage: measure SERIES REQUESTS [TRACER...]
