@@ -36,9 +36,8 @@ bool core_may_run(const struct task *task, struct error *error)
     if (task->space->holder->options->ignore_seccomp || !proc_status(task->tid, &status) ||
         !status.seccomp_mode)
         return true;
-    bool forbidden = status.seccomp_mode != SECCOMP_MODE_FILTER;
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        forbidden |= seccomp_judge(task->tid, calls[i]) == VERDICT_FORBIDDEN;
+    bool forbidden = status.seccomp_mode != SECCOMP_MODE_FILTER ||
+                     seccomp_judge(task->tid, calls, COUNT_OF(calls)) == VERDICT_FORBIDDEN;
     return !forbidden ||
            FAIL(error, "its seccomp filter forbids futex or rt_sigprocmask, which a probe calls; "
                        "record without --fast and --sample");

@@ -65,7 +65,7 @@ static bool is_time_up(struct task *task, const struct timed_call *call,
 static bool may_resume(const struct task *task)
 {
     return !task->space->filtered ||
-           seccomp_judge(task->tid, (struct seccomp_data){.nr = SYS_restart_syscall}) ==
+           seccomp_judge(task->tid, &(struct seccomp_data){.nr = SYS_restart_syscall}, 1) ==
                VERDICT_ALLOWED;
 }
 

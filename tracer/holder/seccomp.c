@@ -36,15 +36,18 @@ static uint32_t run_filter(const struct sock_filter *step, const struct seccomp_
     }
 }
 
-enum verdict seccomp_judge(pid_t tid, struct seccomp_data call)
+enum verdict seccomp_judge(pid_t tid, const struct seccomp_data *calls, size_t count)
 {
     AUTO_FREE struct sock_filter *program = xcalloc(BPF_MAXINSNS, sizeof *program);
     long index = 0;
-    call.arch = CPU_AUDIT_ARCH;
     for (; ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, program) > 0; index++) {
-        uint32_t action = run_filter(program, &call);
-        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
-            return VERDICT_FORBIDDEN;
+        for (size_t i = 0; i < count; i++) {
+            struct seccomp_data call = calls[i];
+            call.arch = CPU_AUDIT_ARCH;
+            uint32_t action = run_filter(program, &call);
+            if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+                return VERDICT_FORBIDDEN;
+        }
     }
     return index ? VERDICT_ALLOWED : VERDICT_UNKNOWN;
 }

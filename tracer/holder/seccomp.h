@@ -7,5 +7,8 @@
 
 enum verdict { VERDICT_ALLOWED, VERDICT_FORBIDDEN, VERDICT_UNKNOWN };
 
-/* For a stopped thread that is under seccomp. Reading its filters takes CAP_SYS_ADMIN. */
-enum verdict seccomp_judge(pid_t tid, struct seccomp_data call);
+/*
+ * Forbidden if any of the calls is. For a stopped thread that is under seccomp; reading its filters
+ * takes CAP_SYS_ADMIN.
+ */
+enum verdict seccomp_judge(pid_t tid, const struct seccomp_data *calls, size_t count);
