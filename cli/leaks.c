@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "cli/suppressions.h"
 #include "common/containers.h"
+#include "common/lines.h"
 #include "common/units.h"
 
 struct settings {
@@ -107,7 +108,7 @@ static int run(int argc, char **argv)
         ok = ok && suppressions_read(*path, &report.patterns, &error);
     int status = ok ? find_and_write(argv[first], filter, &report) : command_fail(&error);
     arrfree(settings.suppressions);
-    suppressions_free(report.patterns);
+    lines_free(report.patterns);
     return status;
 }
 

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "common/containers.h"
-#include "common/lines.h"
 
 enum { LARGEST_FILE = 1024 * 1024 };
 
@@ -126,11 +125,6 @@ bool suppressions_read(const char *path, char ***patterns, struct error *error)
     if (size > LARGEST_FILE)
         return FAIL(error, "cannot read suppressions from %s: it is over 1 MiB", path);
     return suppressions_parse(path, bytes, size, patterns, error);
-}
-
-void suppressions_free(char **patterns)
-{
-    lines_free(patterns);
 }
 
 bool suppressions_match(const char *pattern, const char *text)

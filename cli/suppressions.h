@@ -7,13 +7,12 @@
 
 /*
  * Each appends the file's patterns, less those already there, to the stb_ds array `*patterns`.
- * The text is UTF-8 or UTF-16, with any line ends; `name` is for messages.
+ * The text is UTF-8 or UTF-16, with any line ends; `name` is for messages. The
+ * caller frees the array with lines_free.
  */
 bool suppressions_read(const char *path, char ***patterns, struct error *error);
 bool suppressions_parse(const char *name, const char *bytes, size_t size, char ***patterns,
                         struct error *error);
-
-void suppressions_free(char **patterns);
 
 /* Whether `text` contains `pattern`, in which * is any text, and ^ and $ tie it to an end. */
 bool suppressions_match(const char *pattern, const char *text);

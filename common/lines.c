@@ -1,18 +1,15 @@
 #include "common/lines.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "common/containers.h"
 
 void lines_extend(char **line, const char *format, ...)
 {
     AUTO_FREE char *old = *line;
-    AUTO_FREE char *more = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&more, format, arguments) < 0)
-        abort();
+    AUTO_FREE char *more = xvformat(format, arguments);
     va_end(arguments);
     *line = xformat("%s%s", old ? old : "", more);
 }

@@ -1,6 +1,5 @@
 #include "common/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,14 +29,19 @@ char *xstrdup(const char *text)
     return checked(strdup(text));
 }
 
-char *xformat(const char *format, ...)
+char *xvformat(const char *format, va_list arguments)
 {
     char *text;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xformat(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvformat(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void memory_free_at(void *pointer_to_pointer)

@@ -1,6 +1,7 @@
 /* Allocation that cannot fail, and cleanup at the end of a scope. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 /* Each ends the process when memory runs out. The caller frees the result. */
@@ -8,6 +9,8 @@ __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xrealloc(void *old, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *xformat(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *xvformat(const char *format,
+                                                                      va_list arguments);
 
 void memory_free_at(void *pointer_to_pointer);
 void memory_close_at(const int *fd);

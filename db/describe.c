@@ -13,10 +13,10 @@ const char *describe_heading(enum metric metric)
     return headings[metric];
 }
 
-static struct units_text prefixed(const char *first, const char *second, struct units_text text)
+struct units_text describe_amount(bool estimated, const char *sign, struct units_text text)
 {
     struct units_text out;
-    snprintf(out.text, sizeof out.text, "%s%s%.28s", first, second, text.text);
+    snprintf(out.text, sizeof out.text, "%s%s%.28s", estimated ? "~" : "", sign, text.text);
     return out;
 }
 
@@ -45,8 +45,8 @@ struct units_text describe_figure(const struct profile *profile, const struct fi
         return (struct units_text){"-"};
     if (metric == METRIC_FIRST)
         return units_time(value);
-    return prefixed(profile->estimated ? "~" : "", plus_sign(profile, value),
-                    is_size(metric) ? units_size(value) : units_count(value));
+    return describe_amount(profile->estimated, plus_sign(profile, value),
+                           is_size(metric) ? units_size(value) : units_count(value));
 }
 
 /* At most five characters. */
@@ -76,8 +76,8 @@ struct units_text describe_figure_briefly(const struct profile *profile,
     if (is_unknown(profile, value, metric))
         return (struct units_text){"-"};
     if (metric != METRIC_FIRST)
-        return prefixed(profile->estimated ? "~" : "", value < 0 ? "-" : plus_sign(profile, value),
-                        abbreviate(figures_weight(figures, metric), is_size(metric)));
+        return describe_amount(profile->estimated, value < 0 ? "-" : plus_sign(profile, value),
+                               abbreviate(figures_weight(figures, metric), is_size(metric)));
     struct units_text time = units_time(value);
     char *space = strchr(time.text, ' ');
     if (space)

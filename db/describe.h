@@ -7,6 +7,9 @@
 /* "PEAK", "LIVE" and so on. */
 const char *describe_heading(enum metric metric);
 
+/* The text after its sign, and after a ~ if it is an estimate. */
+struct units_text describe_amount(bool estimated, const char *sign, struct units_text text);
+
 /* Such as "1.5 MiB", "~1,200" or "+3.0 KiB", and "-" for what the profile cannot know. */
 struct units_text describe_figure(const struct profile *profile, const struct figures *figures,
                                   enum metric metric);

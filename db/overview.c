@@ -1,12 +1,11 @@
 #include "db/overview.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "common/containers.h"
 #include "common/lines.h"
-#include "common/units.h"
+#include "db/describe.h"
 #include "db/names.h"
 #include "db/table.h"
 
@@ -73,26 +72,19 @@ void overview_coverage(const struct summary *summary, char ***lines)
                            units_count(summary->lost_events).text));
 }
 
-static struct units_text marked(const char *mark, struct units_text text)
-{
-    struct units_text out;
-    snprintf(out.text, sizeof out.text, "%s%.28s", mark, text.text);
-    return out;
-}
-
 static void add_total(struct table *table, const struct summary *summary,
                       const struct summary_total *total)
 {
     const struct figures *figures = &total->figures;
-    const char *mark = summary_is_estimate(summary, total->kind) ? "~" : "";
+    bool estimated = summary_is_estimate(summary, total->kind);
     const struct units_text cells[] = {
-        marked(mark, units_size(figures->peak_bytes)),
+        describe_amount(estimated, "", units_size(figures->peak_bytes)),
         units_time(total->peak_ns),
-        marked(mark, units_size(figures->live_bytes)),
-        marked(mark, units_count(figures->live_count)),
-        marked(mark, units_size(figures->bytes)),
-        marked(mark, units_count(figures->count)),
-        marked(mark, units_count(figures->temporary)),
+        describe_amount(estimated, "", units_size(figures->live_bytes)),
+        describe_amount(estimated, "", units_count(figures->live_count)),
+        describe_amount(estimated, "", units_size(figures->bytes)),
+        describe_amount(estimated, "", units_count(figures->count)),
+        describe_amount(estimated, "", units_count(figures->temporary)),
     };
     table_add(table, schema_kind_name(total->kind), false);
     for (size_t i = 0; i < COUNT_OF(cells); i++)

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "common/lines.h"
@@ -10,13 +11,11 @@
 
 void print_line(const char *format, ...)
 {
-    AUTO_FREE char *line = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
+    AUTO_FREE char *line = xvformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        abort();
+    size_t length = strlen(line);
     while (length > 0 && line[length - 1] == ' ')
         line[--length] = '\0';
     AUTO_FREE char *printable = text_printable(line);

@@ -13,14 +13,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-#include "tests/targets/target.h"
-
-static atomic_bool done;
-
-static FRAME void allocate(void)
-{
-    free(keep(malloc(64)));
-}
+#include "tests/targets/busy.h"
 
 static void *send_ignored_signals(void *victim)
 {
@@ -244,11 +237,6 @@ enum { STORM_THREADS = 8, STORM_SIGNALS = 20000 };
 static atomic_int storm_signals;
 static pthread_barrier_t storm_start;
 
-static void do_nothing(int number)
-{
-    (void)number;
-}
-
 static void *take_share_of_storm(void *unused)
 {
     int taken = 0;
@@ -277,14 +265,7 @@ static void takes_signals_in_a_storm(void)
 
 static void allocates_without_pause(void)
 {
-    pthread_t threads[4];
-    for (size_t i = 0; i < COUNT_OF(threads); i++)
-        CHECK(pthread_create(&threads[i], NULL, allocate_until_done, NULL) == 0);
-    while (wait_for_test())
-        allocate();
-    done = true;
-    for (size_t i = 0; i < COUNT_OF(threads); i++)
-        pthread_join(threads[i], NULL);
+    step_beside_threads(4, allocate_until_done, allocate_until_done);
 }
 
 static void execs_at_once(void)

@@ -2,18 +2,10 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdatomic.h>
 
-#include "tests/targets/target.h"
+#include "tests/targets/busy.h"
 
 enum { SPAWNING_THREADS = 16, CHILDREN = 10, CHILD_BLOCKS = 1000 };
-
-static atomic_bool done;
-
-static FRAME void allocate(void)
-{
-    free(keep(malloc(64)));
-}
 
 static void *allocate_until_done(void *unused)
 {
@@ -40,26 +32,14 @@ static void *fork_until_done(void *unused)
     return unused;
 }
 
-static void keep_making_children(void *(*make)(void *))
-{
-    pthread_t threads[SPAWNING_THREADS + 1];
-    for (size_t i = 0; i < COUNT_OF(threads); i++)
-        CHECK(pthread_create(&threads[i], NULL, i ? make : allocate_until_done, NULL) == 0);
-    while (wait_for_test())
-        allocate();
-    done = true;
-    for (size_t i = 0; i < COUNT_OF(threads); i++)
-        pthread_join(threads[i], NULL);
-}
-
 static void keeps_spawning(void)
 {
-    keep_making_children(spawn_until_done);
+    step_beside_threads(1 + SPAWNING_THREADS, allocate_until_done, spawn_until_done);
 }
 
 static void keeps_forking(void)
 {
-    keep_making_children(fork_until_done);
+    step_beside_threads(1 + SPAWNING_THREADS, allocate_until_done, fork_until_done);
 }
 
 static FRAME void work_in_child(void)
@@ -80,11 +60,6 @@ static void *allocate_then_fork(void *unused)
         check_child_succeeds(child);
     }
     return unused;
-}
-
-static void do_nothing(int number)
-{
-    (void)number;
 }
 
 static void forks_from_a_signalled_thread(void)

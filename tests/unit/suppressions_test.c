@@ -10,6 +10,7 @@
 
 #include "cli/suppressions.h"
 #include "common/containers.h"
+#include "common/lines.h"
 #include "tests/unit/seeded.h"
 
 /* Expects the patterns joined by '|', or the start of the message. */
@@ -27,7 +28,7 @@ static void expect(const char *bytes, size_t size, const char *expected)
         error.message[strlen(expected)] = '\0';
         assert_string_equal(error.message, expected);
     }
-    suppressions_free(patterns);
+    lines_free(patterns);
 }
 
 static void reads_files_as_people_save_them(void **state)
@@ -90,7 +91,7 @@ static void damage_gives_patterns_or_a_message(void **state)
         assert_int_equal(ok, !*error.message);
         FOR_EACH (pattern, patterns)
             assert_true(**pattern && !strpbrk(*pattern, "\r\n"));
-        suppressions_free(patterns);
+        lines_free(patterns);
     }
 }
 

@@ -36,8 +36,11 @@ struct moved_code {
 bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, uint64_t to,
                struct moved_code *moved, struct error *error);
 
-/* The place at this offset in the copy, or NULL. */
-const struct code_place *code_place_at(const struct moved_code *moved, uint64_t offset);
+struct registers;
+
+/* Moves a thread that is in the copy at `copy` to the same place in the original, if it is. */
+bool code_leave_copy(const struct moved_code *moved, uint64_t copy, uint64_t original,
+                     struct registers *registers);
 
 void code_jump(uint8_t bytes[CODE_JUMP_SIZE], uint64_t from, uint64_t to);
 

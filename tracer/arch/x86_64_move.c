@@ -1,6 +1,7 @@
 /* Moves instructions to another address. */
 #include <string.h>
 
+#include "tracer/arch/registers.h"
 #include "tracer/arch/x86_64_decode.h"
 
 struct mover {
@@ -137,12 +138,18 @@ bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, u
     return !mover.too_far || FAIL(error, "there is no free address near enough to it");
 }
 
-const struct code_place *code_place_at(const struct moved_code *moved, uint64_t offset)
+bool code_leave_copy(const struct moved_code *moved, uint64_t copy, uint64_t original,
+                     struct registers *registers)
 {
-    for (int i = 0; i < moved->place_count; i++)
-        if (moved->places[i].copy == offset)
-            return &moved->places[i];
-    return NULL;
+    for (int i = 0; i < moved->place_count; i++) {
+        struct code_place place = moved->places[i];
+        if (REGISTERS_PC(registers) == copy + place.copy) {
+            REGISTERS_PC(registers) = original + place.original;
+            REGISTERS_SP(registers) += place.pushed;
+            return true;
+        }
+    }
+    return false;
 }
 
 uint64_t code_short_forward(struct code_span code)

@@ -109,10 +109,7 @@ const struct site *sites_vacate(const struct space *space, struct registers *reg
     struct sites *sites = space->engine;
     uint64_t pc = REGISTERS_PC(registers), copy = pc - pc % COPY_SIZE;
     const struct site *site = sites ? hmget(sites->by_copy, copy) : NULL;
-    const struct code_place *place = site ? code_place_at(&site->moved, pc - copy) : NULL;
-    if (!place)
+    if (!site || !code_leave_copy(&site->moved, copy, site->address, registers))
         return NULL;
-    REGISTERS_PC(registers) = site->address + place->original;
-    REGISTERS_SP(registers) += place->pushed;
-    return place->original == 0 ? site : NULL;
+    return REGISTERS_PC(registers) == site->address ? site : NULL;
 }

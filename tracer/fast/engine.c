@@ -222,15 +222,10 @@ static void vacate(struct task *task)
     struct registers registers;
     if (!probes || !registers_get(task->tid, &registers))
         return;
-    FOR_EACH (detour, probes->detours) {
-        const struct code_place *place =
-            code_place_at(&detour->moved, REGISTERS_PC(&registers) - detour->copy);
-        if (place && detour->state != DETOUR_UNLOADED) {
-            REGISTERS_PC(&registers) = detour->address + place->original;
-            REGISTERS_SP(&registers) += place->pushed;
+    FOR_EACH (detour, probes->detours)
+        if (detour->state != DETOUR_UNLOADED &&
+            code_leave_copy(&detour->moved, detour->copy, detour->address, &registers))
             registers_set(task->tid, &registers);
-        }
-    }
 }
 
 const struct engine fast_engine = {
