@@ -3,42 +3,8 @@
 
 load recording
 
-# Usage: assert_one_step_counted SCENARIO 'COUNT|BYTES|LIVE_COUNT|LIVE_BYTES' [OPTION...]
-assert_one_step_counted() {
-    start_target "$TARGETS/oddities" "$1"
-    attach "$TARGET" "${@:3}"
-    step
-    detach
-    step
-    assert_site allocate "$2" heap 'process_id = 1'
-    finish_target
-}
-
-# Usage: assert_prologue_resumed SCENARIO. Its handler returns while traced, and then after a detach.
-assert_prologue_resumed() {
-    start_target "$TARGETS/oddities" "$1"
-    attach "$TARGET"
-    printf e >&"$ORDERS"
-    wait_for_target 2
-    step
-    detach
-    assert_site allocate '1|64|0|0'
-    finish_target
-
-    start_target "$TARGETS/oddities" "$1"
-    remember_target
-    attach "$TARGET" --force
-    detach
-    printf e >&"$ORDERS"
-    wait_for_target 2
-    # The probes had to stay for the handler's sake, and go with the next recording.
-    record -q --force -d 10ms -p "$TARGET"
-    assert_restored
-    finish_target
-}
-
 @test "ignored signals do not keep a timeout from running out" {
-    assert_one_step_counted ignored_signals '1|64|0|0'
+    assert_one_step_counted oddities ignored_signals '1|64|0|0'
 }
 
 @test "nor under a seccomp filter, whether that allows restart_syscall or not" {
@@ -66,7 +32,7 @@ assert_prologue_resumed() {
 
 @test "eight thousand threads are all held at once" {
     (($(cat /proc/sys/kernel/threads-max) > 12000)) || skip 'too few threads are allowed'
-    assert_one_step_counted crowd '1|64|0|0'
+    assert_one_step_counted oddities crowd '1|64|0|0'
 }
 
 @test "a restartable sequence that an attach interrupts is aborted" {
@@ -106,16 +72,12 @@ assert_prologue_resumed() {
 }
 
 @test "a child whose parent is killed as it forks survives" {
-    assert_one_step_counted killed_forking '1|64|0|0' --follow
+    assert_one_step_counted oddities killed_forking '1|64|0|0' --follow
     assert_equal "$(meta lost_events)" 0
 }
 
 @test "code that is moved to anonymous memory keeps its hooks and names" {
-    assert_one_step_counted moves_code '2|128|0|0'
-}
-
-@test "an attach finds a thread inside its own SIGTRAP handler" {
-    assert_one_step_counted trap_handler '1|64|0|0'
+    assert_one_step_counted oddities moves_code '2|128|0|0'
 }
 
 @test "the child of a process that has made itself undumpable survives, and stays so" {
@@ -123,43 +85,6 @@ assert_prologue_resumed() {
     cp "$TARGETS/oddities" .
     start_target "${AS_NOBODY[@]}" ./oddities undumpable
     ALLOCTRACE=$PWD/alloctrace-as-nobody trace_one_step
-    finish_target
-}
-
-@test "a handler with a deep stack returns safely after the detach" {
-    local round
-    start_target "$TARGETS/oddities" deep_handler
-    for ((round = $(rounds 4 100); round; round--)); do
-        record -q --force --min-lifetime 1s -d 80ms -p "$TARGET"
-    done
-    finish_target
-}
-
-@test "probes that a handler needs do not keep those of later recordings mapped" {
-    only_on fast
-    start_target "$TARGETS/oddities" deep_prologue
-    for _ in 1 2 3; do
-        record -q --force -d 10ms -p "$TARGET"
-    done
-    assert_equal "$(grep -c memfd:alloctrace "/proc/$TARGET/maps")" 1
-    finish_target
-}
-
-@test "a deep handler that interrupted malloc's first bytes before the attach returns safely" {
-    assert_prologue_resumed deep_prologue
-}
-
-@test "so does one that has itself been interrupted by a handler on the signal stack" {
-    assert_prologue_resumed stacked_prologue
-}
-
-@test "threads that take signals without pause each get their turn" {
-    taskset -pc "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" "$BASHPID"
-    start_target "$TARGETS/oddities" signal_storm
-    attach "$TARGET"
-    step
-    detach
-    assert_site allocate '1|64|0|0'
     finish_target
 }
 

@@ -189,6 +189,17 @@ assert_sound() {
                   GROUP BY process_id, kind, address HAVING count(*) > 1' ''
 }
 
+# Usage: assert_one_step_counted PROGRAM SCENARIO 'COUNT|BYTES|LIVE_COUNT|LIVE_BYTES' [OPTION...]
+assert_one_step_counted() {
+    start_target "$TARGETS/$1" "$2"
+    attach "$TARGET" "${@:4}"
+    step
+    detach
+    step
+    assert_site allocate "$3" heap 'process_id = 1'
+    finish_target
+}
+
 # Usage: trace_one_step [OPTION...]. Records a step of TARGET, which must be none the worse for it.
 trace_one_step() {
     remember_target

@@ -13,6 +13,13 @@ static FRAME void allocate(void)
     free(keep(malloc(64)));
 }
 
+static inline void *allocate_until_done(void *unused)
+{
+    while (!done)
+        allocate();
+    return unused;
+}
+
 static inline void do_nothing(int number)
 {
     (void)number;

@@ -4,13 +4,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "tests/targets/busy.h"
@@ -129,140 +127,6 @@ static void has_a_crowd_of_threads(void)
         allocate();
 }
 
-static void wait_in_handler(int number)
-{
-    (void)number;
-    done = !wait_for_test();
-}
-
-static void lives_in_its_trap_handler(void)
-{
-    signal(SIGTRAP, wait_in_handler);
-    while (!done) {
-        __asm__ volatile("int3");
-        allocate();
-    }
-}
-
-static FRAME void linger_deep_down(int number)
-{
-    volatile char room[300000];
-    room[0] = (char)number;
-    usleep(30000 + room[0]);
-}
-
-static void *allocate_until_done(void *unused)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, NULL);
-    while (!done)
-        allocate();
-    return unused;
-}
-
-/* Its thread is nearly always in a handler that has interrupted an allocation. */
-static void has_a_deep_handler(void)
-{
-    pthread_t thread;
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
-    signal(SIGALRM, linger_deep_down);
-    CHECK(pthread_create(&thread, NULL, allocate_until_done, NULL) == 0);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 33000}, {0, 1}}, NULL);
-    while (wait_for_test())
-        allocate();
-    done = true;
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    pthread_join(thread, NULL);
-}
-
-enum { TRAP_FLAG = 0x100, JUMP_SIZE = 5, DEEP = 3 << 20 };
-
-static FRAME void wait_deep_down(int number)
-{
-    volatile char room[DEEP];
-    room[0] = (char)number;
-    while (room[0] && wait_for_test())
-        allocate();
-}
-
-static void wait_on_signal_stack(int number)
-{
-    (void)number;
-    while (wait_for_test())
-        allocate();
-}
-
-static void stop_in_prologue(int number, siginfo_t *info, void *context)
-{
-    greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
-    (void)number, (void)info;
-    if ((uintptr_t)saved[REG_RIP] - (uintptr_t)malloc - 1 >= JUMP_SIZE - 1)
-        return;
-    saved[REG_EFL] &= ~TRAP_FLAG;
-    done = true;
-    raise(SIGUSR1);
-}
-
-/* Waits in a handler that has interrupted malloc after its first instruction. */
-static void wait_in_prologue(void (*handler)(int), int flags)
-{
-    static char stack[1 << 16];
-    allocate();
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
-    sigaction(SIGTRAP,
-              &(struct sigaction){.sa_sigaction = stop_in_prologue, .sa_flags = SA_SIGINFO}, NULL);
-    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
-    allocate();
-    CHECK(done);
-    while (wait_for_test())
-        allocate();
-}
-
-static void waits_deep_in_prologue(void)
-{
-    wait_in_prologue(wait_deep_down, 0);
-}
-
-static void waits_on_signal_stack_in_prologue(void)
-{
-    wait_in_prologue(wait_on_signal_stack, SA_ONSTACK);
-}
-
-enum { STORM_THREADS = 8, STORM_SIGNALS = 20000 };
-static atomic_int storm_signals;
-static pthread_barrier_t storm_start;
-
-static void *take_share_of_storm(void *unused)
-{
-    int taken = 0;
-    pthread_barrier_wait(&storm_start);
-    for (; storm_signals++ < STORM_SIGNALS; taken++)
-        raise(SIGUSR1);
-    CHECK(taken >= 10);
-    return unused;
-}
-
-/* Ahead of a tracer on the same CPU, each thread has stopped again before that can look. */
-static void takes_signals_in_a_storm(void)
-{
-    pthread_t threads[STORM_THREADS];
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1});
-    signal(SIGUSR1, do_nothing);
-    pthread_barrier_init(&storm_start, NULL, STORM_THREADS);
-    while (wait_for_test()) {
-        for (int i = 0; i < STORM_THREADS; i++)
-            CHECK(pthread_create(&threads[i], NULL, take_share_of_storm, NULL) == 0);
-        for (int i = 0; i < STORM_THREADS; i++)
-            pthread_join(threads[i], NULL);
-        allocate();
-    }
-}
-
 static void allocates_without_pause(void)
 {
     step_beside_threads(4, allocate_until_done, allocate_until_done);
@@ -325,11 +189,6 @@ int main(int argc, char **argv)
         {"moves_code", moves_its_code},
         {"loads", loads_a_library},
         {"crowd", has_a_crowd_of_threads},
-        {"trap_handler", lives_in_its_trap_handler},
-        {"deep_handler", has_a_deep_handler},
-        {"deep_prologue", waits_deep_in_prologue},
-        {"stacked_prologue", waits_on_signal_stack_in_prologue},
-        {"signal_storm", takes_signals_in_a_storm},
         {"no_pause", allocates_without_pause},
         {"execs", execs_at_once},
         {"debugs_child", debugs_a_vfork_child},

@@ -7,7 +7,8 @@
 
 enum { SPAWNING_THREADS = 16, CHILDREN = 10, CHILD_BLOCKS = 1000 };
 
-static void *allocate_until_done(void *unused)
+/* At a site of its own, since the tests count the blocks of allocate(). */
+static void *churn_until_done(void *unused)
 {
     while (!done)
         free(keep(malloc(32)));
@@ -34,12 +35,12 @@ static void *fork_until_done(void *unused)
 
 static void keeps_spawning(void)
 {
-    step_beside_threads(1 + SPAWNING_THREADS, allocate_until_done, spawn_until_done);
+    step_beside_threads(1 + SPAWNING_THREADS, churn_until_done, spawn_until_done);
 }
 
 static void keeps_forking(void)
 {
-    step_beside_threads(1 + SPAWNING_THREADS, allocate_until_done, fork_until_done);
+    step_beside_threads(1 + SPAWNING_THREADS, churn_until_done, fork_until_done);
 }
 
 static FRAME void work_in_child(void)
@@ -50,7 +51,7 @@ static FRAME void work_in_child(void)
 
 static void *allocate_then_fork(void *unused)
 {
-    allocate_until_done(NULL);
+    churn_until_done(NULL);
     for (int i = 0; i < CHILDREN; i++) {
         pid_t child = fork();
         if (child == 0) {
