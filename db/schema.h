@@ -15,6 +15,12 @@ enum stack_root { STACK_WHOLE = 0, STACK_CUT_BY_DEPTH = -1, STACK_CUT_BY_UNWIND 
 
 enum kind { KIND_HEAP, KIND_MMAP, KIND_CUSTOM, KIND_COUNT };
 
+/* Mappings are few, and are freed in parts, so each is recorded even when the rest is sampled. */
+static inline bool schema_is_sampled(int64_t sample_bytes, enum kind kind)
+{
+    return sample_bytes && kind != KIND_MMAP;
+}
+
 /* The value of a `kind` column. */
 const char *schema_kind_name(enum kind kind);
 

@@ -82,8 +82,8 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
     const struct core *core = &probes->core;
     uint64_t lanes = hook.kind == KIND_CUSTOM ? offsetof(struct probe_state, lanes[1])
                                               : offsetof(struct probe_state, lanes[0]);
-    bool sampled = space->holder->options->sample_bytes && hook.role == ROLE_ALLOCATOR &&
-                   hook.kind != KIND_MMAP;
+    bool sampled = hook.role == ROLE_ALLOCATOR &&
+                   schema_is_sampled(space->holder->options->sample_bytes, hook.kind);
     return (struct probe_site){.state = (struct probe_state *)core->state,
                                .enter = core->code + PROBE_CODE_ENTER,
                                .lanes = (struct probe_lane *)(core->state + lanes),
