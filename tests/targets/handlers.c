@@ -36,20 +36,16 @@ static void *signal_in_turn(void *threads)
     return NULL;
 }
 
-/* So many are in a handler that has interrupted an allocation that some are at any given place. */
+/* With this many handlers, an attach soon meets one that interrupted an allocator's first bytes. */
 static void has_deep_handlers(void)
 {
-    pthread_t threads[LINGERERS], sender;
+    /* The sender starts after the threads that it signals, and is joined before them. */
+    pthread_t threads[1 + LINGERERS], *lingerers = threads + 1;
     signal(SIGUSR1, linger_deep_down);
     for (size_t i = 0; i < LINGERERS; i++)
-        CHECK(pthread_create(&threads[i], NULL, allocate_until_done, NULL) == 0);
-    CHECK(pthread_create(&sender, NULL, signal_in_turn, threads) == 0);
-    while (wait_for_test())
-        allocate();
-    done = true;
-    pthread_join(sender, NULL);
-    for (size_t i = 0; i < LINGERERS; i++)
-        pthread_join(threads[i], NULL);
+        CHECK(pthread_create(&lingerers[i], NULL, allocate_until_done, NULL) == 0);
+    CHECK(pthread_create(&threads[0], NULL, signal_in_turn, lingerers) == 0);
+    step_and_join(threads, COUNT_OF(threads));
 }
 
 enum { TRAP_FLAG = 0x100, JUMP_SIZE = 5, DEEP = 3 << 20 };
