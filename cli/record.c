@@ -13,7 +13,7 @@
 #include "cli/record_output.h"
 #include "common/clock.h"
 #include "common/memory.h"
-#include "tracer/self.h"
+#include "tracer/linux/self.h"
 
 /* A command that got the same signal as we did is given this long to act on it. */
 #define COMMAND_PATIENCE (500 * MILLISECOND)

@@ -8,8 +8,8 @@
 #include "cli/command.h"
 #include "common/containers.h"
 #include "common/units.h"
-#include "tracer/channel/channel.h"
-#include "tracer/hook_spec.h"
+#include "tracer/protocol/channel.h"
+#include "tracer/recorder/hooks/hook_spec.h"
 
 enum { USUAL_DEPTH = 256 };
 #define MOST_SAMPLE_BYTES (INT64_C(1) << 40)

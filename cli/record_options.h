@@ -1,7 +1,7 @@
 /* The command line of a recording. */
 #pragma once
 
-#include "tracer/options.h"
+#include "tracer/protocol/options.h"
 
 struct record_settings {
     struct trace_options trace;

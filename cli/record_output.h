@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/record_options.h"
-#include "tracer/session/session.h"
+#include "tracer/recorder/session.h"
 
 void record_print_start(const struct record_settings *settings,
                         const struct session_status *status);

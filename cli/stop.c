@@ -8,7 +8,7 @@
 #include "db/schema.h"
 #include "db/summary.h"
 #include "db/trace_file.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 #define PATIENCE (60 * SECOND)
 

@@ -3,12 +3,12 @@ PROBE_FLAGS := -O2 -fPIE -fvisibility=hidden -ffreestanding -fno-stack-protector
 	-fcf-protection=none -fno-asynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
 OBJCOPY ?= objcopy
 
-$(BUILD)/probe.bin: tracer/arch/x86_64_probe.S tracer/probe/probe.c tracer/probe/probe.ld \
-		$(wildcard $(addprefix tracer/,*.h arch/*.h channel/*.h probe/*.h))
+$(BUILD)/probe.bin: tracer/arch/x86_64/probe.S tracer/protocol/probe.c tracer/protocol/probe.ld \
+		$(wildcard $(addprefix tracer/,arch/*.h protocol/*.h capture/*.h probe/*.h))
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(PROBE_FLAGS) -nostdlib -static -Wl,--build-id=none,-e,0 \
 		-T $(filter %.ld,$^) -o $(BUILD)/probe.elf $(filter %.S %.c,$^)
 	$(OBJCOPY) -O binary -j .text $(BUILD)/probe.elf $@
 
-$(BUILD)/tracer/fast/core.o: $(BUILD)/probe.bin
-$(BUILD)/tracer/fast/core.o: FILE_FLAGS := -Wa,-I$(BUILD)
+$(BUILD)/tracer/holder/fast/core.o: $(BUILD)/probe.bin
+$(BUILD)/tracer/holder/fast/core.o: FILE_FLAGS := -Wa,-I$(BUILD)

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "tests/unit/seeded.h"
-#include "tracer/channel/receive.h"
-#include "tracer/channel/send.h"
 #include "tracer/probe/sampling.h"
+#include "tracer/protocol/receive.h"
+#include "tracer/protocol/send.h"
 
 static struct receiver receiver;
 static struct channel *shared;

@@ -7,8 +7,8 @@
 
 #include "common/containers.h"
 #include "tests/unit/seeded.h"
-#include "tracer/code/allocators.h"
-#include "tracer/hook_spec.h"
+#include "tracer/recorder/hooks/allocators.h"
+#include "tracer/recorder/hooks/hook_spec.h"
 
 static struct custom_hook *hooks;
 static struct error error;

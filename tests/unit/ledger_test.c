@@ -13,8 +13,8 @@
 
 #include "common/memory.h"
 #include "tests/unit/seeded.h"
-#include "tracer/ledger/ledger.h"
-#include "tracer/ledger/timeline.h"
+#include "tracer/recorder/ledger/ledger.h"
+#include "tracer/recorder/ledger/timeline.h"
 
 enum { ADDRESSES = 300, STACKS = 7, THREADS = 3, PAGE = 4096, BASE = 1 << 20 };
 

@@ -1,7 +1,7 @@
 /* The code that a hooked function's first instruction jumps to, in the fast engine. */
 #pragma once
 
-#include "tracer/probe/probe.h"
+#include "tracer/protocol/probe.h"
 
 enum { STUB_SIZE = 448 }; /* with the moved start of the function, which must follow it */
 enum { STUB_PASS = PROBE_SITE_DISTANCE + 8 }; /* closes its frame, and goes on to the function */

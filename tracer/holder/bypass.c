@@ -4,7 +4,7 @@
 #include "tracer/arch/registers.h"
 #include "tracer/arch/stub.h"
 #include "tracer/holder/regions.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 enum { LANDING_AT = offsetof(struct probe_site, landing.address) }; /* in a stub */
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tracer/arch/registers.h"
-#include "tracer/channel/map.h"
 #include "tracer/holder/remote.h"
+#include "tracer/protocol/map.h"
 
 struct engine {
     bool runs_untraced; /* its hooks are harmless to a task that we do not trace */

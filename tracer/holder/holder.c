@@ -19,7 +19,7 @@
 #include "tracer/holder/stops.h"
 #include "tracer/holder/talk.h"
 #include "tracer/holder/wait.h"
-#include "tracer/self.h"
+#include "tracer/linux/self.h"
 
 #define TICK (100 * MILLISECOND)
 #define QUICK_TICK (250 * MICROSECOND)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "tracer/options.h"
+#include "tracer/protocol/options.h"
 
 /* Forks it, and sets `*link` to the socket that leads there. Returns its pid, or -1. */
 pid_t holder_start(const struct trace_options *options, int *link, struct error *error);

@@ -4,13 +4,13 @@
 #include <sys/syscall.h>
 
 #include "common/containers.h"
-#include "tracer/channel/send.h"
 #include "tracer/holder/attach.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
+#include "tracer/protocol/send.h"
 
 static void refuse(struct space *space, const struct error *reason)
 {

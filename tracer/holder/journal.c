@@ -4,7 +4,7 @@
 
 #include "common/containers.h"
 #include "tracer/arch/code.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 static bool is_patch(const struct change *change)
 {

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "common/containers.h"
-#include "tracer/probe/probe.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
+#include "tracer/protocol/probe.h"
 
 enum { REGION_SIZE = 256 << 10, LOWEST_ADDRESS = 1 << 20, MAP_TRIES = 5 };
 #define STACK_ROOM (UINT64_C(64) << 20)

@@ -13,7 +13,7 @@
 #include "tracer/holder/refusal.h"
 #include "tracer/holder/task.h"
 #include "tracer/holder/wait.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 enum { SCRATCH_SIZE = 128, SYSCALL_STOP = SIGTRAP | 0x80 };
 

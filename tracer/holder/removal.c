@@ -8,8 +8,8 @@
 #include "tracer/holder/regions.h"
 #include "tracer/holder/signal_frames.h"
 #include "tracer/holder/space.h"
-#include "tracer/probe/probe.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
+#include "tracer/protocol/probe.h"
 
 void removal_find_orphans(struct space *space)
 {

@@ -7,7 +7,7 @@
 #include "common/memory.h"
 #include "tracer/holder/seccomp.h"
 #include "tracer/holder/state.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 static const struct timed_call {
     long number;

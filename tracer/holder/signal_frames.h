@@ -3,7 +3,7 @@
 
 #include "tracer/arch/registers.h"
 #include "tracer/holder/state.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 struct signal_frame {
     uint64_t sp, pc;

@@ -4,14 +4,14 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "tracer/channel/map.h"
 #include "tracer/holder/attach.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/removal.h"
 #include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
+#include "tracer/protocol/map.h"
 
 #define HOLD_PATIENCE (500 * MILLISECOND)
 enum { REMOVAL_TRIES = 24 };

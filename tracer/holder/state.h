@@ -1,11 +1,11 @@
 /* What the holder knows. Arrays and maps are stb_ds's. */
 #pragma once
 
-#include "tracer/channel/channel.h"
 #include "tracer/holder/journal.h"
 #include "tracer/holder/restart.h"
-#include "tracer/link.h"
-#include "tracer/options.h"
+#include "tracer/protocol/channel.h"
+#include "tracer/protocol/control.h"
+#include "tracer/protocol/options.h"
 
 /* A thread, or a child that shares its parent's memory. */
 struct task {

@@ -12,7 +12,7 @@
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
 #include "tracer/holder/wait.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 #define STRAY_PATIENCE (500 * MILLISECOND)
 

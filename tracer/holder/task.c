@@ -4,10 +4,10 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "tracer/channel/send.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/wait.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
+#include "tracer/protocol/send.h"
 
 struct task *task_find(struct holder *holder, pid_t tid)
 {

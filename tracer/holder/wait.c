@@ -7,7 +7,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "tracer/proc.h"
+#include "tracer/linux/proc.h"
 
 #define POLLING_TIME (50 * MICROSECOND)
 enum { MOST_POLLED_TASKS = 64, LEAST_PEEKS_PER_ROUND = 16 };

@@ -1,7 +1,7 @@
 /* A window on the probe's own stack, which never lets it read what would fault. */
 #pragma once
 
-#include "tracer/probe/probe.h"
+#include "tracer/protocol/probe.h"
 
 #define OWN_STACK_REACH (UINT64_C(256) << 20)
 

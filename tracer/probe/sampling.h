@@ -1,7 +1,7 @@
 /* Poisson sampling by bytes. The stubs take the same steps as sample_step when they pass a call. */
 #pragma once
 
-#include "tracer/probe/probe.h"
+#include "tracer/protocol/probe.h"
 
 HOT struct probe_lane *sample_lane(const struct probe_site *site, uint64_t sp)
 {

@@ -1,7 +1,7 @@
 #include "tracer/recorder/events.h"
 
 #include "common/containers.h"
-#include "tracer/recorder/plan.h"
+#include "tracer/recorder/hooks/plan.h"
 
 enum {
     LOOK_AHEAD = 12,

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "tracer/channel/send.h"
+#include "tracer/protocol/send.h"
 
 enum { STACK_SIZE = 128 << 10 };
 

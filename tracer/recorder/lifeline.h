@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tracer/channel/channel.h"
+#include "tracer/protocol/channel.h"
 
 /* Returns NULL if no thread can be started. */
 struct lifeline *lifeline_start(struct channel *shared, int wake_fd);

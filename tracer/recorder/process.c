@@ -5,7 +5,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "tracer/channel/map.h"
+#include "tracer/protocol/map.h"
 #include "tracer/recorder/events.h"
 #include "tracer/recorder/lifeline.h"
 

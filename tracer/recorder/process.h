@@ -2,12 +2,12 @@
  */
 #pragma once
 
-#include "tracer/channel/receive.h"
-#include "tracer/code/entry_points.h"
-#include "tracer/ledger/timeline.h"
-#include "tracer/link.h"
+#include "tracer/protocol/control.h"
+#include "tracer/protocol/receive.h"
+#include "tracer/recorder/hooks/entry_points.h"
+#include "tracer/recorder/ledger/timeline.h"
 #include "tracer/recorder/recorder.h"
-#include "tracer/unwind/unwinder.h"
+#include "tracer/recorder/stacks/unwinder.h"
 
 /* Its index is the hook's id. */
 struct process_hook {

@@ -1,8 +1,8 @@
 /* What all the processes of one recording share. */
 #pragma once
 
-#include "tracer/ledger/ledger.h"
-#include "tracer/unwind/stacks.h"
+#include "tracer/recorder/ledger/ledger.h"
+#include "tracer/recorder/stacks/stacks.h"
 
 /* Events carry the CPU's ticks, which are turned into nanoseconds since the recording began. */
 struct tick_clock {

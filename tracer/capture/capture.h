@@ -1,0 +1,280 @@
+/*
+ * Turns a call of a hooked function into events. Both engines use this, so they count alike.
+ * Freestanding.
+ */
+#pragma once
+
+#include <linux/mman.h>
+
+#include "db/schema.h"
+#include "tracer/capture/walk.h"
+#include "tracer/protocol/hook.h"
+
+/* One thread at one call. */
+struct capture {
+    const struct channel_view *view;
+    const struct cpu_state *cpu; /* as it was at the function's entry */
+    struct stack_window *window;
+    struct hook hook;
+    uint32_t tid;
+    uint64_t size; /* from capture_measure, for a call that allocates */
+};
+
+/* A call that a later one may turn out to be part of. */
+struct outer_call {
+    uint64_t sp, return_address;
+};
+
+/* A thread's last free. No engine sees it return. */
+struct last_free {
+    struct outer_call call;
+    uint64_t address; /* 0 once the thread has allocated, and may have been given it again */
+    uint16_t hook;
+};
+
+/* Has the recorder unwind this thread, which also publishes a rule for each frame. */
+SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
+{
+    struct send_list list = {.name = walk_mix(cpu_ticks(), capture->cpu->reg[CPU_SP])};
+    for (int i = 0; i < CPU_REGISTERS; i++)
+        send_list_add(capture->view, &list, capture->cpu->reg[i]);
+    send_list_flush(capture->view, &list);
+    return send_request(capture->view, (struct event){.op = OP_UNWIND,
+                                                      .hook = (uint16_t)kind,
+                                                      .tid = capture->tid,
+                                                      .stack = list.name});
+}
+
+HOT uint64_t *capture_known_stacks(const struct capture *capture, uint64_t hash)
+{
+    struct channel *shared = capture->view->shared;
+    return &shared
+                ->known_stacks[hash & SHARED_LOAD(shared->known_mask) & (CHANNEL_KNOWN_STACKS - 2)];
+}
+
+/* Whether the recorder has been sent the frames of this hash. */
+HOT bool capture_is_known(const struct capture *capture, uint64_t hash)
+{
+    const uint64_t *known = capture_known_stacks(capture, hash);
+    return SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash;
+}
+
+/* For a hash that is not known, from a walk that ended so. Returns the value for event.stack. */
+static __attribute__((noinline, unused)) uint64_t
+capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash)
+{
+    if (end != WALK_NEEDS_RECORDER) {
+        struct send_list list = {.name = hash};
+        uint64_t again, *known = capture_known_stacks(capture, hash);
+        end = walk_stack(capture->view, capture->cpu, capture->window, &list, &again);
+        /* They differ if the rules changed between the two walks. */
+        struct event event = {.op = OP_STACK, .address = end, .stack = hash};
+        event.size = send_list_length(&list);
+        event.flags = again == hash ? 0 : EVENT_VOID;
+        send_list_flush(capture->view, &list);
+        if (send_rare(capture->view, event) && again == hash) {
+            SHARED_STORE(known[1], SHARED_LOAD(known[0]));
+            SHARED_STORE(known[0], hash);
+            return hash;
+        }
+    }
+    return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
+}
+
+/* The value for event.stack. */
+static __attribute__((noinline, unused)) uint64_t capture_stack(const struct capture *capture)
+{
+    uint64_t hash;
+    enum walk_end end = walk_stack(capture->view, capture->cpu, capture->window, NULL, &hash);
+    return capture_is_known(capture, hash) ? hash : capture_new_stack(capture, end, hash);
+}
+
+static inline bool capture_slot_is_intact(const struct capture *capture, struct outer_call outer)
+{
+    uint64_t word;
+    return capture->cpu->reg[CPU_SP] <= outer.sp && stack_read(capture->window, outer.sp, &word) &&
+           word == outer.return_address;
+}
+
+/*
+ * Whether this call was made on behalf of `outer`. An exception or longjmp may have left `outer`
+ * with its return address still on the stack, so the frames between the two decide.
+ */
+static inline bool capture_is_inside(const struct capture *capture, struct outer_call outer)
+{
+    if (!capture_slot_is_intact(capture, outer))
+        return false;
+    const struct channel *shared = capture->view->shared;
+    struct frame frame;
+    if (!walk_begin(capture->cpu, capture->window, &frame))
+        return true;
+    for (bool asked = false; frame.sp <= outer.sp;) {
+        union rule rule = walk_rule(shared, walk_rule_mask(shared), frame.pc);
+        if (rule.type == RULE_UNKNOWN && !asked) {
+            asked = true;
+            capture_ask_recorder(capture, KIND_COUNT);
+            continue;
+        }
+        if (rule.type == RULE_SIGNAL || rule.type == RULE_OUTERMOST)
+            return false;
+        if (walk_step(rule, capture->window, &frame) != WALK_GOES_ON)
+            return true;
+    }
+    return frame.sp == outer.sp + 8;
+}
+
+HOT void capture_send(const struct capture *capture, enum event_op op, unsigned flags,
+                      uint64_t address, uint64_t size, uint64_t stack)
+{
+    struct event event = {.op = op & 15,
+                          .flags = flags & 15,
+                          .hook = capture->hook.id,
+                          .tid = capture->tid,
+                          .address = address,
+                          .size = size,
+                          .ticks = cpu_ticks(),
+                          .stack = stack};
+    if (__builtin_constant_p(op) && op <= OP_FREE)
+        send_event(capture->view, event);
+    else
+        send_rare(capture->view, event);
+}
+
+SELDOM uint64_t capture_measure_string(const struct capture *capture)
+{
+    uint64_t start = cpu_argument(capture->cpu, capture->hook.size_arg), at = start, word;
+    uint64_t most =
+        capture->hook.count_arg ? cpu_argument(capture->cpu, capture->hook.count_arg) : UINT64_MAX;
+    while (at - start < most && stack_read(capture->window, at - at % 8, &word) &&
+           ((const char *)&word)[at % 8])
+        at++;
+    return at - start + 1;
+}
+
+/* The size asked for; UINT64_MAX if the product overflows. */
+HOT uint64_t capture_measure(const struct capture *capture)
+{
+    if (__builtin_expect(capture->hook.flags & HOOK_COPIES_STRING, 0))
+        return capture_measure_string(capture);
+    uint64_t bits = capture->hook.flags & HOOK_NARROW ? UINT32_MAX : UINT64_MAX;
+    uint64_t size = cpu_argument(capture->cpu, capture->hook.size_arg) & bits;
+    if (capture->hook.count_arg &&
+        __builtin_mul_overflow(size, cpu_argument(capture->cpu, capture->hook.count_arg) & bits,
+                               &size))
+        return UINT64_MAX;
+    return size;
+}
+
+/* The block that the call gives up, or 0. */
+HOT uint64_t capture_old_block(const struct capture *capture)
+{
+    return capture->hook.free_arg ? cpu_argument(capture->cpu, capture->hook.free_arg) : 0;
+}
+
+HOT uint64_t capture_old_size(const struct capture *capture)
+{
+    return capture->hook.kind == KIND_MMAP ? cpu_argument(capture->cpu, capture->hook.free_arg + 1u)
+                                           : 0;
+}
+
+static inline bool capture_unmaps_nothing(uint64_t address, uint64_t size)
+{
+    return address % CPU_PAGE || !size || address > CPU_ADDRESS_LIMIT ||
+           size > CPU_ADDRESS_LIMIT - address;
+}
+
+/*
+ * Whether this free may be part of the last. That one's return was not seen, and if it was reached
+ * by a tail call its slot is intact again whenever the same caller runs, so this can be wrong.
+ */
+HOT bool capture_follows(const struct capture *capture, const struct last_free *last)
+{
+    return last->hook != capture->hook.id &&
+           (last->address == capture_old_block(capture) || capture->hook.kind == KIND_CUSTOM) &&
+           last->call.sp - capture->cpu->reg[CPU_SP] < CPU_PAGE &&
+           capture_is_inside(capture, last->call);
+}
+
+/* At the entry of a call that only frees. */
+HOT void capture_free(const struct capture *capture, struct last_free *last, unsigned flags,
+                      bool with_stack)
+{
+    uint64_t address = capture_old_block(capture), size = capture_old_size(capture);
+    uint64_t sp = capture->cpu->reg[CPU_SP];
+    if (!address || (capture->hook.kind == KIND_MMAP && capture_unmaps_nothing(address, size)))
+        return;
+    if (capture->hook.kind != KIND_MMAP) {
+        bool follows = capture_follows(capture, last);
+        if (follows && last->call.sp == sp && last->address == address)
+            return; /* as when operator delete jumps to free */
+        stack_read(capture->window, sp, &size);
+        if (follows && last->call.sp != sp)
+            flags |= EVENT_NESTED;
+        else
+            *last = (struct last_free){{sp, size}, address, capture->hook.id};
+    }
+    capture_send(capture, OP_FREE, flags, address, size,
+                 with_stack ? capture_stack(capture) : STACK_NONE);
+}
+
+/* The new block, or 0 if the call failed. `stored` is *arg1, for RESULT_STORED. */
+HOT uint64_t capture_new_block(const struct capture *capture, uint64_t result, uint64_t stored)
+{
+    switch (capture->hook.result) {
+    case RESULT_POINTER:
+        return result;
+    case RESULT_STORED:
+        return (uint32_t)result ? 0 : stored;
+    case RESULT_IN_PLACE:
+        return result >= capture->size ? capture_old_block(capture) : 0;
+    case RESULT_BRK:
+        return (uint32_t)result ? 0 : cpu_argument(capture->cpu, 1);
+    default:
+        return result == UINT64_MAX ? 0 : result;
+    }
+}
+
+SELDOM void capture_mapping(const struct capture *capture, uint64_t block, uint64_t stack)
+{
+    uint64_t size = capture->size, flags = cpu_argument(capture->cpu, 4);
+    if (capture->hook.result == RESULT_SBRK)
+        capture_send(capture, OP_BREAK, 0, block + size, block, stack);
+    else if (capture->hook.result == RESULT_BRK)
+        capture_send(capture, OP_BREAK, 0, block, 0, stack);
+    else if (flags & MAP_ANONYMOUS)
+        capture_send(capture, OP_ALLOC, 0, block, size, stack);
+    else if (flags & MAP_FIXED) /* a file now covers whatever was there */
+        capture_send(capture, OP_FREE, EVENT_NESTED, block, size, stack);
+}
+
+/* At the entry of an outermost call that allocates. Returns whether it is a reallocation. */
+HOT bool capture_enter(const struct capture *capture, unsigned flags, uint64_t stack)
+{
+    uint64_t old = capture_old_block(capture), size = old ? capture_old_size(capture) : 0;
+    if (!old)
+        return false;
+    /* With this flag the old pages stay mapped. */
+    if (capture->hook.result == RESULT_MREMAP && cpu_argument(capture->cpu, 4) & MREMAP_DONTUNMAP)
+        size = 0;
+    capture_send(capture, OP_RESIZE, flags, old, size, stack);
+    return true;
+}
+
+/* At its return. `wanted` is false if sampling passed over the new block. */
+HOT void capture_return(const struct capture *capture, uint64_t block, bool resizes, bool wanted,
+                        uint64_t stack)
+{
+    uint64_t size = capture->size;
+    if (resizes) {
+        bool freed = block || capture->hook.flags & HOOK_ALWAYS_FREES ||
+                     (size == 0 && capture->hook.result == RESULT_POINTER);
+        enum event_op op = block && wanted ? OP_RESIZED
+                           : freed         ? OP_RESIZE_FREED
+                                           : OP_RESIZE_FAILED;
+        capture_send(capture, op, 0, block, size, stack);
+    } else if (block && capture->hook.kind == KIND_MMAP) {
+        capture_mapping(capture, block, stack);
+    } else if (block && wanted) {
+        capture_send(capture, OP_ALLOC, 0, block, size, stack);
+    }
+}

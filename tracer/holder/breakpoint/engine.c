@@ -1,0 +1,166 @@
+/* The breakpoint engine: an int3 on each entry, and on each address that a call returns to. */
+#include "tracer/holder/engine.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "tracer/holder/breakpoint/sigtrap.h"
+#include "tracer/holder/breakpoint/thread.h"
+#include "tracer/holder/install.h"
+#include "tracer/holder/task.h"
+
+static bool open_space(struct space *space, struct remote *remote, struct channel_memory *memory,
+                       struct error *error)
+{
+    (void)remote;
+    space->engine = sites_new();
+    memory->fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return channel_create(&space->view, memory, space->holder->options, error);
+}
+
+static void close_space(struct space *space)
+{
+    sites_free(space->engine);
+    space->engine = NULL;
+}
+
+static bool hook(struct space *space, struct remote *remote, const struct message *message,
+                 struct error *error)
+{
+    struct site *site = sites_plant(space, remote, message->address, error);
+    if (site) {
+        site->is_entry = true;
+        site->hook = message->hook;
+    }
+    return site;
+}
+
+static void end_task(struct task *task)
+{
+    if (task->engine)
+        calls_destroy(&trapped_thread(task)->calls);
+    free(task->engine);
+}
+
+static void at_entry(struct task *task, struct hook hook, const struct cpu_state *cpu,
+                     uint64_t mask)
+{
+    struct calls *calls = &trapped_thread(task)->calls;
+    switch ((enum hook_role)hook.role) {
+    case ROLE_ALLOCATOR:
+        calls_enter(calls, task, hook, cpu);
+        break;
+    case ROLE_LOADER:
+        install_again(task, true);
+        break;
+    case ROLE_THROW:
+        calls_abandon(calls);
+        break;
+    case ROLE_SIGACTION:
+        sigtrap_on_sigaction(task, cpu);
+        break;
+    case ROLE_SIGMASK:
+        sigtrap_on_sigmask(task, cpu, mask);
+        break;
+    }
+}
+
+/* `site` is NULL at a watched address. */
+static void at_breakpoint(struct task *task, const struct site *site, struct registers *registers,
+                          uint64_t mask)
+{
+    struct calls *calls = &trapped_thread(task)->calls;
+    struct cpu_state cpu = registers_state(registers);
+    if (site) {
+        cpu.reg[CPU_PC] = site->address;
+        REGISTERS_PC(registers) = site->copy;
+    }
+    if (site != trapped_thread(task)->sent_back_to)
+        trapped_thread(task)->sent_back_to = NULL;
+    calls_return(calls, task, &cpu);
+    if (site && site->is_entry && !calls_is_replay(calls, site, &cpu))
+        at_entry(task, site->hook, &cpu, mask);
+}
+
+static int signal_code(const struct task *task)
+{
+    siginfo_t info = {0};
+    ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &info);
+    return info.si_code;
+}
+
+/* Returns false if the trap was none of ours. */
+static bool take_trap(struct task *task, struct registers *registers)
+{
+    const struct trapped_thread *thread = trapped_thread(task);
+    uint64_t pc = REGISTERS_PC(registers), mask = 0;
+    bool watched = pc == thread->calls.watched && signal_code(task) == TRAP_HWBKPT;
+    const struct site *site = watched ? NULL : sites_find(task->space, pc - REGISTERS_TRAP_ADVANCE);
+    if ((!site && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
+        return false;
+    /* Each system call here adds a tenth to a stop, so none is made that cannot matter. */
+    bool traps_again = site && site->is_entry && hook_allocates(site->hook);
+    bool in_use = sigtrap_is_in_use(task);
+    bool blocked = (in_use || !traps_again) && sigtrap_was_blocked(task, &mask);
+    /* A SIGTRAP of the target's that is pending swallows ours. */
+    bool merged = site && (in_use || blocked) && signal_code(task) != SI_KERNEL;
+    if (merged && !blocked) {
+        if (site->moved.original_size > REGISTERS_TRAP_ADVANCE)
+            REGISTERS_PC(registers) = site->address;
+        return false;
+    }
+    sigtrap_undo_trap(task, blocked, mask);
+    if (!merged || task_stop_again(task, SIGTRAP))
+        at_breakpoint(task, site, registers, mask);
+    return true;
+}
+
+/* A handler should see the target's own code, and may return after ours is gone. */
+static void leave_copy(struct task *task, int signal, struct registers *registers)
+{
+    struct trapped_thread *thread = trapped_thread(task);
+    struct registers moved = *registers;
+    const struct site *again = sites_vacate(task->space, &moved);
+    /* But signals that come faster than traps are served would keep it at one place for ever. */
+    bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+    if (again && again == thread->sent_back_to && !is_fault)
+        return;
+    *registers = moved;
+    struct cpu_state cpu = registers_state(registers);
+    if (again) {
+        thread->sent_back_to = again;
+        calls_expect_replay(&thread->calls, again, &cpu);
+    }
+}
+
+static int on_signal(struct task *task, int signal, struct registers *registers)
+{
+    if (signal == SIGTRAP && take_trap(task, registers))
+        return 0;
+    leave_copy(task, signal, registers);
+    return signal == SIGTRAP ? sigtrap_deliver(task, signal_code(task)) : signal;
+}
+
+static void vacate(struct task *task)
+{
+    struct registers registers;
+    if (!task->space->engine || !registers_get(task->tid, &registers))
+        return;
+    sites_vacate(task->space, &registers);
+    registers_set(task->tid, &registers);
+    calls_stop_watching(&trapped_thread(task)->calls, task);
+}
+
+const struct engine breakpoint_engine = {
+    .open = open_space,
+    .close = close_space,
+    .hook = hook,
+    .unload = sites_unload,
+    .inherit = sigtrap_inherit,
+    .begin_task = sigtrap_begin_task,
+    .end_task = end_task,
+    .on_signal = on_signal,
+    .settle = sigtrap_settle,
+    .vacate = vacate,
+};

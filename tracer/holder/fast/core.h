@@ -1,0 +1,20 @@
+/* The one region of a target that holds the probe's state, its code and the channel. */
+#pragma once
+
+#include "tracer/holder/remote.h"
+#include "tracer/protocol/map.h"
+
+/* Addresses in the target. */
+struct core {
+    uint64_t state, code, channel;
+};
+
+/* Maps it, and the space's view of the channel. */
+bool core_create(struct space *space, struct remote *remote, struct core *core,
+                 struct channel_memory *memory, struct error *error);
+
+/* The bytes of a landing, which are the same wherever it is. */
+const uint8_t *core_landing_code(void);
+
+/* Fails if the held task's seccomp filters are known to forbid the probe's own system calls. */
+bool core_may_run(const struct task *task, struct error *error);

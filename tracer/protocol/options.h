@@ -1,0 +1,37 @@
+/* What the user asked to record. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "tracer/protocol/hook.h"
+
+/* One --hook. */
+struct custom_hook {
+    char *name;   /* as typed */
+    char *module; /* with offset, for MODULE+0xOFFSET; otherwise NULL */
+    uint64_t offset;
+    struct hook hook;
+};
+
+struct trace_options {
+    pid_t pid;      /* to attach to, or 0 */
+    char **command; /* to launch, or NULL */
+    bool follow, fast, ignore_seccomp;
+    bool without_terminal; /* the command must leave the terminal to the browser */
+    int64_t sample_bytes, min_lifetime, duration, max_size; /* 0 for none */
+    uint32_t depth;
+    struct custom_hook *hooks; /* an stb_ds array */
+
+    const char *output; /* NULL for the default name */
+    bool force;
+    const char **debug_dirs; /* ending with NULL; or NULL */
+    bool debuginfod;
+};
+
+/* The ring is only as big as the rate of events needs, since a target's RSS includes it. */
+static inline uint32_t options_slot_bits(const struct trace_options *options)
+{
+    return !options->fast ? 13 : options->sample_bytes ? 15 : 18;
+}

@@ -1,0 +1,251 @@
+/*
+ * Runs inside the target, on its threads, at each hooked call. It has no libc, locks, variables or
+ * vector registers, must not fault, and may be interrupted by a signal handler that enters it
+ * again.
+ */
+#include "tracer/protocol/probe.h"
+
+#include "tracer/probe/own_stack.h"
+#include "tracer/probe/sampling.h"
+
+bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave);
+void probe_leave(struct probe_frame *frame, uint64_t result);
+
+HOT struct probe_thread *find_thread(struct probe_state *state)
+{
+    uint64_t key = cpu_thread_pointer(state->settings.has_thread_pointer_instruction);
+    struct probe_thread *thread = &state->threads[probe_thread_home(key)];
+    for (int i = 0; i < PROBE_THREAD_TRIES && thread->key; i++, thread++)
+        if (__builtin_expect(thread->key == key, 1))
+            return thread;
+    return &state->threads[PROBE_FIRST_THREAD];
+}
+
+/* With nobody to record for, the stubs are made to pass every call. */
+SELDOM void go_idle(const struct probe_site *site, uint64_t sp)
+{
+    site->state->enabled = false;
+    sample_lane(site, sp)->gap = INT64_MAX;
+}
+
+SELDOM void report_libraries(const struct capture *capture)
+{
+    struct channel *shared = capture->view->shared;
+    if (!send_request(capture->view, (struct event){.op = OP_LOADER, .tid = capture->tid}))
+        return;
+    for (int waited_ms = 0; waited_ms < 2 * channel_patience_ms(shared); waited_ms += SEND_NAP_MS) {
+        if (!SHARED_LOAD(shared->installing) || channel_is_closed(shared))
+            return;
+        send_nap(&shared->installing, 1);
+    }
+}
+
+SELDOM void on_other_role(const struct capture *capture, const struct probe_site *site,
+                          struct probe_thread *thread)
+{
+    if (capture->hook.role == ROLE_LOADER) {
+        report_libraries(capture);
+        return;
+    }
+    thread->open[KIND_HEAP].sp = 0;
+    sample_lane(site, capture->cpu->reg[CPU_SP])->last_call = (struct outer_call){0};
+}
+
+/* A second call at the same place follows one that an exception or longjmp has left. */
+HOT bool is_nested(const struct capture *capture, struct probe_thread *thread)
+{
+    struct outer_call *open = &thread->open[capture->hook.kind];
+    if (__builtin_expect(!open->sp, 1))
+        return false;
+    if (open->sp == capture->cpu->reg[CPU_SP] || !capture_slot_is_intact(capture, *open)) {
+        open->sp = 0;
+        return false;
+    }
+    return capture_is_inside(capture, *open);
+}
+
+HOT unsigned free_flags(const struct probe_thread *thread, struct hook hook, bool sampled)
+{
+    const struct probe_mark *mark = &thread->last_sample[hook.kind];
+    return sampled && mark->lane && mark->lane->gap != mark->gap ? EVENT_NOT_TEMPORARY : 0;
+}
+
+SELDOM uint64_t *claim_shared_place(struct probe_state *state, uint64_t frame)
+{
+    uint64_t *claim = &state->frames.shared[walk_mix(0, frame) % PROBE_FRAMES];
+    for (int i = 0; i < PROBE_FRAME_TRIES; i++, claim++) {
+        uint64_t found = 0;
+        if (__atomic_compare_exchange_n(claim, &found, frame, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED) ||
+            found == frame)
+            return claim;
+    }
+    SHARED_ADD(state->settings.view.shared->lost, 1);
+    return NULL;
+}
+
+HOT uint64_t *claim_frame(struct probe_state *state, const struct probe_thread *thread,
+                          uint64_t frame)
+{
+    uint64_t *own = &state->frames.of_thread[thread - state->threads];
+    if (__builtin_expect(SHARED_LOAD(*own) != 0 || thread == &state->threads[PROBE_FIRST_THREAD],
+                         0))
+        return claim_shared_place(state, frame);
+    SHARED_STORE(*own, frame);
+    return own;
+}
+
+/* Makes the frame look, to an unwinder, like one of the function that the landing is in. */
+HOT void dress_frame(struct probe_frame *frame, const struct capture *capture)
+{
+    const struct landing *landing = &frame->site->landing;
+    char *end = (char *)frame + landing->frame_size;
+#pragma GCC unroll 16
+    for (int i = 0; i < CPU_PC; i++)
+        if (CPU_CALLEE_SAVED >> i & 1 && landing->saved[i])
+            *(uint64_t *)(end + landing->saved[i]) = frame->cpu.reg[i];
+    if (capture->hook.kind == KIND_CUSTOM)
+        for (size_t i = 0; i < PROBE_STACK_ARGUMENTS; i++)
+            stack_read(capture->window, (uintptr_t)end + 8 * i, &frame->stack_arguments[i]);
+}
+
+HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
+                    struct probe_thread *thread, bool sampled)
+{
+    const struct probe_site *site = frame->site;
+    struct probe_state *state = site->state;
+    struct hook hook = capture->hook;
+    uint64_t sp = frame->cpu.reg[CPU_SP], old = capture_old_block(capture);
+    struct outer_call call = {.return_address = *(const uint64_t *)sp, .sp = sp};
+    bool nested = is_nested(capture, thread),
+         resizes = old && (!sampled || *channel_filter(capture->view->shared, old));
+    unsigned flags = free_flags(thread, hook, sampled);
+    frame->wanted = true;
+    if (sampled) {
+        struct probe_lane *lane = sample_lane(site, sp);
+        nested = nested || sample_is_nested(lane, capture);
+        frame->wanted = sample_step(lane, capture, state->settings.sample_bytes, call);
+    }
+    if (nested || !(frame->wanted || resizes) ||
+        !(frame->claim = claim_frame(state, thread, (uintptr_t)frame)))
+        return false;
+
+    /* The hash is looked up after the call, by when that memory is in the cache. */
+    frame->stack = STACK_NONE;
+    if (frame->wanted) {
+        frame->walk_end =
+            walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
+        __builtin_prefetch(capture_known_stacks(capture, frame->stack));
+    }
+    frame->resizes = resizes && capture_enter(capture, flags, STACK_NONE);
+    frame->thread = thread;
+    frame->outer = thread->open[hook.kind];
+    thread->open[hook.kind] = call;
+    thread->last_free[hook.kind].address = 0;
+    dress_frame(frame, capture);
+    return true;
+}
+
+HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave,
+               struct hook hook, bool sampled)
+{
+    struct probe_state *state = site->state;
+    frame->size = site->landing.frame_size - 8;
+    uint64_t sp = frame->cpu.reg[CPU_SP] = (uintptr_t)frame + frame->size;
+    if (__builtin_expect(!state->enabled || channel_is_closed(state->settings.view.shared), 0)) {
+        go_idle(site, sp);
+        return false;
+    }
+    struct probe_thread *thread = find_thread(state);
+    struct stack_window window = own_stack(thread, sp);
+    struct capture capture = {&state->settings.view, &frame->cpu, &window, hook, thread->tid, 0};
+    if (__builtin_expect(hook.role != ROLE_ALLOCATOR, 0)) {
+        on_other_role(&capture, site, thread);
+        return false;
+    }
+    if (hook_allocates(hook)) {
+        frame->asked_size = capture.size = capture_measure(&capture);
+        frame->site = site;
+        frame->original = site->original;
+        frame->leave = leave;
+        return begin_call(frame, &capture, thread, sampled);
+    }
+    unsigned flags =
+        free_flags(thread, hook, sampled) | (is_nested(&capture, thread) ? EVENT_NESTED : 0);
+    capture_free(&capture, &thread->last_free[hook.kind], flags, hook.kind == KIND_MMAP);
+    return false;
+}
+
+SELDOM uint64_t introduce_stack(struct probe_frame *frame)
+{
+    const struct probe_site *site = frame->site;
+    struct stack_window window = own_stack(frame->thread, frame->cpu.reg[CPU_SP]);
+    return capture_new_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
+                                               site->hook, frame->thread->tid, 0},
+                             frame->walk_end, frame->stack);
+}
+
+HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hook, bool sampled)
+{
+    const struct probe_site *site = frame->site;
+    struct probe_state *state = site->state;
+    struct probe_thread *thread = frame->thread;
+    thread->open[hook.kind] = frame->outer;
+    SHARED_STORE(*frame->claim, 0);
+    if (!state->enabled)
+        return;
+    const struct capture capture = {&state->settings.view, &frame->cpu,      NULL, hook,
+                                    thread->tid,           frame->asked_size};
+    bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;
+    uint64_t block = capture_new_block(
+        &capture, result, stored ? *(const uint64_t *)cpu_argument(&frame->cpu, 1) : 0);
+    if (sampled && block && frame->wanted) {
+        const struct probe_lane *lane = sample_lane(site, frame->cpu.reg[CPU_SP]);
+        thread->last_sample[hook.kind] = (struct probe_mark){lane, lane->gap};
+        channel_filter_add(state->settings.view.shared, block, 1);
+    }
+    if (frame->wanted && __builtin_expect(!capture_is_known(&capture, frame->stack), 0))
+        frame->stack = introduce_stack(frame);
+    capture_return(&capture, block, hook.free_arg && frame->resizes, !sampled || frame->wanted,
+                   frame->stack);
+}
+
+/* The usual calls each get a copy of the code, in which the hook's fields are constants. */
+
+static __attribute__((noinline)) bool enter_any(struct probe_frame *frame,
+                                                const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, site->hook, site->sampled);
+}
+
+static __attribute__((noinline)) bool enter_malloc(struct probe_frame *frame,
+                                                   const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, probe_like_malloc(site->hook.id), false);
+}
+
+static __attribute__((noinline)) bool enter_free(struct probe_frame *frame,
+                                                 const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, probe_like_free(site->hook.id), false);
+}
+
+bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave)
+{
+    return site->shape == SHAPE_MALLOC ? enter_malloc(frame, site, leave)
+           : site->shape == SHAPE_FREE ? enter_free(frame, site, leave)
+                                       : enter_any(frame, site, leave);
+}
+
+static __attribute__((noinline)) void leave_any(struct probe_frame *frame, uint64_t result)
+{
+    finish_call(frame, result, frame->site->hook, frame->site->sampled);
+}
+
+void probe_leave(struct probe_frame *frame, uint64_t result)
+{
+    if (frame->site->shape == SHAPE_MALLOC)
+        finish_call(frame, result, probe_like_malloc(frame->site->hook.id), false);
+    else
+        leave_any(frame, result);
+}

@@ -1,0 +1,135 @@
+/*
+ * What the fast engine puts into a target, as both the probe and the holder see it. Freestanding.
+ *
+ * One region holds a probe_state, the probe's code and the channel. Each hook has a stub, in a
+ * region near its function, that begins with a probe_site.
+ */
+#pragma once
+
+#include "tracer/arch/code.h"
+#include "tracer/capture/capture.h"
+#include "tracer/protocol/layout.h"
+
+/* Every region of ours has one of these in the first word of its code. */
+#define PROBE_MAGIC_CORE UINT64_C(0x316372746c61cccc)
+#define PROBE_MAGIC_NEAR UINT64_C(0x316e72746c61cccc)
+
+static inline bool probe_is_magic(uint64_t word)
+{
+    return word == PROBE_MAGIC_CORE || word == PROBE_MAGIC_NEAR;
+}
+
+enum {
+    PROBE_THREADS = 1 << 14,
+    PROBE_THREAD_TRIES = 64,
+    PROBE_THREAD_GONE = 1,                                   /* as a key */
+    PROBE_FIRST_THREAD = PROBE_THREADS + PROBE_THREAD_TRIES, /* stands for any that is not found */
+    PROBE_FRAMES = 1 << 13,
+    PROBE_FRAME_TRIES = 16,
+    PROBE_LOG_SIZE = 1 << 18,
+    PROBE_STACK_ARGUMENTS = 14,
+    /* A stub finds its lane from the stack pointer, which is quicker than finding its thread. */
+    PROBE_LANES = 1 << 12,
+    PROBE_LANE_SHIFT = 17,
+    PROBE_LANE_FACTOR = 0x61c88647,
+};
+
+/* The sampling state of one stack. */
+struct probe_lane {
+    uint64_t gap; /* bytes until the next sample */
+    struct outer_call last_call;
+    struct hook last_hook; /* the first at that call, which may have jumped on to others */
+    uint64_t last_size, last_old_block;
+    bool primed;
+    uint64_t random;
+} __attribute__((aligned(64)));
+
+struct probe_thread {
+    uint64_t key; /* its thread pointer */
+    uint32_t tid;
+    /* Its stack is known to be readable from low to top, and not to reach down to floor. */
+    uint64_t low, top, floor;
+    struct outer_call open[KIND_COUNT];
+    struct last_free last_free[KIND_COUNT];
+    struct probe_mark {
+        const struct probe_lane *lane;
+        uint64_t gap;
+    } last_sample[KIND_COUNT];
+} __attribute__((aligned(64)));
+
+#define PROBE_PAGE __attribute__((aligned(CPU_PAGE)))
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): see `enabled` */
+struct probe_state {
+    uint8_t enabled; /* alone on a page that a fork wipes */
+    PROBE_PAGE struct probe_settings {
+        struct channel_view view;
+        uint64_t sample_bytes;
+        bool has_thread_pointer_instruction;
+    } settings;
+    struct probe_thread threads[PROBE_FIRST_THREAD + 1];
+    struct probe_lane lanes[2][PROBE_LANES]; /* heap and custom */
+    /* The frames whose calls are under way, which a detach has to find. */
+    struct probe_frames {
+        uint64_t of_thread[PROBE_FIRST_THREAD + 1];
+        uint64_t shared[PROBE_FRAMES + PROBE_FRAME_TRIES]; /* for a second frame of a thread */
+    } frames;
+    uint8_t log[PROBE_LOG_SIZE]; /* the holder's journal, for its successors */
+};
+
+static inline size_t probe_thread_home(uint64_t key)
+{
+    return walk_mix(0, key) % PROBE_THREADS;
+}
+
+/* Put together in a register: from fields, gcc would store parts and stall on loading the whole. */
+static inline struct hook probe_with_id(struct hook shape, uint16_t id)
+{
+    _Static_assert(offsetof(struct hook, id) == 0, "it is the low end of the word");
+    union {
+        struct hook hook;
+        uint64_t word;
+    } both = {shape};
+    both.word |= id;
+    return both.hook;
+}
+
+static inline struct hook probe_like_malloc(uint16_t id)
+{
+    return probe_with_id((struct hook){.result = RESULT_POINTER, .size_arg = 1}, id);
+}
+
+static inline struct hook probe_like_free(uint16_t id)
+{
+    return probe_with_id((struct hook){.free_arg = 1}, id);
+}
+
+struct probe_site {
+    struct probe_state *state;
+    uint64_t enter, original; /* the probe's way in; the moved start of the function */
+    struct probe_lane *lanes;
+    uint8_t *filter;
+    struct hook hook;
+    struct landing landing;
+    enum { SHAPE_ANY, SHAPE_MALLOC, SHAPE_FREE } shape; /* the last two are never sampled */
+    bool sampled;
+};
+
+/* The bottom of the frame that a stub opens. The landing's saved registers are at its top. */
+struct probe_frame {
+    uint64_t stack_arguments[PROBE_STACK_ARGUMENTS];
+    uint64_t original, leave; /* what the landing calls, and where it goes then */
+    struct cpu_state cpu;
+    uint64_t size; /* of the frame, less the return address */
+    const struct probe_site *site;
+    struct probe_thread *thread;
+    struct outer_call outer;
+    uint64_t asked_size, stack, *claim;
+    enum walk_end walk_end;
+    bool resizes, wanted;
+};
+
+_Static_assert(offsetof(struct probe_frame, original) == PROBE_FRAME_ORIGINAL, "see layout.h");
+_Static_assert(offsetof(struct probe_frame, cpu) == PROBE_FRAME_CPU, "see layout.h");
+_Static_assert(offsetof(struct probe_frame, size) == PROBE_FRAME_SIZE, "see layout.h");
+_Static_assert(sizeof(struct probe_site) == PROBE_SITE_SIZE, "see layout.h");

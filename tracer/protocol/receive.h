@@ -1,0 +1,61 @@
+/*
+ * The reading end of a channel.
+ *
+ * A writer may stall between taking a slot and filling it. Its call has then not returned, so no
+ * later event depends on that one, and the reader can pass the hole. It looks at the holes again
+ * before each later event, so that whatever follows a filled one stays behind it.
+ */
+#pragma once
+
+#include "tracer/protocol/channel.h"
+
+/* Starts zeroed, but for `view`. */
+struct receiver {
+    struct channel_view view;
+    uint64_t tail;
+    uint64_t *holes;    /* an stb_ds array of positions */
+    int64_t held_since; /* when the hole at `tail` was first seen; or 0 */
+    uint64_t held_at;
+};
+
+enum received {
+    RECEIVED_NOTHING,
+    RECEIVED_EVENT,
+    RECEIVED_LATE, /* from a hole: its writer does not wait for an answer */
+};
+
+enum received receive_slowly(struct receiver *receiver, bool patient, struct event *event);
+
+static inline bool receive_slot(const struct channel_view *view, uint64_t position,
+                                struct event *event)
+{
+    const struct event *slot = &view->shared->slots[channel_index(view, position)];
+    if (SHARED_LOAD(slot->lap) != (uint8_t)channel_lap(view, position))
+        return false;
+    *event = *slot;
+    return true;
+}
+
+/* If `patient`, it stops at a hole for some milliseconds before it passes it. */
+static inline enum received receive(struct receiver *receiver, bool patient, struct event *event)
+{
+    if (__builtin_expect(receiver->holes || !receive_slot(&receiver->view, receiver->tail, event),
+                         0))
+        return receive_slowly(receiver, patient, event);
+    receiver->tail++;
+    return RECEIVED_EVENT;
+}
+
+/* A slot that has not been read yet, and may hold anything. */
+static inline const struct event *receive_peek(const struct receiver *receiver, uint64_t ahead)
+{
+    return &receiver->view.shared->slots[channel_index(&receiver->view, receiver->tail + ahead)];
+}
+
+/* How many slots have been handed out and not read. */
+uint64_t receive_backlog(const struct receiver *receiver);
+
+/* Tells the writers that all events so far have been acted on. */
+void receive_done(struct receiver *receiver);
+
+void receive_destroy(struct receiver *receiver);

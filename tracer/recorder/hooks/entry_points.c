@@ -1,0 +1,314 @@
+#include "tracer/recorder/hooks/entry_points.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/containers.h"
+#include "symbolizer/demangle.h"
+#include "tracer/recorder/hooks/allocators.h"
+
+static size_t functions_of(struct binary *binary, const struct elf_function **functions)
+{
+    struct elf_file *debug_file = binary->entry_points->debug_file;
+    return elf_file_functions(debug_file ? debug_file : binary->elf, functions);
+}
+
+/* A library exports its allocator, but a program may keep its own hidden. */
+static struct elf_file *open_debug_file(const struct binary *binary, bool has_custom_hooks)
+{
+    if (elf_file_has_symtab(binary->elf) ||
+        (strstr(binary_name(binary), ".so") && !has_custom_hooks))
+        return NULL;
+    struct debuginfo_source source = binary->source;
+    source.debuginfod = false; /* the target may be waiting */
+    AUTO_CLOSE int fd = debuginfo_open_separate(&source);
+    struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
+    if (file && elf_file_has_symtab(file))
+        return file;
+    elf_file_free(file);
+    return NULL;
+}
+
+static bool is_go(struct binary *binary)
+{
+    Elf *elf = elf_file_handle(binary->elf);
+    size_t names;
+    for (Elf_Scn *section = NULL;
+         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        const char *name = header ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (name && strcmp(name, ".go.buildinfo") == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add(struct binary *binary, struct entry_point point, const char *symbol)
+{
+    struct entry_points *points = binary->entry_points;
+    point.name = demangle(symbol);
+    bool known = !binary_code_at(binary, point.address);
+    FOR_EACH (other, points->all)
+        known |= other->address == point.address && other->custom == point.custom &&
+                 strcmp(other->name, point.name) == 0;
+    if (known)
+        free(point.name);
+    else
+        arrput(points->all, point);
+}
+
+static void add_allocators(struct binary *binary, bool fast)
+{
+    const struct elf_function *functions;
+    size_t count = functions_of(binary, &functions);
+    struct allocator_set set = {0};
+    for (size_t i = 0; i < count; i++)
+        allocators_notice(&set, functions[i].name);
+    /* glibc's loader has a private malloc and mmap, which pass on to the real ones or serve it. */
+    bool is_loader = strncmp(binary_name(binary), "ld-linux", 8) == 0 ||
+                     strncmp(binary_name(binary), "ld-2.", 5) == 0;
+    for (const struct elf_function *function = functions; function < functions + count;
+         function++) {
+        binary->entry_points->is_libc |= strcmp(function->name, "__libc_start_main") == 0;
+        struct allocator_match match;
+        if (function->indirect || !allocators_match(function->name, &set, &match) ||
+            (is_loader && match.hook.role != ROLE_LOADER) ||
+            (fast && match.hook.role >= ROLE_SIGACTION))
+            continue;
+        add(binary,
+            (struct entry_point){.address = function->address,
+                                 .hook = match.hook,
+                                 .rank = match.rank,
+                                 .api = match.api ? match.api : function->name,
+                                 .custom = -1},
+            function->name);
+    }
+}
+
+/* Keeps one function for each way of changing signals, and only libc's. */
+static void drop_spare_signal_hooks(struct entry_points *points)
+{
+    for (ptrdiff_t i = arrlen(points->all) - 1; i >= 0; i--) {
+        struct entry_point *point = &points->all[i];
+        bool spare = !points->is_libc && strcmp(point->name, "pthread_sigmask") != 0;
+        FOR_EACH (other, points->all)
+            spare |= other->hook.role == point->hook.role && other->rank < point->rank;
+        if (spare && point->hook.role >= ROLE_SIGACTION) {
+            free(point->name);
+            arrdelswap(points->all, (size_t)i);
+        }
+    }
+}
+
+/* `wanted` may be a symbol, or a demangled name with or without its parameters. */
+static bool is_named(const char *symbol, const char *wanted, const char *last_word)
+{
+    if (strcmp(symbol, wanted) == 0)
+        return true;
+    if (!demangle_applies(symbol) || !strstr(symbol, last_word) || strchr(symbol, '.'))
+        return false;
+    AUTO_FREE char *name = demangle(symbol);
+    size_t length = strlen(wanted);
+    return strncmp(name, wanted, length) == 0 && (!name[length] || name[length] == '(');
+}
+
+static char *last_word_of(const char *name)
+{
+    const char *end = strchrnul(name, '('), *start = end;
+    while (start > name && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    return xformat("%.*s", (int)(end - start), start);
+}
+
+static void add_custom(struct binary *binary, const struct custom_hook *custom, int index)
+{
+    struct entry_point point = {
+        .hook = custom->hook, .rank = UINT32_MAX, .api = custom->name, .custom = index};
+    if (custom->module) {
+        point.address = custom->offset;
+        if (strcmp(custom->module, binary_name(binary)) == 0 ||
+            strcmp(custom->module, binary->source.path) == 0)
+            add(binary, point, custom->name);
+        return;
+    }
+    const struct elf_function *functions;
+    size_t count = functions_of(binary, &functions);
+    AUTO_FREE char *last_word = last_word_of(custom->name);
+    for (size_t i = 0; i < count; i++) {
+        point.address = functions[i].address;
+        if (!functions[i].indirect && is_named(functions[i].name, custom->name, last_word))
+            add(binary, point, functions[i].name);
+    }
+}
+
+static int compare_points(const void *a, const void *b)
+{
+    const struct entry_point *first = a, *second = b;
+    if (first->address != second->address)
+        return first->address < second->address ? -1 : 1;
+    if (first->rank != second->rank)
+        return first->rank < second->rank ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+/* In pieces, since a segment can have hundreds of megabytes. */
+static void find_long_jumps(struct binary *binary, const Elf64_Phdr *segment)
+{
+    enum { REACH = 256 << 10, OVERLAP = 2 * CODE_RUN_UP };
+    struct entry_point *points = binary->entry_points->all;
+    size_t count = arrlenu(points);
+    AUTO_FREE uint64_t *addresses = xcalloc(count, sizeof *addresses);
+    AUTO_FREE bool *entered = xcalloc(count, sizeof *entered);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = points[i].address;
+    for (uint64_t at = 0; at < segment->p_filesz + REACH; at += 2 * REACH - OVERLAP) {
+        uint64_t middle = at < segment->p_filesz ? at : segment->p_filesz - 1;
+        struct code_span text = binary_read_code(binary, segment->p_vaddr + middle, REACH);
+        code_find_long_jumps(text, addresses, count, entered);
+        free((void *)text.bytes);
+        if (!text.size)
+            break;
+    }
+    for (size_t i = 0; i < count; i++)
+        points[i].entered |= entered[i];
+}
+
+static bool counts_alike(struct hook a, struct hook b)
+{
+    a.flags |= HOOK_LEAF;
+    b.flags |= HOOK_LEAF;
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+/* A layout optimizer such as BOLT shrinks new[] to a two-byte jump to new, which counts for both.
+ */
+static bool is_forwarder(const struct binary *binary, const struct entry_point *point,
+                         struct code_span code)
+{
+    uint64_t target = point->custom < 0 ? code_short_forward(code) : 0;
+    FOR_EACH (other, binary->entry_points->all)
+        if (other->address == target)
+            return counts_alike(other->hook, point->hook);
+    return false;
+}
+
+static void find_obstacles_to_jumps(struct binary *binary)
+{
+    enum { REACH = 256 };
+    const Elf64_Phdr *segment = NULL;
+    FOR_EACH (point, binary->entry_points->all) {
+        struct code_span text = binary_read_code(binary, point->address, REACH);
+        struct code_span function = code_from(text, point->address);
+        point->alias |= is_forwarder(binary, point, function);
+        point->entered |= code_branches_into_start(function);
+        free((void *)text.bytes);
+        if (segment != binary_code_at(binary, point->address))
+            find_long_jumps(binary, segment = binary_code_at(binary, point->address));
+    }
+}
+
+/*
+ * When a thread ends, glibc passes the blocks in its cache to free a second time. In the shared
+ * library, only such calls go there directly and not through the PLT.
+ */
+static void find_own_callers(struct binary *binary, struct entry_point *point)
+{
+    enum { REACH = 32768 };
+    uint64_t first = 0, last = 0;
+    const struct elf_function *functions;
+    for (size_t i = 0, count = functions_of(binary, &functions); i < count; i++) {
+        if (strcmp(functions[i].name, "__malloc_arena_thread_freeres") == 0) {
+            first = functions[i].address;
+            last = first + functions[i].size;
+        }
+    }
+    if (!first && (strcmp(binary_name(binary), "libc.so.6") == 0 ||
+                   strncmp(binary_name(binary), "libc-2.", 7) == 0)) {
+        struct code_span text = binary_read_code(binary, point->address, REACH);
+        for (uint64_t call; (call = code_next_call(text, last, point->address)); last = call)
+            first = first ? first : call;
+        free((void *)text.bytes);
+    }
+    point->own_callers_before = point->address - first;
+    point->own_callers_size = first ? last - first + 1 : 0;
+}
+
+const struct entry_points *entry_points_of(struct binary *binary,
+                                           const struct trace_options *options)
+{
+    if (binary->entry_points)
+        return binary->entry_points;
+    struct entry_points *points = binary->entry_points = xcalloc(1, sizeof *points);
+    points->debug_file = open_debug_file(binary, options->hooks);
+    points->is_go = is_go(binary);
+    add_allocators(binary, options->fast);
+    drop_spare_signal_hooks(points);
+    FOR_EACH (custom, options->hooks)
+        add_custom(binary, custom, (int)(custom - options->hooks));
+    if (!arrlen(points->all))
+        return points;
+    qsort(points->all, arrlenu(points->all), sizeof *points->all, compare_points);
+    for (ptrdiff_t i = 1; i < arrlen(points->all); i++)
+        points->all[i].alias = points->all[i].address == points->all[i - 1].address;
+    FOR_EACH (point, points->all)
+        if (points->is_libc && strcmp(point->name, "free") == 0)
+            find_own_callers(binary, point);
+    if (options->fast)
+        find_obstacles_to_jumps(binary);
+    return points;
+}
+
+void entry_points_free(struct entry_points *points)
+{
+    if (!points)
+        return;
+    FOR_EACH (point, points->all)
+        free(point->name);
+    arrfree(points->all);
+    elf_file_free(points->debug_file);
+    free(points);
+}
+
+enum { LONGEST_COMPARED = 64 };
+
+/* How many letters must be added, dropped or changed, whatever their case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t row[LONGEST_COMPARED + 1], length = strnlen(b, LONGEST_COMPARED);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t changed = diagonal + (strncasecmp(a, b + j - 1, 1) != 0);
+            size_t shifted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = changed < shifted ? changed : shifted;
+        }
+    }
+    return row[length];
+}
+
+void entry_points_suggest(struct binary *binary, const char *name,
+                          struct near_name nearest[NEAR_NAMES])
+{
+    const struct elf_function *functions;
+    size_t count = functions_of(binary, &functions), most = strlen(name) / 3 + 1;
+    AUTO_FREE char *last_word = last_word_of(name);
+    for (size_t i = 0; i < count; i++) {
+        struct near_name candidate = {functions[i].name, most + 1};
+        if (strlen(candidate.name) <= strlen(name) + most)
+            candidate.distance = edit_distance(candidate.name, name);
+        if (candidate.distance > most && !(*last_word && strcasestr(candidate.name, last_word)))
+            continue;
+        for (int place = 0; place < NEAR_NAMES && candidate.name; place++) {
+            struct near_name old = nearest[place];
+            if (old.name && strcmp(old.name, candidate.name) == 0)
+                break;
+            if (!old.name || candidate.distance < old.distance) {
+                nearest[place] = candidate;
+                candidate = old;
+            }
+        }
+    }
+}

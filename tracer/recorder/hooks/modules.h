@@ -1,0 +1,33 @@
+/* Where one process has its code. */
+#pragma once
+
+#include "tracer/recorder/hooks/binary.h"
+
+/* An executable segment of a binary, as mapped. */
+struct module {
+    struct binary *binary;
+    uint64_t start, end;
+    uint64_t bias; /* what to add to the file's addresses */
+    bool planned;  /* its hooks have been asked for */
+};
+
+/* The arrays are stb_ds arrays. */
+struct modules {
+    struct binaries *binaries;
+    pid_t pid;
+    int memory;
+    struct mapping *maps;
+    struct module *loaded;
+    struct module *unloaded; /* those that were planned, until the next plan takes them */
+    /* If set, told of each range of addresses that has come to mean other code. */
+    void (*on_change)(void *context, uint64_t start, uint64_t end);
+    void *context;
+};
+
+/* Reads the maps again. Changes nothing if the process is gone. */
+void modules_scan(struct modules *modules);
+
+/* Valid until the next scan; or NULL. */
+const struct module *modules_find(const struct modules *modules, uint64_t address);
+
+void modules_destroy(struct modules *modules);

@@ -1,0 +1,23 @@
+/* Gives locations their frames, on a thread of its own, so that no target waits for DWARF. */
+#pragma once
+
+#include "db/writer.h"
+#include "tracer/recorder/hooks/binary.h"
+
+struct namer *namer_new(struct writer *writer);
+
+/* Names all that is left, hands it to the writer, and frees the namer. */
+void namer_finish(struct namer *namer);
+
+/* `binary` must outlive the namer. `offset` is that of a return address. */
+void namer_ask(struct namer *namer, uint32_t location, struct binary *binary, uint64_t offset);
+
+/* The names of one process's JIT code, from its perf map. */
+struct jit_names *namer_begin_jit(pid_t pid);
+void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_names *jit, uint64_t address);
+
+/* Tries the unnamed addresses once more, since some runtimes write the map as they exit. */
+void namer_end_jit(struct namer *namer, struct jit_names *jit);
+
+/* Hands the names found so far to the writer. */
+void namer_collect(struct namer *namer);

@@ -1,0 +1,31 @@
+/* Works out how to unwind from each return address of one process, and publishes that. */
+#pragma once
+
+#include "tracer/protocol/channel.h"
+#include "tracer/recorder/hooks/modules.h"
+#include "tracer/recorder/ledger/hash_table.h"
+
+struct return_address {
+    uint64_t pc;
+    union rule rule;   /* RULE_UNKNOWN until it is asked for */
+    uint32_t location; /* likewise 0; for the unwinder to fill in */
+    bool has_cfi;
+};
+
+struct rules {
+    struct modules *modules;
+    struct channel *shared;
+    struct hash_table addresses;
+    uint32_t mask;
+    uint32_t published;
+};
+
+/* `rules` must stay where it is, since `modules` tells it of changes. */
+void rules_init(struct rules *rules, struct modules *modules, struct channel *shared);
+void rules_destroy(struct rules *rules);
+
+/* Each is valid until the next call. rules_for may read the process, which must be waiting. */
+struct return_address *rules_entry(struct rules *rules, uint64_t pc);
+const struct return_address *rules_for(struct rules *rules, uint64_t pc);
+
+void rules_add_probe_frame(struct rules *rules, uint64_t pc, int32_t size);
