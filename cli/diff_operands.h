@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "db/diff.h"
+#include "db/analysis/diff.h"
 
 /*
  * Reads two operands, each FILE or FILE@TIME, from a list that ends with NULL. A file whose name

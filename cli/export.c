@@ -8,7 +8,7 @@
 #include "cli/progress.h"
 #include "common/containers.h"
 #include "common/lines.h"
-#include "db/names.h"
+#include "db/read/names.h"
 
 #define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
 

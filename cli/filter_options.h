@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "db/filter.h"
+#include "db/read/filter.h"
 
 /* --process, --thread, --kind, --function, --skip and --no-fold. */
 extern const struct command_option filter_options[];

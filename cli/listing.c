@@ -6,8 +6,8 @@
 #include "cli/formats/print.h"
 #include "common/lines.h"
 #include "common/memory.h"
-#include "db/describe.h"
-#include "db/outline.h"
+#include "db/analysis/outline.h"
+#include "db/describe/describe.h"
 
 enum { USUAL_TOP = 10 };
 

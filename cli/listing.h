@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 #include "cli/command.h"
-#include "db/profile.h"
-#include "db/tails.h"
+#include "db/analysis/tails.h"
+#include "db/read/profile.h"
 
 struct listing {
     bool json;

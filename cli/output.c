@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "db/trace_file.h"
+#include "db/read/trace_file.h"
 
 static mode_t usual_mode(void)
 {

@@ -9,7 +9,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/text.h"
-#include "db/describe.h"
+#include "db/describe/describe.h"
 
 #define STATUS_INTERVAL (500 * MILLISECOND)
 #define SUMMARY_PATIENCE (250 * MILLISECOND)

@@ -5,9 +5,9 @@
 #include "cli/command.h"
 #include "common/clock.h"
 #include "common/containers.h"
+#include "db/read/summary.h"
+#include "db/read/trace_file.h"
 #include "db/schema.h"
-#include "db/summary.h"
-#include "db/trace_file.h"
 #include "tracer/linux/proc.h"
 
 #define PATIENCE (60 * SECOND)

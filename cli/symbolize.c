@@ -7,7 +7,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/units.h"
-#include "db/naming.h"
+#include "db/write/naming.h"
 #include "symbolizer/debug_catalog.h"
 #include "symbolizer/debug_file.h"
 #include "symbolizer/debug_server.h"

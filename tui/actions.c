@@ -1,7 +1,7 @@
 #include "tui/actions.h"
 
 #include "common/containers.h"
-#include "db/outline.h"
+#include "db/analysis/outline.h"
 #include "tui/filters.h"
 #include "tui/source.h"
 

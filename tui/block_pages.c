@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "common/containers.h"
-#include "db/describe.h"
-#include "db/table.h"
+#include "db/describe/describe.h"
+#include "db/describe/table.h"
 
 enum { BAR_WIDTH = 14 };
 

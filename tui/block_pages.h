@@ -1,7 +1,7 @@
 /* What the block rows of a node say, as pages of text. */
 #pragma once
 
-#include "db/inspect.h"
+#include "db/analysis/inspect.h"
 #include "tui/pager.h"
 
 enum block_page { PAGE_SIZES, PAGE_LIFETIMES, PAGE_FREERS, PAGE_BLOCKS, BLOCK_PAGES };

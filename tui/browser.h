@@ -1,8 +1,8 @@
 /* The browser, as cli/ sees it. */
 #pragma once
 
-#include "db/calltree.h"
-#include "db/diff.h"
+#include "db/analysis/calltree.h"
+#include "db/analysis/diff.h"
 
 struct browser_options {
     struct trace *traces[DIFF_ENDS]; /* OLD is NULL unless two are compared */

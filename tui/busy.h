@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "db/trace.h"
+#include "db/read/trace.h"
 #include "tui/terminal.h"
 
 /* Starts as all zeros. */

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/describe.h"
-#include "db/names.h"
+#include "db/describe/describe.h"
+#include "db/read/names.h"
 
 /* The least height of a screen that has each of these rows. */
 enum { FOR_KEY_BAR = 4, FOR_TABS = 6, FOR_FILTER = 8, FOR_STATUS = 10 };

@@ -1,8 +1,8 @@
 /* What all views show: one profile under one filter, and the selections in it. No curses here. */
 #pragma once
 
-#include "db/diff.h"
-#include "db/growth.h"
+#include "db/analysis/diff.h"
+#include "db/analysis/growth.h"
 #include "tui/selection.h"
 
 #define NO_MARK INT64_MIN

@@ -1,6 +1,6 @@
 #include "tui/selection.h"
 
-#include "db/outline.h"
+#include "db/analysis/outline.h"
 
 static void set_open(struct call_node *node, bool open)
 {

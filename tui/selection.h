@@ -1,7 +1,7 @@
 /* A call tree, and the node in it that the user is looking at. */
 #pragma once
 
-#include "db/calltree.h"
+#include "db/analysis/calltree.h"
 
 struct selection {
     enum direction direction;

@@ -1,7 +1,7 @@
 /* The source file of a frame, if this machine has it. */
 #pragma once
 
-#include "db/profile.h"
+#include "db/read/profile.h"
 #include "tui/draw.h"
 
 /* Fills the area with numbered lines around the frame's own, or says why it cannot. */

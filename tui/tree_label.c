@@ -1,8 +1,8 @@
 #include "tui/tree_label.h"
 
 #include "common/memory.h"
-#include "db/describe.h"
-#include "db/outline.h"
+#include "db/analysis/outline.h"
+#include "db/describe/describe.h"
 
 enum { SEPARATOR_WIDTH = 3, GAP_WIDTH = 1 };
 

@@ -1,7 +1,7 @@
 #include "tui/tree_rows.h"
 
 #include "common/containers.h"
-#include "db/outline.h"
+#include "db/analysis/outline.h"
 
 /* A node with fewer stacks is expanded in no time. */
 enum { MANY_STACKS = 2000 };

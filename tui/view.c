@@ -1,6 +1,6 @@
 #include "tui/view.h"
 
-#include "db/search.h"
+#include "db/analysis/search.h"
 
 const struct view *view_get(enum view_id id)
 {

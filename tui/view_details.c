@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/describe.h"
+#include "db/describe/describe.h"
 #include "tui/block_pages.h"
 #include "tui/source.h"
 #include "tui/view.h"

@@ -1,7 +1,7 @@
 /* The call tree as a flame graph that hangs from the top. It shares the tree's selection. */
 #include "common/containers.h"
-#include "db/describe.h"
-#include "db/outline.h"
+#include "db/analysis/outline.h"
+#include "db/describe/describe.h"
 #include "tui/view.h"
 
 struct cell {

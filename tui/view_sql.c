@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/sql.h"
-#include "db/table.h"
+#include "db/describe/table.h"
+#include "db/read/sql.h"
 #include "tui/view.h"
 
 enum { MOST_ROWS = 10000, MOST_CELL_BYTES = 2000 };

@@ -4,7 +4,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/units.h"
-#include "db/overview.h"
+#include "db/describe/overview.h"
 #include "tui/view.h"
 
 enum { LABEL_WIDTH = 10, MOST_PROCESSES = 100, KEYS_WIDTH = 18 };

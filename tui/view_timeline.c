@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/timeline.h"
+#include "db/read/timeline.h"
 #include "tui/filters.h"
 
 enum { PAGE_COLUMNS = 10, TICK_COLUMNS = 16 };

@@ -1,7 +1,7 @@
 /* The call tree, and the top sites, which are the top of a bottom-up tree. */
 #include "common/containers.h"
-#include "db/describe.h"
-#include "db/search.h"
+#include "db/analysis/search.h"
+#include "db/describe/describe.h"
 #include "tui/tree_label.h"
 
 enum { LEAST_NAME_WIDTH = 30, SHARE_WIDTH = 5, WIDE_SCREEN = 110 };

@@ -3,7 +3,7 @@
 #include "cli/formats/json.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
-#include "db/describe.h"
+#include "db/describe/describe.h"
 
 static const char *const end_names[DIFF_ENDS] = {"old", "new"};
 

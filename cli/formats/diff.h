@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/listing.h"
-#include "db/diff.h"
+#include "db/analysis/diff.h"
 
 struct diff_report {
     const char *operands[DIFF_ENDS];

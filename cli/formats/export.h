@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "db/profile.h"
+#include "db/read/profile.h"
 
 struct export_job {
     struct trace *trace;

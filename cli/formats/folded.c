@@ -4,7 +4,7 @@
 #include "cli/formats/export.h"
 #include "common/containers.h"
 #include "common/lines.h"
-#include "db/merge.h"
+#include "db/analysis/merge.h"
 
 static bool write_folded(const struct export_job *job, struct error *error)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "db/profile.h"
+#include "db/read/profile.h"
 
 /* Writes `text` in quotes, or null for NULL. A byte that is not UTF-8 becomes U+FFFD. */
 void json_string(FILE *out, const char *text);

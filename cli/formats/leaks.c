@@ -6,7 +6,7 @@
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "common/text.h"
-#include "db/describe.h"
+#include "db/describe/describe.h"
 
 /* A damaged trace can make this wrap, no worse. */
 static void add(struct leaks_sum *sum, const struct leak *leak)

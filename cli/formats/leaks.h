@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/listing.h"
-#include "db/leaks.h"
+#include "db/analysis/leaks.h"
 
 struct leaks_report {
     const char *path;

@@ -5,9 +5,9 @@
 #include "cli/formats/export.h"
 #include "common/clock.h"
 #include "common/containers.h"
-#include "db/calltree.h"
-#include "db/names.h"
-#include "db/snapshots.h"
+#include "db/analysis/calltree.h"
+#include "db/analysis/snapshots.h"
+#include "db/read/names.h"
 
 /* A tree leaves out what is under one part in SMALLEST_SHARE, and goes no deeper than massif's. */
 enum { STEPS = 100, STEPS_BETWEEN_TREES = 10, SMALLEST_SHARE = 1000, DEEPEST = 200 };

@@ -12,7 +12,7 @@
 #include "cli/formats/pprof.pb-c.h"
 #include "common/clock.h"
 #include "common/containers.h"
-#include "db/names.h"
+#include "db/read/names.h"
 
 #define PART(...)                                                                                  \
     (&(Pprof__Profile){PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), __VA_ARGS__})

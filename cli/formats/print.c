@@ -7,7 +7,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/text.h"
-#include "db/overview.h"
+#include "db/describe/overview.h"
 
 void print_line(const char *format, ...)
 {

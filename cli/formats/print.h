@@ -1,7 +1,7 @@
 /* Pieces of text that several commands write to standard output. */
 #pragma once
 
-#include "db/profile.h"
+#include "db/read/profile.h"
 
 /* Ends the line. Control characters are escaped, and spaces at the end dropped. */
 __attribute__((format(printf, 1, 2))) void print_line(const char *format, ...);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "common/containers.h"
-#include "db/outline.h"
+#include "db/analysis/outline.h"
 
 /* Whether nothing but start-up frames lies from here to the end of a bottom-up stack. */
 static bool only_starts_up(struct calltree *tree, struct call_node *node)

@@ -1,7 +1,7 @@
 /* The report, as text and as JSON, on standard output. */
 #pragma once
 
-#include "db/calltree.h"
+#include "db/analysis/calltree.h"
 
 struct report {
     const char *path;

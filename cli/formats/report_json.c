@@ -4,7 +4,7 @@
 
 #include "cli/formats/json.h"
 #include "common/containers.h"
-#include "db/describe.h"
+#include "db/describe/describe.h"
 
 static void put_amounts(const struct figures *figures, bool has_temporary)
 {

@@ -6,9 +6,9 @@
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "common/lines.h"
-#include "db/describe.h"
-#include "db/outline.h"
-#include "db/overview.h"
+#include "db/analysis/outline.h"
+#include "db/describe/describe.h"
+#include "db/describe/overview.h"
 
 enum { MOST_PROCESSES = 5, MOST_CALLERS = 4, MOST_INDENTS = 40 };
 

@@ -1,8 +1,8 @@
 /* The rows of a query, on standard output. */
 #pragma once
 
-#include "db/sql.h"
-#include "db/table.h"
+#include "db/describe/table.h"
+#include "db/read/sql.h"
 
 enum rows_format { ROWS_TABLE, ROWS_CSV, ROWS_JSON };
 

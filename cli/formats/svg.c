@@ -6,7 +6,7 @@
 #include "common/containers.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "db/calltree.h"
+#include "db/analysis/calltree.h"
 
 EMBED_FILE(svg_script, "cli/formats/svg.js");
 

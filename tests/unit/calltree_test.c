@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "common/containers.h"
-#include "db/outline.h"
-#include "db/search.h"
+#include "db/analysis/outline.h"
+#include "db/analysis/search.h"
 #include "tests/unit/seeded.h"
 
 enum { ROUNDS = 200, FRAMES = 8, MOST_DEPTH = 64 };

@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "common/memory.h"
-#include "db/names.h"
-#include "db/shorten.h"
+#include "db/read/names.h"
+#include "db/read/shorten.h"
 #include "tests/unit/seeded.h"
 
 static const char *const shortened[][2] = {

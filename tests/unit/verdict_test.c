@@ -8,7 +8,7 @@
 #include <math.h>
 
 #include "common/clock.h"
-#include "db/verdict.h"
+#include "db/analysis/verdict.h"
 #include "tests/unit/seeded.h"
 
 #define LIVE INT64_MAX

@@ -8,7 +8,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "db/writer_file.h"
+#include "db/write/file.h"
 #include "tracer/holder/holder.h"
 #include "tracer/recorder/events.h"
 #include "tracer/recorder/hooks/plan.h"

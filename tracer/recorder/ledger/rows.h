@@ -5,7 +5,7 @@
 #pragma once
 
 #include "db/schema.h"
-#include "db/writer.h"
+#include "db/write/writer.h"
 #include "tracer/recorder/ledger/hash_table.h"
 
 enum { ROWS_PER_CHUNK = 4096, ROWS_CHUNKS = 32 };

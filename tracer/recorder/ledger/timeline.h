@@ -1,7 +1,7 @@
 /* The `timeline` rows of one process: for each slice of time, its highest points and its last. */
 #pragma once
 
-#include "db/writer.h"
+#include "db/write/writer.h"
 
 enum { TIMELINE_MOST_POINTS = 1024 };
 

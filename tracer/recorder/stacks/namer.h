@@ -1,7 +1,7 @@
 /* Gives locations their frames, on a thread of its own, so that no target waits for DWARF. */
 #pragma once
 
-#include "db/writer.h"
+#include "db/write/writer.h"
 #include "tracer/recorder/hooks/binary.h"
 
 struct namer *namer_new(struct writer *writer);

@@ -1,0 +1,215 @@
+#include "db/analysis/leaks.h"
+
+#include <math.h>
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/units.h"
+#include "db/analysis/tails.h"
+#include "db/read/blocks.h"
+#include "db/read/query.h"
+
+enum { FEW_SAMPLES = 8 };
+
+struct suspect_key {
+    const struct summary_total *total;
+    uint32_t tail, rule;
+};
+
+/* A site that has live blocks. */
+struct suspect {
+    struct suspect_key key;
+    struct leak leak;
+    struct history history;
+    int64_t youngest_ns; /* a block allocated after this is too young to count */
+    double bytes, blocks;
+};
+
+struct search {
+    const struct leak_query *query;
+    struct suspect *suspects; /* an stb_ds hash map */
+    uint32_t *suspect_of_site;
+    double live_bytes;
+};
+
+/* Rows are in about the order of allocation, so the last few are enough. */
+static bool find_last_allocation(struct trace *trace, int64_t *ns, struct error *error)
+{
+    struct query query = query_start(trace,
+                                     "SELECT max(alloc_ns) FROM (SELECT alloc_ns FROM block_rows "
+                                     "ORDER BY rowid DESC LIMIT 1000)",
+                                     error);
+    *ns = query_next(&query) ? query_integer(&query, 0) : 0;
+    return query_finish(&query);
+}
+
+/* A leak that stops because the whole program has gone idle has not levelled off. */
+static struct history start_history(const struct summary *summary,
+                                    const struct summary_process *process, int64_t last_ns)
+{
+    int64_t end_ns = summary_process_end(summary, process);
+    if (last_ns < end_ns && last_ns > process->start_ns / 2 + end_ns / 2)
+        end_ns = last_ns;
+    return history_new(process->start_ns, end_ns);
+}
+
+/*
+ * A process that came and went, such as a wrapper script before its exec, did nothing but start up.
+ * Against its own few milliseconds, all that it allocated would seem to grow.
+ */
+static bool is_fleeting(const struct summary *summary, const struct summary_process *process)
+{
+    double life = (double)process->end_ns - (double)process->start_ns;
+    return arrlen(summary->processes) > 1 && process->end_ns >= 0 && life < (double)SECOND &&
+           life < (double)summary->duration_ns / 2;
+}
+
+/* For each link, the first rule that matches any frame from there outwards. */
+static uint32_t *rules_of_links(const struct profile *profile, const uint32_t *rules)
+{
+    uint32_t *found = xcalloc(arrlenu(profile->links), sizeof *found);
+    found[0] = LEAK_NO_RULE;
+    for (ptrdiff_t i = 1; i < arrlen(profile->links); i++) {
+        uint32_t own = rules[profile->links[i].frame], outer = found[profile->links[i].caller];
+        found[i] = own < outer ? own : outer;
+    }
+    return found;
+}
+
+/* Fills `suspects` and `suspect_of_site`, and marks the sites whose blocks are part of a history.
+ */
+static void find_suspects(struct search *search, const struct profile *profile, int64_t last_ns,
+                          bool *wanted)
+{
+    AUTO_FREE uint32_t *rules = rules_of_links(profile, search->query->rules);
+    AUTO_FREE struct suspect_key *keys = xcalloc(arrlenu(profile->sites), sizeof *keys);
+    struct tails tails = {.profile = profile, .frames = search->query->frames};
+    FOR_EACH (site, profile->sites) {
+        struct suspect_key key = {site->total, tails_number(&tails, site->link),
+                                  rules[site->unfolded_link]};
+        keys[site - profile->sites] = key;
+        if (!site->figures.live_count && !site->figures.live_bytes)
+            continue;
+        const struct summary_process *process = site->total->process;
+        if (hmgeti(search->suspects, key) < 0) {
+            struct suspect fresh = {
+                .key = key,
+                .leak = {.site = site, .first_ns = INT64_MAX, .rule = key.rule},
+                .history = start_history(profile->summary, process, last_ns),
+                .youngest_ns = search->query->older_than_ns
+                                   ? summary_process_end(profile->summary, process) -
+                                         search->query->older_than_ns
+                                   : INT64_MAX,
+            };
+            hmputs(search->suspects, fresh);
+        }
+        struct leak *leak = &hmgetp(search->suspects, key)->leak;
+        leak->stacks++;
+        if (site->figures.live_bytes > leak->site->figures.live_bytes)
+            leak->site = site;
+    }
+    tails_free(&tails);
+    for (ptrdiff_t i = 0; i < arrlen(profile->sites); i++) {
+        ptrdiff_t index = hmgeti(search->suspects, keys[i]);
+        wanted[i] = index >= 0;
+        search->suspect_of_site[i] = (uint32_t)index;
+    }
+}
+
+static void add_block(void *context, const struct block *block)
+{
+    struct search *search = context;
+    struct suspect *suspect = &search->suspects[search->suspect_of_site[block->site]];
+    double bytes = (double)block->size * block->weight;
+    history_add(&suspect->history, block->alloc_ns, block->free_ns, bytes);
+    if (block->free_ns != BLOCK_LIVE)
+        return;
+    search->live_bytes += bytes;
+    if (block->alloc_ns > suspect->youngest_ns || block->alloc_ns > search->query->until_ns ||
+        (search->query->since_ns && block->alloc_ns < search->query->since_ns))
+        return;
+    suspect->bytes += bytes;
+    suspect->blocks += block->weight;
+    if (block->alloc_ns < suspect->leak.first_ns)
+        suspect->leak.first_ns = block->alloc_ns;
+    if (block->alloc_ns > suspect->leak.last_ns)
+        suspect->leak.last_ns = block->alloc_ns;
+}
+
+static int compare_leaks(const void *left, const void *right)
+{
+    const struct leak *a = left, *b = right;
+    if (a->verdict != b->verdict)
+        return a->verdict < b->verdict ? -1 : 1;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return (a->site > b->site) - (a->site < b->site);
+}
+
+static struct leak *judge(const struct search *search, const struct summary *summary)
+{
+    struct leak *leaks = NULL;
+    for (ptrdiff_t i = 0; i < hmlen(search->suspects); i++) {
+        const struct suspect *suspect = &search->suspects[i];
+        struct leak leak = suspect->leak;
+        leak.bytes = llround(suspect->bytes);
+        leak.blocks = llround(suspect->blocks);
+        bool fleeting = is_fleeting(summary, suspect->key.total->process);
+        leak.growth = fleeting ? 0 : llround(history_growth(&suspect->history));
+        leak.verdict = fleeting ? VERDICT_ONCE : history_verdict(&suspect->history);
+        if (leak.blocks > 0)
+            arrput(leaks, leak);
+    }
+    if (leaks)
+        qsort(leaks, arrlenu(leaks), sizeof *leaks, compare_leaks);
+    return leaks;
+}
+
+static void add_caveats(struct profile *profile, const struct search *search)
+{
+    const struct summary *summary = profile->summary;
+    double missing = (double)profile->total.live_bytes - search->live_bytes;
+    if (missing >= 1 && !profile->estimated)
+        arrput(profile->caveats,
+               xformat("Left out, for lack of block rows: %s of live memory%s.",
+                       units_size(llround(missing)).text,
+                       summary->min_lifetime_ns ? ", younger than --min-lifetime" : ""));
+    if (missing <= -1 && !profile->estimated && summary->state != TRACE_FINISHED)
+        arrput(profile->caveats, xformat("Listed though freed, since their rows lag behind: %s.",
+                                         units_size(llround(-missing)).text));
+    int64_t enough;
+    if (profile->estimated && !__builtin_mul_overflow(summary->sample_bytes, FEW_SAMPLES, &enough))
+        arrput(profile->caveats,
+               xformat("A site under %s has too few samples for its verdict to mean much.",
+                       units_size(enough).text));
+    if (search->query->older_than_ns > summary->duration_ns)
+        arrput(profile->caveats, xformat("No block can be that old: the trace lasts %s.",
+                                         units_time(summary->duration_ns).text));
+    else if (search->query->since_ns > summary->duration_ns)
+        arrput(profile->caveats, xformat("The trace ends at %s, before --since.",
+                                         units_time(summary->duration_ns).text));
+    else if (summary->duration_ns < SECOND)
+        arrput(profile->caveats, xstrdup("In a trace of under a second, verdicts mean little."));
+}
+
+bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_query *query,
+                struct leak **leaks, struct error *error)
+{
+    int64_t last_ns;
+    *leaks = NULL;
+    if (!find_last_allocation(trace, &last_ns, error))
+        return false;
+    AUTO_FREE bool *wanted = xcalloc(arrlenu(profile->sites), sizeof *wanted);
+    AUTO_FREE uint32_t *suspect_of_site = xcalloc(arrlenu(profile->sites), sizeof(uint32_t));
+    struct search search = {.query = query, .suspect_of_site = suspect_of_site};
+    find_suspects(&search, profile, last_ns, wanted);
+
+    struct block_scan scan = {.sites = wanted, .visit = add_block, .context = &search};
+    bool ok = blocks_scan(profile, trace, &scan, error);
+    if (ok) {
+        *leaks = judge(&search, profile->summary);
+        add_caveats(profile, &search);
+    }
+    hmfree(search.suspects);
+    return ok;
+}

@@ -1,0 +1,38 @@
+/* The words and numbers that the report and the browser share. None of it is escaped yet. */
+#pragma once
+
+#include "common/units.h"
+#include "db/analysis/calltree.h"
+
+/* "PEAK", "LIVE" and so on. */
+const char *describe_heading(enum metric metric);
+
+/* The text after its sign, and after a ~ if it is an estimate. */
+struct units_text describe_amount(bool estimated, const char *sign, struct units_text text);
+
+/* Such as "1.5 MiB", "~1,200" or "+3.0 KiB", and "-" for what the profile cannot know. */
+struct units_text describe_figure(const struct profile *profile, const struct figures *figures,
+                                  enum metric metric);
+
+/* The same in at most five characters, such as "1.5M", after any ~ and sign. */
+struct units_text describe_figure_briefly(const struct profile *profile,
+                                          const struct figures *figures, enum metric metric);
+
+/* Such as "42%" or "<1%"; only the whole is "100%". */
+struct units_text describe_share(double share);
+
+/* What a group of frames is called: by its function, its file or its module. */
+const char *describe_name(const struct frame *frame, enum grouping grouping, bool whole);
+
+struct place_text {
+    char text[256];
+};
+
+/* Such as "demo.c:12", or else the module's name, or else nothing. */
+struct place_text describe_frame_place(const struct frame *frame);
+
+/*
+ * The same, followed by + if the node stands for more lines, or by the offset if that stands in for
+ * its line. Nothing for a file or a module.
+ */
+struct place_text describe_place(const struct call_node *node, enum grouping grouping);

@@ -1,0 +1,124 @@
+#include "db/describe/overview.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/containers.h"
+#include "common/lines.h"
+#include "db/describe/describe.h"
+#include "db/describe/table.h"
+#include "db/read/names.h"
+
+void overview_recording(const struct summary *summary, char ***lines)
+{
+    arrput(*lines, xformat("Command   %s", summary->command));
+    arrput(*lines,
+           xformat("Recorded  %s, for %s, %sby the %s engine", summary->started,
+                   units_time(summary->duration_ns).text,
+                   strcmp(summary->mode, "attach") == 0 ? "attached, " : "", summary->engine));
+    arrput(*lines, xformat("Ended     %s", summary->state == TRACE_FINISHED ? summary->ended
+                                           : summary->state == TRACE_CUT_OFF
+                                               ? "cut off"
+                                               : "not yet: it is still recording"));
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct summary_hook *a = left, *b = right;
+    int order = strcmp(a->module, b->module);
+    return order ? order : strcmp(a->function, b->function);
+}
+
+static void overview_hooks(const struct summary *summary, char ***lines)
+{
+    size_t count = arrlenu(summary->hooks);
+    if (count == 0) {
+        arrput(*lines, xstrdup("Nothing was hooked."));
+        return;
+    }
+    AUTO_FREE struct summary_hook *hooks = xcalloc(count, sizeof *hooks);
+    memcpy(hooks, summary->hooks, count * sizeof *hooks);
+    qsort(hooks, count, sizeof *hooks, compare_modules);
+    for (size_t i = 0; i < count;) {
+        const char *module = hooks[i].module, *separator = ":";
+        char *line = xformat("Hooked in %s", names_base(module));
+        size_t idle = 0;
+        while (i < count && strcmp(hooks[i].module, module) == 0) {
+            const struct summary_hook *hook = &hooks[i];
+            uint64_t calls = 0;
+            for (; i < count && compare_modules(hook, &hooks[i]) == 0; i++)
+                calls += (uint64_t)hooks[i].calls;
+            idle += !calls;
+            if (calls) {
+                lines_extend(&line, "%s %s (%s)", separator, hook->function,
+                             units_count((int64_t)calls).text);
+                separator = ",";
+            }
+        }
+        if (idle)
+            lines_extend(&line, "%s %zu with no calls counted", *separator == ',' ? ", and" : ":",
+                         idle);
+        arrput(*lines, line);
+    }
+}
+
+void overview_coverage(const struct summary *summary, char ***lines)
+{
+    overview_hooks(summary, lines);
+    arrput(*lines, xformat("Stacks: %s, cut: %s. Unmatched frees: %s. Lost events: %s.",
+                           units_count(summary->stacks).text,
+                           units_count(summary->cut_by_depth + summary->cut_by_unwind).text,
+                           units_count(summary->unmatched_frees).text,
+                           units_count(summary->lost_events).text));
+}
+
+static void add_total(struct table *table, const struct summary *summary,
+                      const struct summary_total *total)
+{
+    const struct figures *figures = &total->figures;
+    bool estimated = summary_is_estimate(summary, total->kind);
+    const struct units_text cells[] = {
+        describe_amount(estimated, "", units_size(figures->peak_bytes)),
+        units_time(total->peak_ns),
+        describe_amount(estimated, "", units_size(figures->live_bytes)),
+        describe_amount(estimated, "", units_count(figures->live_count)),
+        describe_amount(estimated, "", units_size(figures->bytes)),
+        describe_amount(estimated, "", units_count(figures->count)),
+        describe_amount(estimated, "", units_count(figures->temporary)),
+    };
+    table_add(table, schema_kind_name(total->kind), false);
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        table_add(table, cells[i].text, true);
+    if (arrlen(summary->processes) > 1) {
+        AUTO_FREE char *process =
+            xformat("%" PRId64 " %.40s", total->process->pid, total->process->command);
+        table_add(table, process, false);
+    }
+}
+
+void overview_totals(const struct summary *summary, const struct filter *filter, size_t most,
+                     char ***lines)
+{
+    static const char *const headings[] = {"TOTALS", "PEAK",  "PEAK AT", "LIVE",   "LIVE COUNT",
+                                           "BYTES",  "COUNT", "TEMP",    "PROCESS"};
+    struct summary_total *totals = NULL;
+    FOR_EACH (total, summary->totals)
+        if ((total->kind == KIND_HEAP || total->figures.count) &&
+            filter_has_process(filter, summary, total->process))
+            arrput(totals, *total);
+    summary_sort_totals(totals);
+
+    struct table table = {.columns = COUNT_OF(headings) - (arrlen(summary->processes) <= 1)};
+    for (size_t i = 0; i < table.columns; i++)
+        table_add(&table, headings[i], false);
+    size_t seen[KIND_COUNT] = {0};
+    FOR_EACH (total, totals)
+        if (seen[total->kind]++ < most)
+            add_total(&table, summary, total);
+    table_drain(&table, lines);
+    table_free(&table);
+    if (seen[KIND_HEAP] > most)
+        arrput(*lines, xformat("Processes with lower peaks, not listed: %zu. --process picks one.",
+                               seen[KIND_HEAP] - most));
+    arrfree(totals);
+}

@@ -1,0 +1,36 @@
+/* One pass over the block rows of a profile, in about the order of allocation. */
+#pragma once
+
+#include <stddef.h>
+
+#include "db/read/profile.h"
+
+#define BLOCK_LIVE INT64_MAX /* as `free_ns` */
+
+struct block {
+    int64_t id, size, alloc_ns;
+    int64_t free_ns; /* BLOCK_LIVE if it was not freed by the filter's `at_ns` */
+    double weight;   /* how many blocks it stands for */
+    uint32_t site;   /* an index in the profile's `sites` */
+    /* Only in a detailed scan: */
+    uint32_t free_link; /* 0 if it is live, or the stack of its free is not known */
+    uint64_t address;
+    int64_t tid;
+};
+
+struct block_scan {
+    const bool *sites; /* for each site of the profile, whether it is wanted; NULL for all */
+    bool detailed;
+    void (*visit)(void *context, const struct block *block);
+    void *context;
+    /* Optional, for speed: an array that `visit` indexes by site, and the size of an element. */
+    const void *site_data;
+    size_t site_size;
+};
+
+/* Visits each block that passes the profile's filter, with progress, and can be cancelled. */
+bool blocks_scan(const struct profile *profile, struct trace *trace, const struct block_scan *scan,
+                 struct error *error);
+
+/* Replaces the figures of each site with those of its block rows that pass the filter. */
+bool blocks_recount(struct profile *profile, struct trace *trace, struct error *error);

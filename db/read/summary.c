@@ -1,0 +1,244 @@
+#include "db/read/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/containers.h"
+#include "common/lines.h"
+#include "common/units.h"
+#include "db/read/filter.h"
+#include "db/read/names.h"
+#include "db/read/query.h"
+
+static char *copy(const struct query *row, int column)
+{
+    const char *text = query_text(row, column);
+    return xstrdup(text ? text : "");
+}
+
+#define META(key) "(SELECT value FROM meta WHERE key = '" key "')"
+
+static void read_meta(struct summary *summary, struct query *row)
+{
+    char **texts[] = {&summary->command, &summary->engine, &summary->mode, &summary->started,
+                      &summary->ended};
+    int64_t *numbers[] = {&summary->duration_ns, &summary->sample_bytes, &summary->min_lifetime_ns,
+                          &summary->lost_events, &summary->depth,        &summary->stopped_ns,
+                          &summary->recorder_pid};
+    int column = 0;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = copy(row, column++);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        *numbers[i] = query_integer(row, column++);
+    if (summary->duration_ns < 0 || summary->duration_ns > INT64_MAX / 2)
+        QUERY_DAMAGED(row, "its duration is impossible");
+    summary->state = *summary->ended                  ? TRACE_FINISHED
+                     : trace_is_recording(row->trace) ? TRACE_RECORDING
+                                                      : TRACE_CUT_OFF;
+}
+
+static void read_process(struct summary *summary, struct query *row)
+{
+    struct summary_process process = {
+        query_integer(row, 0), query_integer(row, 1), query_integer(row, 2), query_integer(row, 3),
+        query_integer(row, 4), query_integer(row, 5), copy(row, 6)};
+    arrput(summary->processes, process);
+}
+
+static void read_thread(struct summary *summary, struct query *row)
+{
+    struct summary_thread thread = {query_integer(row, 0), query_integer(row, 1),
+                                    query_integer(row, 2), copy(row, 3)};
+    arrput(summary->threads, thread);
+}
+
+static int compare_process(const void *id, const void *process)
+{
+    int64_t wanted = *(const int64_t *)id, found = ((const struct summary_process *)process)->id;
+    return (wanted > found) - (wanted < found);
+}
+
+const struct summary_process *summary_find_process(const struct summary *summary, int64_t id)
+{
+    if (!summary->processes)
+        return NULL;
+    return bsearch(&id, summary->processes, arrlenu(summary->processes), sizeof *summary->processes,
+                   compare_process);
+}
+
+static void read_total(struct summary *summary, struct query *row)
+{
+    struct summary_total total = {
+        .id = query_integer(row, 0),
+        .process = summary_find_process(summary, query_integer(row, 1)),
+        .figures = {query_integer(row, 3), query_integer(row, 4), query_integer(row, 5),
+                    query_integer(row, 6), query_integer(row, 7), query_integer(row, 8), 0},
+        .peak_ns = query_integer(row, 9),
+        .peak_epoch = query_integer(row, 10),
+        .unmatched_frees = query_integer(row, 11),
+    };
+    AUTO_FREE char *kind = copy(row, 2);
+    if (total.process && filter_parse_kind(kind, &total.kind, row->error))
+        arrput(summary->totals, total);
+    else
+        QUERY_DAMAGED(row, "total %" PRId64 " has no process or no kind", total.id);
+}
+
+static void read_hook(struct summary *summary, struct query *row)
+{
+    struct summary_hook hook = {query_integer(row, 0), query_integer(row, 1), copy(row, 2),
+                                copy(row, 3)};
+    arrput(summary->hooks, hook);
+}
+
+static void read_stacks(struct summary *summary, struct query *row)
+{
+    summary->stacks = query_integer(row, 0);
+    summary->cut_by_depth = query_integer(row, 1);
+    summary->cut_by_unwind = query_integer(row, 2);
+}
+
+static void read_note(struct summary *summary, struct query *row)
+{
+    arrput(summary->caveats, copy(row, 0));
+}
+
+static const struct {
+    void (*read)(struct summary *, struct query *);
+    const char *sql;
+} parts[] = {
+    /* clang-format off */
+    {read_meta, "SELECT " META("command") "," META("engine") "," META("mode") "," META("started") ","
+                META("ended") "," META("duration_ns") "," META("sample_bytes") ","
+                META("min_lifetime_ns") "," META("lost_events") "," META("depth") ","
+                META("stopped_ns") "," META("recorder_pid")},
+    /* clang-format on */
+    {read_process, "SELECT id, pid, parent_id, start_ns, ifnull(end_ns, -1), "
+                   "ifnull(exit_status, -1), command FROM processes ORDER BY id"},
+    {read_thread, "SELECT id, process_id, tid, name FROM threads ORDER BY id"},
+    {read_total, "SELECT id, process_id, kind, peak_bytes, live_bytes, live_count, bytes, count, "
+                 "temporary, peak_ns, peak_epoch, unmatched_frees FROM total_rows ORDER BY id"},
+    {read_hook, "SELECT process_id, calls, function, module FROM hooks "
+                "ORDER BY calls DESC, function"},
+    {read_stacks, "SELECT (SELECT count(*) FROM stacks), sum(cut = 'depth'), sum(cut = 'unwind') "
+                  "FROM stacks WHERE cut IS NOT NULL"},
+    {read_note, "SELECT DISTINCT text FROM notes"},
+};
+
+#define CAVEAT(...) arrput(summary->caveats, xformat(__VA_ARGS__))
+
+/* Puts what the figures imply ahead of the recorder's own notes. */
+static void add_caveats(struct summary *summary)
+{
+    char **notes = summary->caveats;
+    summary->caveats = NULL;
+    uint64_t unmatched = 0;
+    FOR_EACH (total, summary->totals)
+        unmatched += (uint64_t)total->unmatched_frees;
+    summary->unmatched_frees = (int64_t)unmatched;
+
+    if (summary->state == TRACE_CUT_OFF)
+        CAVEAT("The recording was cut off after %s: its last second or so is missing.",
+               units_time(summary->duration_ns).text);
+    if (summary->lost_events)
+        CAVEAT("Lost events: %s. Counts are too low, and freed blocks may show as live.",
+               units_count(summary->lost_events).text);
+    if (summary->sample_bytes)
+        CAVEAT("Sampled, one block in %s: figures marked ~ are estimates.",
+               units_size(summary->sample_bytes).text);
+    FOR_EACH (note, notes)
+        arrput(summary->caveats, *note);
+    arrfree(notes);
+    if (strcmp(summary->mode, "attach") == 0)
+        CAVEAT("Attached to a running process: blocks from before the attach are not seen.");
+    if (unmatched)
+        CAVEAT("Unmatched frees, of blocks whose allocation was not seen: %s.",
+               units_count(summary->unmatched_frees).text);
+    if (summary->cut_by_depth)
+        CAVEAT("Stacks cut at the depth limit: %s of %s; record with a larger --depth.",
+               units_count(summary->cut_by_depth).text, units_count(summary->stacks).text);
+    if (summary->cut_by_unwind)
+        CAVEAT("Stacks cut where they could not be unwound further: %s of %s.",
+               units_count(summary->cut_by_unwind).text, units_count(summary->stacks).text);
+    if (summary->min_lifetime_ns)
+        CAVEAT("Blocks that lived under %s count in sites and totals, but have no rows.",
+               units_time(summary->min_lifetime_ns).text);
+}
+
+struct summary *summary_load(struct trace *trace, struct error *error)
+{
+    struct summary *summary = xcalloc(1, sizeof *summary);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        struct query query = query_start(trace, parts[i].sql, error);
+        while (query_next(&query))
+            parts[i].read(summary, &query);
+        if (!query_finish(&query)) {
+            summary_free(summary);
+            return NULL;
+        }
+    }
+    add_caveats(summary);
+    return summary;
+}
+
+void summary_free(struct summary *summary)
+{
+    if (!summary)
+        return;
+    FOR_EACH (process, summary->processes)
+        free(process->command);
+    FOR_EACH (thread, summary->threads)
+        free(thread->name);
+    FOR_EACH (hook, summary->hooks) {
+        free(hook->function);
+        free(hook->module);
+    }
+    arrfree(summary->processes);
+    arrfree(summary->threads);
+    arrfree(summary->totals);
+    arrfree(summary->hooks);
+    lines_free(summary->caveats);
+    free(summary->command);
+    free(summary->engine);
+    free(summary->mode);
+    free(summary->started);
+    free(summary->ended);
+    free(summary);
+}
+
+const char *summary_state_name(const struct summary *summary)
+{
+    static const char *const names[] = {"finished", "recording", "cut off"};
+    return names[summary->state];
+}
+
+bool summary_is_estimate(const struct summary *summary, enum kind kind)
+{
+    return schema_is_sampled(summary->sample_bytes, kind);
+}
+
+int64_t summary_process_end(const struct summary *summary, const struct summary_process *process)
+{
+    return process && process->end_ns >= 0 ? process->end_ns : summary->duration_ns;
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    const struct summary_total *a = left, *b = right;
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    int order = figures_compare(&a->figures, &b->figures, METRIC_PEAK);
+    return order ? order : (a->id > b->id) - (a->id < b->id);
+}
+
+void summary_sort_totals(struct summary_total *totals)
+{
+    if (totals)
+        qsort(totals, arrlenu(totals), sizeof *totals, compare_peaks);
+}
+
+char *summary_program(const char *command)
+{
+    AUTO_FREE char *path = xformat("%.*s", (int)strcspn(command, " "), command);
+    return xstrdup(names_base(path));
+}
