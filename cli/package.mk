@@ -37,9 +37,9 @@ uninstall:
 	$(call each_installed,remove_file)
 
 # Completions are made from --help, so that the two cannot disagree.
-$(BUILD)/completion/alloctrace.%: cli/completion/%.awk cli/completion/help.awk $(BUILD)/alloctrace
+$(BUILD)/completion/alloctrace.%: cli/package/completion/%.awk cli/package/completion/help.awk $(BUILD)/alloctrace
 	@mkdir -p $(@D)
-	awk -v program=$(BUILD)/alloctrace -f cli/completion/help.awk -f $< >$@.new
+	awk -v program=$(BUILD)/alloctrace -f cli/package/completion/help.awk -f $< >$@.new
 	@mv $@.new $@
 
 static: $(BUILD)/alloctrace-static
@@ -60,4 +60,4 @@ deb: override ZSH_COMPLETION_DIR = /usr/share/zsh/vendor-completions
 deb: all
 	rm -rf $(BUILD)/deb
 	$(call each_installed,install_file)
-	cli/deb.sh $(BUILD)/deb $(VERSION) $(DEB)
+	cli/package/deb.sh $(BUILD)/deb $(VERSION) $(DEB)

@@ -3,7 +3,7 @@
 #include "common/containers.h"
 #include "db/analysis/outline.h"
 #include "tui/filters.h"
-#include "tui/source.h"
+#include "tui/views/source.h"
 
 static void search(struct browser *browser, bool forward)
 {

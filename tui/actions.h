@@ -1,7 +1,7 @@
 /* What the keys do, where the current view has no use of its own for them. */
 #pragma once
 
-#include "tui/view.h"
+#include "tui/views/view.h"
 
 void actions_do(struct browser *browser, enum action action);
 

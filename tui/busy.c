@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "db/describe/describe.h"
-#include "tui/draw.h"
+#include "tui/widgets/draw.h"
 
 enum { ANSWER_MS = 10, QUIET_MS = 50, CHECK_EVERY_MS = 20, BAR_WIDTH = 20 };
 

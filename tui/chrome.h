@@ -1,7 +1,7 @@
 /* The rows around a view: tabs, the filter, a status line and the key bar, as far as they fit. */
 #pragma once
 
-#include "tui/view.h"
+#include "tui/views/view.h"
 
 /* The rows that are left for the view; at least one. */
 struct area chrome_area(struct browser *browser);

@@ -1,7 +1,7 @@
 /* The keys that change which blocks all views show. A failure is told to the user. */
 #pragma once
 
-#include "tui/view.h"
+#include "tui/views/view.h"
 
 /* Returns false if the action is not one of these. */
 bool filters_act(struct browser *browser, enum action action);

@@ -8,7 +8,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "cli/suppressions.h"
+#include "cli/commands/suppressions.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "tests/unit/seeded.h"

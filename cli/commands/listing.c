@@ -1,0 +1,64 @@
+#include "cli/commands/listing.h"
+
+#include <stdlib.h>
+
+#include "cli/formats/json.h"
+#include "cli/formats/print.h"
+#include "common/lines.h"
+#include "common/memory.h"
+#include "db/analysis/outline.h"
+#include "db/describe/describe.h"
+
+enum { USUAL_TOP = 10 };
+
+static bool set_frames(void *listing, const char *value, struct error *error)
+{
+    return units_parse_integer(value, 1, TAILS_MOST_FRAMES, &((struct listing *)listing)->frames,
+                               error);
+}
+
+const struct command_option listing_options[] = {
+    {"top", 'n', "N", "list N sites, or all for 0 (default: 10; all in JSON)",
+     OPTION_COUNT(struct listing, top)},
+    {"frames", 0, "N", "tell sites apart by their N innermost frames (default: 5)",
+     .set = set_frames},
+    {"json", 0, NULL, "write JSON", OPTION_FLAG(struct listing, json)},
+    {0},
+};
+
+size_t listing_limit(const struct listing *listing)
+{
+    if (listing->top > 0)
+        return (size_t)listing->top;
+    return listing->top == 0 || listing->json ? SIZE_MAX : USUAL_TOP;
+}
+
+void listing_print_site(const struct listing *listing, const struct profile *profile, uint32_t link)
+{
+    const struct frame *frame = profile_frame(profile, link);
+    print_line("%s  %s", frame->short_name, describe_frame_place(frame).text);
+    AUTO_FREE char *line = xstrdup("");
+    for (int64_t shown = 1; shown < listing->frames && (link = profile->links[link].caller);
+         shown++) {
+        frame = profile_frame(profile, link);
+        if (outline_is_startup(frame) && (frame->function || *line))
+            break;
+        lines_extend(&line, " %s %s", *line ? "<" : "from", frame->short_name);
+        if (frame->line)
+            lines_extend(&line, " %s", describe_frame_place(frame).text);
+    }
+    if (*line)
+        print_line("%7s%s", "", line);
+}
+
+void listing_begin_json(const struct profile *profile, uint32_t link, bool first)
+{
+    const struct frame *frame = profile_frame(profile, link);
+    json_begin_item(first);
+    printf("\"name\": ");
+    json_string(stdout, frame->name);
+    json_put_text("function", frame->function);
+    json_put_text("file", frame->file);
+    json_put_number_if(frame->line, "line", frame->line);
+    json_put_text("module", frame->module);
+}
