@@ -1,4 +1,4 @@
-# Builds build/alloctrace. Tests and benchmarks are in tests/tests.mk.
+# Builds build/alloctrace; V=1 shows each command. Tests and benchmarks are in tests/tests.mk.
 
 VERSION := 1.0.0
 BUILD ?= build
@@ -10,6 +10,12 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DALLOCTRACE_VERSION='"$(VERSION)"' -I. -I$
 LIBRARIES := -lunwind-ptrace -lunwind-generic -lunwind -ldw -lelf -lsqlite3 -lncursesw -ltinfo \
 	-lcapstone -liberty -lprotobuf-c -lz -lm -pthread
 
+# Begins a recipe's command: prints a short line for the file being made, or with V=1 the command.
+ifeq ($(V)$(findstring s,$(firstword -$(MAKEFLAGS))),)
+brief = @printf '  %-7s %s\n' $1 '$(patsubst $(BUILD)/%,%,$@)';
+quiet = @
+endif
+
 FOLDERS := cli tui tracer symbolizer db common
 SOURCES := $(filter-out tracer/probe/%,$(shell find $(FOLDERS) -name '*.c' | sort))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -20,11 +26,11 @@ all: $(BUILD)/alloctrace
 -include $(wildcard $(addsuffix /*.mk,$(FOLDERS) tests))
 
 $(BUILD)/alloctrace: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP \
+	$(call brief,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP \
 		-MT '$$(BUILD)/$*.o' -c -o $@ $<
 
 # stb_ds shifts into the sign bit when it hashes.

@@ -5,10 +5,10 @@ OBJECTS += $(PPROF_CODE).o
 
 $(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
-	protoc-c --c_out=$(BUILD) $<
+	$(call brief,PROTOC) protoc-c --c_out=$(BUILD) $<
 
 $(PPROF_CODE).o: $(PPROF_CODE).c
-	$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+	$(call brief,CC) $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/cli/formats/pprof.o: $(PPROF_CODE).h
 $(BUILD)/cli/formats/svg.o: cli/formats/svg.js

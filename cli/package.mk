@@ -39,7 +39,8 @@ uninstall:
 # Completions are made from --help, so that the two cannot disagree.
 $(BUILD)/completion/alloctrace.%: cli/package/completion/%.awk cli/package/completion/help.awk $(BUILD)/alloctrace
 	@mkdir -p $(@D)
-	awk -v program=$(BUILD)/alloctrace -f cli/package/completion/help.awk -f $< >$@.new
+	$(call brief,AWK) awk -v program=$(BUILD)/alloctrace \
+		-f cli/package/completion/help.awk -f $< >$@.new
 	@mv $@.new $@
 
 static: $(BUILD)/alloctrace-static
@@ -47,7 +48,7 @@ static: $(BUILD)/alloctrace-static
 # The extra libraries are what libdw, libelf and libunwind need, and cannot ask for when static.
 # A static alloctrace never calls dlopen, and linking it in would draw a warning.
 $(BUILD)/alloctrace-static: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -llzma -lbz2 -lzstd \
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -llzma -lbz2 -lzstd \
 		-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 
 dist:

@@ -55,23 +55,23 @@ demo: $(BUILD)/alloctrace $(TARGETS)/demo
 	@printf '\nBrowse it with: %s view %s\n' $(BUILD)/alloctrace $(BUILD)/demo.db
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(filter-out $(BUILD)/cli/main.o,$(OBJECTS))
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
 # Targets ignore CC and CFLAGS: a sanitizer would replace the allocator that they are there to call.
 $(TARGETS)/%: tests/targets/%.c $(TARGET_HEADERS) | $(TARGETS)
-	gcc $(TARGET_FLAGS) -o $@ $< -lm
+	$(call brief,CC) gcc $(TARGET_FLAGS) -o $@ $< -lm
 
 $(TARGETS)/%.so: tests/targets/%.c $(TARGET_HEADERS) | $(TARGETS)
-	gcc $(TARGET_FLAGS) -shared -fPIC -o $@ $<
+	$(call brief,CC) gcc $(TARGET_FLAGS) -shared -fPIC -o $@ $<
 
 $(TARGETS)/%: tests/targets/%.cc $(TARGET_HEADERS) | $(TARGETS)
-	g++ -std=gnu++17 $(TARGET_FLAGS) -o $@ $<
+	$(call brief,CXX) g++ -std=gnu++17 $(TARGET_FLAGS) -o $@ $<
 
 $(TARGETS)/%: tests/targets/%.rs | $(TARGETS)
-	MAKEFLAGS= $(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
+	$(call brief,RUSTC) MAKEFLAGS= $(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
 
 $(TARGETS)/%: tests/bench/%.c | $(TARGETS)
-	gcc -O2 -g -pthread -D_GNU_SOURCE -o $@ $<
+	$(call brief,CC) gcc -O2 -g -pthread -D_GNU_SOURCE -o $@ $<
 
 # A unit test damages this one at seeded offsets, which must not depend on the checkout's path.
 $(TARGETS)/named: TARGET_FLAGS += -fdebug-prefix-map=$(CURDIR)=.

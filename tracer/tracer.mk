@@ -6,9 +6,9 @@ OBJCOPY ?= objcopy
 $(BUILD)/probe.bin: tracer/arch/x86_64/probe.S tracer/protocol/probe.c tracer/protocol/probe.ld \
 		$(wildcard $(addprefix tracer/,arch/*.h protocol/*.h capture/*.h probe/*.h))
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(PROBE_FLAGS) -nostdlib -static -Wl,--build-id=none,-e,0 \
+	$(call brief,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(PROBE_FLAGS) -nostdlib -static -Wl,--build-id=none,-e,0 \
 		-T $(filter %.ld,$^) -o $(BUILD)/probe.elf $(filter %.S %.c,$^)
-	$(OBJCOPY) -O binary -j .text $(BUILD)/probe.elf $@
+	$(quiet)$(OBJCOPY) -O binary -j .text $(BUILD)/probe.elf $@
 
 $(BUILD)/tracer/holder/fast/core.o: $(BUILD)/probe.bin
 $(BUILD)/tracer/holder/fast/core.o: FILE_FLAGS := -Wa,-I$(BUILD)

@@ -2,4 +2,4 @@ $(BUILD)/tui/terminal.o: $(BUILD)/terminfo/a/alloctrace-fallback
 
 $(BUILD)/terminfo/a/alloctrace-fallback: tui/fallback.ti
 	@mkdir -p $(@D)
-	tic -x -o $(BUILD)/terminfo $<
+	$(call brief,TIC) tic -x -o $(BUILD)/terminfo $<
