@@ -15,7 +15,7 @@ struct engine {
     void (*close)(struct space *space);
 
     /* Each takes one change of a plan. `commit` follows, when `remote` has ended. */
-    bool (*hook)(struct space *space, struct remote *remote, const struct message *hook,
+    bool (*hook)(struct space *space, struct remote *remote, const struct hooked_function *function,
                  struct error *error);
     bool (*land)(struct space *space, const struct landing *landing, struct error *error);
     void (*unload)(struct space *space, uint64_t start, uint64_t end);

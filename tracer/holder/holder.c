@@ -68,8 +68,8 @@ static void take_over_signals(struct holder *holder)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    fcntl(holder->link, F_SETOWN, getpid());
-    fcntl(holder->link, F_SETFL, O_ASYNC);
+    fcntl(holder->control, F_SETOWN, getpid());
+    fcntl(holder->control, F_SETFL, O_ASYNC);
     set_timer(TICK);
 }
 
@@ -78,9 +78,9 @@ static void report_stopped_time(struct holder *holder)
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     struct message message = {.type = MESSAGE_STOPPED_TIME,
-                              .size = (uint64_t)(used.tv_sec * SECOND + used.tv_nsec)};
+                              .stopped_ns = used.tv_sec * SECOND + used.tv_nsec};
     if (!holder->options->fast && holder->attached)
-        link_offer(holder->link, &message);
+        control_offer(holder->control, &message);
 }
 
 static void tick(struct holder *holder)
@@ -151,7 +151,7 @@ static bool has_let_all_go(struct holder *holder)
 
 static void report_detached(struct holder *holder)
 {
-    struct message message = {.type = MESSAGE_DETACHED, .size = (uint64_t)holder->longest_hold};
+    struct message message = {.type = MESSAGE_DETACHED, .held_ns = holder->longest_hold};
     if (!holder->attached && !holder->detaching && holder->options->pid) {
         error_set(&message.text, "cannot attach to %d: it ended meanwhile", holder->options->pid);
         talk_fail(holder, &message.text, 0);
@@ -177,7 +177,7 @@ static void serve(struct holder *holder)
         bool unexplained = holder->command && !holder->process_count && !holder->detaching;
         if (!holder->detached && !unexplained && has_let_all_go(holder))
             report_detached(holder);
-        if (holder->detached && (!holder->command || holder->link < 0))
+        if (holder->detached && (!holder->command || holder->control < 0))
             return;
         struct stop stop;
         if (wait_next(holder, &stop))
@@ -185,11 +185,11 @@ static void serve(struct holder *holder)
     }
 }
 
-static __attribute__((noreturn)) void run(const struct trace_options *options, int link)
+static __attribute__((noreturn)) void run(const struct trace_options *options, int control)
 {
     struct holder holder = {.options = options,
                             .engine = options->fast ? &fast_engine : &breakpoint_engine,
-                            .link = link,
+                            .control = control,
                             .exec_errors = -1};
     struct error error;
     int gate = -1;
@@ -197,7 +197,7 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     bool ok = !options->command || launch_fork(&holder, &gate, &error);
     setsid();
     prctl(PR_SET_NAME, "alloctrace-hold");
-    self_keep_descriptors((int[]){link, gate}, 2);
+    self_keep_descriptors((int[]){control, gate}, 2);
     self_raise_limits();
     take_over_signals(&holder);
     if (!talk_await(&holder, CHANNEL_LONG_PATIENCE_MS, &(struct message){0}))
@@ -211,7 +211,7 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     _exit(0);
 }
 
-pid_t holder_start(const struct trace_options *options, int *link, struct error *error)
+pid_t holder_start(const struct trace_options *options, int *control, struct error *error)
 {
     int ends[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
@@ -222,6 +222,6 @@ pid_t holder_start(const struct trace_options *options, int *link, struct error 
     close(ends[pid != 0]);
     if (pid == 0)
         run(options, ends[1]);
-    *link = ends[0];
+    *control = ends[0];
     return pid;
 }

@@ -4,5 +4,5 @@
 #include "common/error.h"
 #include "tracer/protocol/options.h"
 
-/* Forks it, and sets `*link` to the socket that leads there. Returns its pid, or -1. */
-pid_t holder_start(const struct trace_options *options, int *link, struct error *error);
+/* Forks it, and sets `*control` to the socket that leads there. Returns its pid, or -1. */
+pid_t holder_start(const struct trace_options *options, int *control, struct error *error);

@@ -41,11 +41,11 @@ void install_check_attached(struct holder *holder)
     FOR_EACH (space, holder->spaces)
         if ((*space)->initial)
             return;
-    struct message message = {.type = MESSAGE_ATTACHED, .size = (uint64_t)holder->longest_hold};
+    struct message message = {.type = MESSAGE_ATTACHED, .held_ns = holder->longest_hold};
     holder->longest_hold = 0;
     /* A command must not run if its trace cannot be created. */
     if (talk_send(holder, &message, NULL) && holder->command &&
-        !talk_await(holder, CHANNEL_LONG_PATIENCE_MS, &message) && holder->link >= 0 &&
+        !talk_await(holder, CHANNEL_LONG_PATIENCE_MS, &message) && holder->control >= 0 &&
         !holder->why)
         kill(holder->command, SIGKILL);
     holder->attached = true;
@@ -60,10 +60,10 @@ static bool apply(struct space *space, struct remote *remote, const struct messa
     if (change->type == MESSAGE_LANDING)
         return engine->land(space, &change->landing, error);
     if (change->type == MESSAGE_UNLOADED) {
-        journal_unload(&space->journal, change->address, change->address + change->size);
-        engine->unload(space, change->address, change->address + change->size);
+        journal_unload(&space->journal, change->unloaded.start, change->unloaded.end);
+        engine->unload(space, change->unloaded.start, change->unloaded.end);
     }
-    return change->type != MESSAGE_HOOK || engine->hook(space, remote, change, error) ||
+    return change->type != MESSAGE_HOOK || engine->hook(space, remote, &change->function, error) ||
            FAIL(error, "%.200s cannot be hooked: %s", change->text.message, error->message);
 }
 
@@ -82,11 +82,11 @@ static void follow_plan(struct space *space, struct remote *remote)
         ok = ok && apply(space, remote, &change, &error);
     } while (change.type != MESSAGE_PLAN_END && change.type != MESSAGE_REFUSAL);
     remote_end(remote);
-    if (!ok || change.status)
+    if (!ok || change.has_allocators)
         SHARED_STORE(space->view.shared->unhurried, 0);
     if (!ok || (holder->engine->commit && !holder->engine->commit(space, &error))) {
         refuse(space, &error);
-    } else if (change.status && space->initial) {
+    } else if (change.has_allocators && space->initial) {
         space->initial = false;
         if (holder->command)
             install_check_attached(holder);
@@ -133,11 +133,11 @@ void install_first(struct space *space)
                  space->origin == SPACE_EXECUTED && !(holder->attached && holder->options->follow));
     struct message message = {.type = MESSAGE_PROCESS,
                               .process = space->id,
-                              .parent = space->parent,
-                              .pid = space->pid,
-                              .segment = channel.segment,
-                              .status = space->origin == SPACE_EXECUTED,
-                              .address = (uint64_t)program_break};
+                              .start = {.pid = space->pid,
+                                        .parent = space->parent,
+                                        .segment = channel.segment,
+                                        .after_exec = space->origin == SPACE_EXECUTED,
+                                        .program_break = (uint64_t)program_break}};
     talk_send(holder, &message, (int[]){space->memory, fd});
     follow_plan(space, &remote);
     FOR_EACH (task, space->tasks)
@@ -148,7 +148,7 @@ void install_first(struct space *space)
 void install_again(struct task *task, bool by_loader)
 {
     struct space *space = task->space;
-    struct message scan = {.type = MESSAGE_SCAN, .process = space->id, .status = by_loader};
+    struct message scan = {.type = MESSAGE_SCAN, .process = space->id, .by_loader = by_loader};
     if (!space->holder->detaching && !(space->wants & WANT_DETACH) &&
         talk_send(space->holder, &scan, NULL))
         follow_plan(space, &(struct remote){.task = task});

@@ -71,6 +71,7 @@ void launch_end(struct holder *holder, int status)
         error_set(&error, "cannot run %s: %s", holder->options->command[0], strerror(cause));
         talk_fail(holder, &error, cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
     } else if (!holder->failed) {
-        talk_send(holder, &(struct message){.type = MESSAGE_COMMAND_END, .status = status}, NULL);
+        talk_send(holder, &(struct message){.type = MESSAGE_COMMAND_END, .exit_status = status},
+                  NULL);
     }
 }

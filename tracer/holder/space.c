@@ -19,8 +19,11 @@ enum { REMOVAL_TRIES = 24 };
 struct space *space_new(struct holder *holder, pid_t pid, enum origin origin)
 {
     struct space *space = xcalloc(1, sizeof *space);
-    *space = (struct space){
-        .holder = holder, .pid = pid, .origin = origin, .memory = -1, .exit_status = -1};
+    *space = (struct space){.holder = holder,
+                            .pid = pid,
+                            .origin = origin,
+                            .memory = -1,
+                            .exit_status = PROCESS_STATUS_UNKNOWN};
     arrput(holder->spaces, space);
     return space;
 }
@@ -49,10 +52,10 @@ static void close_space(struct space *space, int status)
 {
     struct holder *holder = space->holder;
     if (space->id && (status != PROCESS_GOES_ON || !holder->detaching))
-        talk_send(
-            holder,
-            &(struct message){.type = MESSAGE_PROCESS_END, .process = space->id, .status = status},
-            NULL);
+        talk_send(holder,
+                  &(struct message){
+                      .type = MESSAGE_PROCESS_END, .process = space->id, .exit_status = status},
+                  NULL);
     holder->engine->close(space);
     channel_unmap(&space->view);
     arrfree(space->regions);

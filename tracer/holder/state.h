@@ -82,7 +82,7 @@ struct stop {
 struct holder {
     const struct trace_options *options;
     const struct engine *engine;
-    int link; /* -1 once the recorder is gone */
+    int control; /* -1 once the recorder is gone */
     struct {
         pid_t key;
         struct task *value;

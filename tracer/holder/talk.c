@@ -13,7 +13,7 @@ void talk_give_up(struct holder *holder, const char *why)
 
 bool talk_send(struct holder *holder, const struct message *message, const int *fds)
 {
-    if (holder->link >= 0 && link_send(holder->link, message, fds))
+    if (holder->control >= 0 && control_send(holder->control, message, fds))
         return true;
     talk_give_up(holder, talk_stuck);
     return false;
@@ -21,7 +21,8 @@ bool talk_send(struct holder *holder, const struct message *message, const int *
 
 void talk_fail(struct holder *holder, const struct error *error, int status)
 {
-    talk_send(holder, &(struct message){.type = MESSAGE_FAILURE, .status = status, .text = *error},
+    talk_send(holder,
+              &(struct message){.type = MESSAGE_FAILURE, .exit_status = status, .text = *error},
               NULL);
     holder->failed = true;
     talk_give_up(holder, NULL);
@@ -40,14 +41,15 @@ static bool obey(struct holder *holder, const struct message *message)
 
 static bool receive_message(struct holder *holder, int timeout_ms, struct message *message)
 {
-    enum link_result result =
-        holder->link < 0 ? LINK_CLOSED : link_receive(holder->link, timeout_ms, message, NULL);
-    if (result == LINK_CLOSED) {
-        memory_close_at(&holder->link);
-        holder->link = -1;
+    enum control_result result = holder->control < 0
+                                     ? CONTROL_CLOSED
+                                     : control_receive(holder->control, timeout_ms, message, NULL);
+    if (result == CONTROL_CLOSED) {
+        memory_close_at(&holder->control);
+        holder->control = -1;
         talk_give_up(holder, NULL);
     }
-    return result == LINK_MESSAGE;
+    return result == CONTROL_MESSAGE;
 }
 
 bool talk_await(struct holder *holder, int patience_ms, struct message *message)

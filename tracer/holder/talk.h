@@ -1,4 +1,4 @@
-/* The holder's end of the link. A recorder that is gone or stuck makes it detach. */
+/* The holder's end of the control. A recorder that is gone or stuck makes it detach. */
 #pragma once
 
 #include "tracer/holder/state.h"

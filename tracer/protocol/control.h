@@ -1,4 +1,4 @@
-/* The socket between the holder and the recorder, for all that is not an event. */
+/* The control socket between the holder and the recorder, for all that is not an event. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,54 +8,83 @@
 #include "tracer/arch/code.h"
 #include "tracer/protocol/hook.h"
 
+/*
+ * Each comment names the members of `struct message` that the type uses.
+ *
+ * The recorder answers MESSAGE_PROCESS and MESSAGE_SCAN with a plan: any number of MESSAGE_HOOK,
+ * MESSAGE_LANDING and MESSAGE_UNLOADED, and then MESSAGE_PLAN_END or MESSAGE_REFUSAL.
+ */
 enum message_type {
-    /* From the holder. A plan answers each of the first two: changes, then PLAN_END or REFUSAL. */
-    MESSAGE_PROCESS,     /* pid, parent, address = program break, status = 1 if it has just called
-                            exec; carries its memory and its channel */
-    MESSAGE_SCAN,        /* status = 1 if the loader has been at work */
-    MESSAGE_ATTACHED,    /* every hook is in place; size = how long threads were held */
-    MESSAGE_PROCESS_END, /* status, or -1 if it did not exit */
-    MESSAGE_NOTE,        /* text */
-    MESSAGE_WARNING,     /* text, for the user alone */
-    MESSAGE_FAILURE,     /* text; status, for a command that could not be run */
-    MESSAGE_DETACHED,    /* nothing is traced now; text = why, if the holder decided; size = held */
-    MESSAGE_STOPPED_TIME, /* size = how long the holder has been busy with stopped threads */
-    MESSAGE_COMMAND_END,  /* status */
+    /* From the holder. */
+    MESSAGE_PROCESS,      /* process, start; carries descriptors for its memory and its channel */
+    MESSAGE_SCAN,         /* process, by_loader: its libraries may have changed */
+    MESSAGE_ATTACHED,     /* held_ns: every hook is in place */
+    MESSAGE_PROCESS_END,  /* process, exit_status */
+    MESSAGE_NOTE,         /* process, text: for the trace and the user */
+    MESSAGE_WARNING,      /* text: for the user alone */
+    MESSAGE_FAILURE,      /* text; exit_status for a command that could not be run, or else 0 */
+    MESSAGE_DETACHED,     /* held_ns; text says why, if the holder decided: nothing is traced now */
+    MESSAGE_STOPPED_TIME, /* stopped_ns */
+    MESSAGE_COMMAND_END,  /* exit_status */
 
     /* From the recorder. */
-    MESSAGE_BEGIN,    /* first, and again in answer to a launch's ATTACHED */
-    MESSAGE_HOOK,     /* address, hook, text = its name */
+    MESSAGE_BEGIN,    /* sent first, and again in answer to a launch's MESSAGE_ATTACHED */
+    MESSAGE_HOOK,     /* function; text is its name */
     MESSAGE_LANDING,  /* landing */
-    MESSAGE_UNLOADED, /* address, size */
-    MESSAGE_PLAN_END, /* status = 1 if the allocators are in it, and not only the loader */
-    MESSAGE_REFUSAL,  /* text: leave this process */
-    MESSAGE_RESCAN,   /* a probe waits for the hooks of a new library */
+    MESSAGE_UNLOADED, /* unloaded */
+    MESSAGE_PLAN_END, /* has_allocators */
+    MESSAGE_REFUSAL,  /* text: leave this process, for this reason */
+    MESSAGE_RESCAN,   /* process: a probe waits for the hooks of a new library */
     MESSAGE_DETACH,
 };
 
-/* The status of a process that is let go while it runs. */
-enum { PROCESS_GOES_ON = -2 };
+/* In place of the exit status of a process that did not exit. */
+enum {
+    PROCESS_STATUS_UNKNOWN = -1, /* it called exec, or its end was not seen */
+    PROCESS_GOES_ON = -2,        /* it is let go while it runs */
+};
+
+struct process_start {
+    int pid;
+    uint32_t parent; /* an id in the trace, or 0 */
+    int segment;     /* as in a channel_memory */
+    bool after_exec; /* so that its loader has yet to run */
+    uint64_t program_break;
+};
+
+struct hooked_function {
+    uint64_t address;
+    struct hook hook;
+};
 
 struct message {
     enum message_type type;
-    uint32_t process, parent; /* ids in the trace */
-    int pid, status;
-    int segment; /* as in a channel_memory */
-    uint64_t address, size;
-    struct hook hook;
-    struct landing landing;
-    struct error text;
+    uint32_t process; /* an id in the trace */
+    union {
+        struct process_start start;
+        struct hooked_function function;
+        struct landing landing;
+        struct {
+            uint64_t start, end;
+        } unloaded;
+        int64_t held_ns;    /* the longest that all threads of a process were held at once */
+        int64_t stopped_ns; /* how long the holder has been busy with stopped threads, in all */
+        int exit_status;
+        bool by_loader;      /* a thread is at the loader's hook */
+        bool has_allocators; /* the plan covers more than the loader */
+    };
+    struct error text; /* last, since only the bytes in use are sent */
 };
 
-enum { LINK_FDS = 2 };
+enum { CONTROL_FDS = 2 };
 
-/* `fds` is NULL, or LINK_FDS descriptors. Fails if the other side is gone, or takes nothing. */
-bool link_send(int socket, const struct message *message, const int *fds);
+/* `fds` is NULL, or CONTROL_FDS descriptors. Fails if the other side is gone, or takes nothing. */
+bool control_send(int socket, const struct message *message, const int *fds);
 
 /* For a message that may be dropped. It leaves room in the socket for those that may not. */
-void link_offer(int socket, const struct message *message);
+void control_offer(int socket, const struct message *message);
 
-enum link_result { LINK_MESSAGE, LINK_NOTHING, LINK_CLOSED };
+enum control_result { CONTROL_MESSAGE, CONTROL_NOTHING, CONTROL_CLOSED };
 
-/* Waits up to `timeout_ms`. `fds`, unless NULL, receives LINK_FDS descriptors or -1s. */
-enum link_result link_receive(int socket, int timeout_ms, struct message *message, int *fds);
+/* Waits up to `timeout_ms`. `fds`, unless NULL, receives CONTROL_FDS descriptors or -1s. */
+enum control_result control_receive(int socket, int timeout_ms, struct message *message, int *fds);

@@ -46,18 +46,18 @@ static void add_process(struct session *session, const struct message *message, 
     bool first = !session->status.path;
     if (first) {
         recorder->clock.origin = clock_now();
-        name_trace(session, message->pid);
+        name_trace(session, message->start.pid);
     }
     struct message refusal = {.type = MESSAGE_REFUSAL};
     struct process *process = process_new(recorder, message, fds, &refusal.text);
     if (!process) {
-        link_send(session->link, &refusal, NULL);
+        control_send(session->control, &refusal, NULL);
         return;
     }
     if (first)
         describe_recording(recorder, process);
     arrput(session->processes, process);
-    plan_send(process, session->link);
+    plan_send(process, session->control);
 }
 
 /* The file is made only now, so that a recording that cannot begin replaces nothing. */
@@ -111,21 +111,21 @@ static void handle_process_message(struct session *session, const struct message
     struct process *process = session->processes[index];
     if (message->type == MESSAGE_PROCESS_END) {
         arrdel(session->processes, (size_t)index);
-        process_finish(process, message->status);
+        process_finish(process, message->exit_status);
         return;
     }
     /* Stacks that were sent before the change must be read by the libraries of their time. */
     events_read(process, UINT64_MAX, false);
-    process->loader_events += (unsigned)message->status;
+    process->loader_events += message->by_loader;
     modules_scan(&process->modules);
-    plan_send(process, session->link);
+    plan_send(process, session->control);
 }
 
 static void handle_message(struct session *session, const struct message *message, const int *fds)
 {
     const char *text = message->text.message;
     if (message->type == MESSAGE_COMMAND_END)
-        session->status.exit_status = message->status;
+        session->status.exit_status = message->exit_status;
     if (!session->recorder)
         return;
     switch (message->type) {
@@ -137,7 +137,7 @@ static void handle_message(struct session *session, const struct message *messag
         handle_process_message(session, message);
         break;
     case MESSAGE_ATTACHED:
-        begin(session, (int64_t)message->size);
+        begin(session, message->held_ns);
         break;
     case MESSAGE_NOTE:
         recorder_note(session->recorder, message->process, "%s", text);
@@ -147,13 +147,13 @@ static void handle_message(struct session *session, const struct message *messag
         break;
     case MESSAGE_FAILURE:
         session_fail(session, &message->text);
-        session->status.exit_status = message->status ? message->status : -1;
+        session->status.exit_status = message->exit_status ? message->exit_status : -1;
         break;
     case MESSAGE_STOPPED_TIME:
-        session->status.stopped_time = (int64_t)message->size;
+        session->status.stopped_time = message->stopped_ns;
         break;
     case MESSAGE_DETACHED:
-        recorder_set_number(session->recorder, "detach_ns", (int64_t)message->size);
+        recorder_set_number(session->recorder, "detach_ns", message->held_ns);
         if (*text)
             recorder_note(session->recorder, 0, "the recording ended early: %s", text);
         end(session, *text ? text : session->reason ? session->reason : "the target ended");
@@ -166,13 +166,13 @@ static void handle_message(struct session *session, const struct message *messag
 void session_read_messages(struct session *session)
 {
     struct message message;
-    int fds[LINK_FDS];
+    int fds[CONTROL_FDS];
     enum session_phase phase = session->status.phase;
-    enum link_result result = LINK_NOTHING;
+    enum control_result result = CONTROL_NOTHING;
     while (phase == session->status.phase &&
-           (result = link_receive(session->link, 0, &message, fds)) == LINK_MESSAGE)
+           (result = control_receive(session->control, 0, &message, fds)) == CONTROL_MESSAGE)
         handle_message(session, &message, fds);
-    if (result != LINK_CLOSED)
+    if (result != CONTROL_CLOSED)
         return;
     session->status.holder_gone = true;
     if (session->recorder) {

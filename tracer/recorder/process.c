@@ -51,12 +51,13 @@ static void begin_ledgers(struct process *process, uint64_t program_break)
 }
 
 struct process *process_new(struct recorder *recorder, const struct message *message,
-                            const int fds[LINK_FDS], struct error *error)
+                            const int fds[CONTROL_FDS], struct error *error)
 {
     struct process *process = xcalloc(1, sizeof *process);
     struct channel_view *view = &process->receiver.view;
     AUTO_CLOSE int channel = fds[1];
-    if (!channel_map(view, (struct channel_memory){channel, message->segment}, recorder->options) ||
+    if (!channel_map(view, (struct channel_memory){channel, message->start.segment},
+                     recorder->options) ||
         !(process->lifeline = lifeline_start(view->shared, recorder->wake_fd))) {
         error_set(error, "the recorder is out of memory, threads or descriptors");
         channel_unmap(view);
@@ -66,18 +67,18 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     }
     process->recorder = recorder;
     process->id = message->process;
-    process->parent = message->parent;
-    process->pid = message->pid;
-    process->starting = message->status;
-    process->command = proc_command(proc_live_thread(message->pid));
+    process->parent = message->start.parent;
+    process->pid = message->start.pid;
+    process->starting = message->start.after_exec;
+    process->command = proc_command(proc_live_thread(message->start.pid));
     process->start = process->time = process->id == 1 ? 0 : recorder_now(recorder);
-    process->modules =
-        (struct modules){.binaries = &recorder->binaries, .pid = message->pid, .memory = fds[0]};
+    process->modules = (struct modules){
+        .binaries = &recorder->binaries, .pid = message->start.pid, .memory = fds[0]};
     modules_scan(&process->modules);
     unwinder_init(&process->unwinder, &process->modules, &recorder->stacks, view);
     process->known_mask = CHANNEL_FIRST_MASK;
     SHARED_STORE(view->shared->known_mask, process->known_mask);
-    begin_ledgers(process, message->address);
+    begin_ledgers(process, message->start.program_break);
     timeline_init(&process->timeline, recorder->writer, process->id, process->start,
                   proc_rss(process->pid));
     write_row(process, CELL_NULL, CELL_NULL);

@@ -65,7 +65,7 @@ struct process {
 
 /* Takes over the descriptors of a MESSAGE_PROCESS. Returns NULL on failure. */
 struct process *process_new(struct recorder *recorder, const struct message *message,
-                            const int fds[LINK_FDS], struct error *error);
+                            const int fds[CONTROL_FDS], struct error *error);
 
 /* The thread with this id, which is added if it is new. */
 struct thread *process_thread(struct process *process, pid_t tid);

@@ -28,24 +28,24 @@ struct session *session_new(const struct trace_options *options, struct error *e
     }
     if (options->output && !writer_file_check(options->output, options->force, error))
         return NULL;
-    int link;
-    pid_t holder = holder_start(options, &link, error);
+    int control;
+    pid_t holder = holder_start(options, &control, error);
     if (holder < 0)
         return NULL;
     struct session *session = xcalloc(1, sizeof *session);
     *session = (struct session){
-        .options = options, .status.exit_status = -1, .holder = holder, .link = link};
+        .options = options, .status.exit_status = -1, .holder = holder, .control = control};
     return session;
 }
 
 int session_descriptor(const struct session *session)
 {
-    return session->link;
+    return session->control;
 }
 
 static void tell_holder(const struct session *session, enum message_type type, uint32_t process)
 {
-    link_send(session->link, &(struct message){.type = type, .process = process}, NULL);
+    control_send(session->control, &(struct message){.type = type, .process = process}, NULL);
 }
 
 void session_stop(struct session *session, const char *reason)
@@ -159,7 +159,7 @@ bool session_step(struct session *session, int wake_fd)
         update_status(session);
         session_collect_warnings(session);
     }
-    struct pollfd sources[] = {{session->status.holder_gone ? -1 : session->link, POLLIN, 0},
+    struct pollfd sources[] = {{session->status.holder_gone ? -1 : session->control, POLLIN, 0},
                                {session->recorder ? session->recorder->wake_fd : -1, POLLIN, 0},
                                {wake_fd, POLLIN, 0}};
     if (poll(sources, COUNT_OF(sources), timeout) > 0 && sources[0].revents)
@@ -189,7 +189,7 @@ char *session_take_warning(struct session *session)
 
 void session_free(struct session *session)
 {
-    close(session->link);
+    close(session->control);
     while (waitpid(session->holder, NULL, 0) < 0 && errno == EINTR) {
     }
     for (char *warning; (warning = session_take_warning(session));)

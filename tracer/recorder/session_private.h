@@ -8,7 +8,7 @@ struct session {
     const struct trace_options *options;
     struct session_status status;
     pid_t holder;
-    int link;
+    int control;
     struct recorder *recorder; /* NULL before the first step, and when it is over */
     struct process **processes;
     char **warnings;

@@ -25,13 +25,13 @@ static void close_space(struct space *space)
     space->engine = NULL;
 }
 
-static bool hook(struct space *space, struct remote *remote, const struct message *message,
+static bool hook(struct space *space, struct remote *remote, const struct hooked_function *function,
                  struct error *error)
 {
-    struct site *site = sites_plant(space, remote, message->address, error);
+    struct site *site = sites_plant(space, remote, function->address, error);
     if (site) {
         site->is_entry = true;
-        site->hook = message->hook;
+        site->hook = function->hook;
     }
     return site;
 }

@@ -98,18 +98,18 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
                                .sampled = sampled};
 }
 
-static bool hook(struct space *space, struct remote *remote, const struct message *message,
+static bool hook(struct space *space, struct remote *remote, const struct hooked_function *function,
                  struct error *error)
 {
     struct probes *probes = space->engine;
-    while (arrlen(probes->detours) <= message->hook.id)
+    while (arrlen(probes->detours) <= function->hook.id)
         arrput(probes->detours, (struct detour){.state = DETOUR_UNLOADED});
-    struct detour *detour = &probes->detours[message->hook.id];
-    if (detour->address != message->address &&
-        !(detour->stub = regions_take(space, remote, message->address, STUB_SIZE, error)))
+    struct detour *detour = &probes->detours[function->hook.id];
+    if (detour->address != function->address &&
+        !(detour->stub = regions_take(space, remote, function->address, STUB_SIZE, error)))
         return false;
-    struct stub stub = stub_make(site_for(space, message->hook), detour->stub);
-    detour->address = message->address;
+    struct stub stub = stub_make(site_for(space, function->hook), detour->stub);
+    detour->address = function->address;
     detour->entry = detour->stub + stub.entry;
     detour->copy = detour->stub + stub.size;
 

@@ -163,7 +163,7 @@ static struct process_hook *hook_for(struct process *process, const struct modul
     return &arrlast(process->hooks);
 }
 
-static bool send_hooks(struct process *process, struct module *module, bool ready, int link,
+static bool send_hooks(struct process *process, struct module *module, bool ready, int control,
                        struct error *error)
 {
     if (ready && !check_points(process, module, error))
@@ -174,46 +174,45 @@ static bool send_hooks(struct process *process, struct module *module, bool read
         struct process_hook *hook = hook_for(process, module, point);
         if (!hook)
             return FAIL(error, "it has more than %d functions to hook", HOOK_LIMIT);
-        struct message message = {
-            .type = MESSAGE_HOOK, .address = module->bias + point->address, .hook = point->hook};
-        message.hook.id = (uint16_t)(hook - process->hooks);
+        struct message message = {.type = MESSAGE_HOOK,
+                                  .function = {module->bias + point->address, point->hook}};
+        message.function.hook.id = (uint16_t)(hook - process->hooks);
         error_set(&message.text, "%s in %s", point->name, binary_name(module->binary));
         if (!hook->address && !point->alias)
-            link_send(link, &message, NULL);
-        hook->address = message.address;
+            control_send(control, &message, NULL);
+        hook->address = message.function.address;
     }
     module->planned = ready;
     return true;
 }
 
-static void send_unloaded(struct process *process, int link)
+static void send_unloaded(struct process *process, int control)
 {
     FOR_EACH (module, process->modules.unloaded) {
         FOR_EACH (hook, process->hooks)
             if (hook->address >= module->start && hook->address < module->end)
                 hook->address = 0;
-        link_send(link,
-                  &(struct message){.type = MESSAGE_UNLOADED,
-                                    .address = module->start,
-                                    .size = module->end - module->start},
-                  NULL);
+        control_send(
+            control,
+            &(struct message){.type = MESSAGE_UNLOADED, .unloaded = {module->start, module->end}},
+            NULL);
     }
     arrfree(process->modules.unloaded);
 }
 
-static bool send_landing(struct process *process, struct survey found, int link,
+static bool send_landing(struct process *process, struct survey found, int control,
                          struct error *error)
 {
     struct landing landing = landings_find(&process->modules);
     process->has_landing = landing.address;
     if (landing.address)
-        link_send(link, &(struct message){.type = MESSAGE_LANDING, .landing = landing}, NULL);
+        control_send(control, &(struct message){.type = MESSAGE_LANDING, .landing = landing}, NULL);
     return landing.address || !found.exceptions ||
            FAIL(error,
                 "there is no way for its C++ exceptions to pass a probe; record without --fast");
 }
 
-static bool send_changes(struct process *process, struct survey found, bool ready, int link,
+static bool send_changes(struct process *process, struct survey found, bool ready, int control,
                          struct error *error)
 {
     struct recorder *recorder = process->recorder;
@@ -227,23 +226,23 @@ static bool send_changes(struct process *process, struct survey found, bool read
             recorder_note(recorder, process->id, "process %d (%.100s): %s", process->pid,
                           process->command, no_allocator.message);
     }
-    send_unloaded(process, link);
+    send_unloaded(process, control);
     if (ready && recorder->options->fast && !process->has_landing &&
-        !send_landing(process, found, link, error))
+        !send_landing(process, found, control, error))
         return false;
     FOR_EACH (module, process->modules.loaded)
-        if (!module->planned && !send_hooks(process, module, ready, link, error))
+        if (!module->planned && !send_hooks(process, module, ready, control, error))
             return false;
     process->starting = !ready;
     return true;
 }
 
-void plan_send(struct process *process, int link)
+void plan_send(struct process *process, int control)
 {
     struct survey found = survey(process);
-    struct message end = {.type = MESSAGE_PLAN_END, .status = is_ready(process, found)};
+    struct message end = {.type = MESSAGE_PLAN_END, .has_allocators = is_ready(process, found)};
     struct error error;
-    if (!send_changes(process, found, end.status, link, &error))
+    if (!send_changes(process, found, end.has_allocators, control, &error))
         end = (struct message){.type = MESSAGE_REFUSAL, .text = error};
-    link_send(link, &end, NULL);
+    control_send(control, &end, NULL);
 }

@@ -10,4 +10,4 @@ void plan_prepare(struct recorder *recorder, pid_t pid);
 bool plan_is_needed(struct process *process);
 
 /* Answers a MESSAGE_PROCESS or MESSAGE_SCAN, from the last look at the libraries. */
-void plan_send(struct process *process, int link);
+void plan_send(struct process *process, int control);
