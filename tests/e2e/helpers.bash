@@ -212,11 +212,13 @@ query() {
 
 # Usage: assert_query SQL EXPECTED-ROW...
 assert_query() {
-    local IFS=$'\n'
-    assert_equal "$(query "$1")" "${*:2}" || fail "   query: $1"
+    local IFS=$'\n' rows
+    rows=$(query "$1") || fail "this query failed: $1" || return
+    assert_equal "$rows" "${*:2}" || fail "   query: $1"
 }
 
 # Usage: query_is SQL EXPECTED, for wait_until.
 query_is() {
-    [[ $(query "$1" 2>/dev/null) == "$2" ]]
+    local rows
+    rows=$(query "$1" 2>/dev/null) && [[ $rows == "$2" ]]
 }

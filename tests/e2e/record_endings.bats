@@ -20,7 +20,7 @@ assert_target_let_go() {
 
 assert_cut_off() {
     assert_query 'PRAGMA integrity_check' ok
-    assert_equal "$(meta ended)" ''
+    assert_query "SELECT count(*) FROM meta WHERE key = 'ended'" 0
     assert_query 'SELECT count(*) > 0 FROM (SELECT 1 FROM blocks LIMIT 1)' 1
     run -0 "$ALLOCTRACE" report "$TRACE"
     assert_matches "$output" 'cut off'

@@ -61,16 +61,30 @@ load recording
     assert_sound
 }
 
+# Usage: assert_records_or_refuses LINK [OPTION...]
+# A recording either makes a whole trace in spite of the link, or refuses and names it.
+assert_records_or_refuses() {
+    run record "${@:2}" -- "$TARGETS/summit"
+    if ((status == 0)); then
+        [[ ! -L $TRACE ]]
+        assert_sound
+    else
+        assert_equal "$status" 125
+        assert_contains "$output" "$1"
+    fi
+}
+
 @test "a planted symlink is never followed" {
     local name
     echo precious >victim
     for name in "$TRACE"{,-wal,-shm,-journal}; do
         ln -s victim "$name"
-        run record -- "$TARGETS/summit"
-        run record --force -- "$TARGETS/summit"
+        assert_records_or_refuses "$name"
+        ln -sf victim "$name"
+        assert_records_or_refuses "$name" --force
         rm -f "$TRACE"*
         ln -s absent "$name"
-        run record -- "$TARGETS/summit"
+        assert_records_or_refuses "$name"
         rm -f "$TRACE"*
     done
     assert_equal "$(<victim)" precious
@@ -104,7 +118,7 @@ load recording
     for view in meta processes threads hooks frames blocks events sites totals timeline; do
         wait_until query_is "SELECT count(*) > 0 FROM $view" 1
     done
-    assert_equal "$(meta ended)" ''
+    assert_query "SELECT count(*) FROM meta WHERE key = 'ended'" 0
     step
     wait_until site_is leak_block '200|200000|200|200000'
 }

@@ -95,11 +95,12 @@ finish_target() {
 
 # ---- The state of a target
 
-# Usage: code_of PID. Prints a checksum of the code of each file that it has mapped.
+# Usage: code_of PID. Prints a checksum of the code of each file that it has mapped, and of the vdso.
 code_of() {
     local range permissions path start end
     while read -r range permissions _ _ _ path; do
-        [[ $permissions == r?xp && $path == /* && $path != /memfd:* ]] || continue
+        [[ $permissions == r?xp && $path != /memfd:* ]] || continue
+        [[ $path == /* || $path == '[vdso]' ]] || continue
         start=$((16#${range%-*})) end=$((16#${range#*-}))
         dd if="/proc/$1/mem" bs=1M iflag=skip_bytes,count_bytes skip=$start count=$((end - start)) \
             2>/dev/null | cksum
