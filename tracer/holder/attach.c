@@ -5,9 +5,9 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "tracer/holder/messages.h"
 #include "tracer/holder/refusal.h"
 #include "tracer/holder/space.h"
-#include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
 
 enum { SEIZE_TRIES = 10 };
@@ -93,7 +93,7 @@ void attach_children(struct space *space)
         /* We ourselves are among the children of the shell that started us. */
         if (live && !is_no_obstacle(live) && *child != getppid() &&
             !attach_process(holder, *child, space->id, &note.text))
-            talk_send(holder, &note, NULL);
+            messages_send(holder, &note, NULL);
     }
     arrfree(children);
 }

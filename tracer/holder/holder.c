@@ -15,9 +15,9 @@
 #include "tracer/holder/engine.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/launch.h"
+#include "tracer/holder/messages.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/stops.h"
-#include "tracer/holder/talk.h"
 #include "tracer/holder/wait.h"
 #include "tracer/linux/self.h"
 
@@ -86,12 +86,12 @@ static void report_stopped_time(struct holder *holder)
 static void tick(struct holder *holder)
 {
     int64_t now = clock_now();
-    talk_poll(holder);
+    messages_poll(holder);
     if (told_to_end)
-        talk_give_up(holder, "the holder was told to end");
+        messages_give_up(holder, "the holder was told to end");
     FOR_EACH (space, holder->spaces) {
         if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled))
-            talk_give_up(holder, talk_stuck);
+            messages_give_up(holder, messages_recorder_stuck);
         space_check_hold(*space, now);
     }
     stops_adopt_strays(holder, now);
@@ -154,11 +154,11 @@ static void report_detached(struct holder *holder)
     struct message message = {.type = MESSAGE_DETACHED, .held_ns = holder->longest_hold};
     if (!holder->attached && !holder->detaching && holder->options->pid) {
         error_set(&message.text, "cannot attach to %d: it ended meanwhile", holder->options->pid);
-        talk_fail(holder, &message.text, 0);
+        messages_fail(holder, &message.text, 0);
     }
     error_set(&message.text, "%s", holder->why ? holder->why : "");
     report_stopped_time(holder);
-    talk_send(holder, &message, NULL);
+    messages_send(holder, &message, NULL);
     holder->detached = true;
 }
 
@@ -200,11 +200,11 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     self_keep_descriptors((int[]){control, gate}, 2);
     self_raise_limits();
     take_over_signals(&holder);
-    if (!talk_await(&holder, CHANNEL_LONG_PATIENCE_MS, &(struct message){0}))
+    if (!messages_await(&holder, CHANNEL_LONG_PATIENCE_MS, &(struct message){0}))
         memory_close_at(&gate);
     else if (!ok || !(options->command ? launch_begin(&holder, gate, &error)
                                        : attach_process(&holder, options->pid, 0, &error)))
-        talk_fail(&holder, &error, 0);
+        messages_fail(&holder, &error, 0);
     if (holder.failed)
         memory_close_at(&gate);
     serve(&holder);

@@ -6,8 +6,8 @@
 #include "common/containers.h"
 #include "tracer/holder/attach.h"
 #include "tracer/holder/engine.h"
+#include "tracer/holder/messages.h"
 #include "tracer/holder/space.h"
-#include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/send.h"
@@ -22,14 +22,14 @@ static void refuse(struct space *space, const struct error *reason)
     if (holder->attached || space->parent) {
         error_set(&note.text, "process %d is %s recorded: %s", space->pid,
                   space->id ? "no longer" : "not", reason->message);
-        talk_send(holder, &note, NULL);
+        messages_send(holder, &note, NULL);
         return;
     }
     if (holder->command)
         error_set(&note.text, "cannot record %s: %s", holder->options->command[0], reason->message);
     else
         error_set(&note.text, "cannot attach to %d: %s", space->pid, reason->message);
-    talk_fail(holder, &note.text, 0);
+    messages_fail(holder, &note.text, 0);
     if (holder->command)
         kill(holder->command, SIGKILL);
 }
@@ -44,8 +44,8 @@ void install_check_attached(struct holder *holder)
     struct message message = {.type = MESSAGE_ATTACHED, .held_ns = holder->longest_hold};
     holder->longest_hold = 0;
     /* A command must not run if its trace cannot be created. */
-    if (talk_send(holder, &message, NULL) && holder->command &&
-        !talk_await(holder, CHANNEL_LONG_PATIENCE_MS, &message) && holder->control >= 0 &&
+    if (messages_send(holder, &message, NULL) && holder->command &&
+        !messages_await(holder, CHANNEL_LONG_PATIENCE_MS, &message) && holder->control >= 0 &&
         !holder->why)
         kill(holder->command, SIGKILL);
     holder->attached = true;
@@ -75,7 +75,7 @@ static void follow_plan(struct space *space, struct remote *remote)
     struct error error = {""};
     bool ok = true;
     do {
-        if (!talk_await(holder, channel_patience_ms(space->view.shared), &change)) {
+        if (!messages_await(holder, channel_patience_ms(space->view.shared), &change)) {
             ok = false;
             break;
         }
@@ -138,7 +138,7 @@ void install_first(struct space *space)
                                         .segment = channel.segment,
                                         .after_exec = space->origin == SPACE_EXECUTED,
                                         .program_break = (uint64_t)program_break}};
-    talk_send(holder, &message, (int[]){space->memory, fd});
+    messages_send(holder, &message, (int[]){space->memory, fd});
     follow_plan(space, &remote);
     FOR_EACH (task, space->tasks)
         if ((*task)->state == TASK_HELD)
@@ -150,7 +150,7 @@ void install_again(struct task *task, bool by_loader)
     struct space *space = task->space;
     struct message scan = {.type = MESSAGE_SCAN, .process = space->id, .by_loader = by_loader};
     if (!space->holder->detaching && !(space->wants & WANT_DETACH) &&
-        talk_send(space->holder, &scan, NULL))
+        messages_send(space->holder, &scan, NULL))
         follow_plan(space, &(struct remote){.task = task});
     channel_end_installing(space->view.shared);
 }

@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "tracer/holder/messages.h"
 #include "tracer/holder/refusal.h"
 #include "tracer/holder/space.h"
-#include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
@@ -69,9 +69,9 @@ void launch_end(struct holder *holder, int status)
     if (recv(holder->exec_errors, &cause, sizeof cause, MSG_DONTWAIT) == sizeof cause) {
         struct error error;
         error_set(&error, "cannot run %s: %s", holder->options->command[0], strerror(cause));
-        talk_fail(holder, &error, cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+        messages_fail(holder, &error, cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
     } else if (!holder->failed) {
-        talk_send(holder, &(struct message){.type = MESSAGE_COMMAND_END, .exit_status = status},
-                  NULL);
+        messages_send(holder, &(struct message){.type = MESSAGE_COMMAND_END, .exit_status = status},
+                      NULL);
     }
 }

@@ -7,8 +7,8 @@
 #include "tracer/holder/attach.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/install.h"
+#include "tracer/holder/messages.h"
 #include "tracer/holder/removal.h"
-#include "tracer/holder/talk.h"
 #include "tracer/holder/task.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/map.h"
@@ -52,10 +52,10 @@ static void close_space(struct space *space, int status)
 {
     struct holder *holder = space->holder;
     if (space->id && (status != PROCESS_GOES_ON || !holder->detaching))
-        talk_send(holder,
-                  &(struct message){
-                      .type = MESSAGE_PROCESS_END, .process = space->id, .exit_status = status},
-                  NULL);
+        messages_send(holder,
+                      &(struct message){
+                          .type = MESSAGE_PROCESS_END, .process = space->id, .exit_status = status},
+                      NULL);
     holder->engine->close(space);
     channel_unmap(&space->view);
     arrfree(space->regions);
@@ -219,7 +219,7 @@ void space_check_hold(struct space *space, int64_t now)
             error_set(&warning.text,
                       "waiting for thread %d, which is in vfork or an uninterruptible sleep",
                       task->tid);
-            talk_send(space->holder, &warning, NULL);
+            messages_send(space->holder, &warning, NULL);
         }
     }
     interrupt_all(space);

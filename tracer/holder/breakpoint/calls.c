@@ -72,7 +72,7 @@ void calls_enter(struct calls *calls, struct task *task, struct hook hook,
     call.size = capture_measure(&capture);
     call.stack = capture_stack(&capture);
     call.resizes = capture_enter(&capture, 0, call.stack);
-    call.watched = !sites_plant_return(task, call.return_address);
+    call.watched = !breakpoints_plant_return(task, call.return_address);
     if (arrlen(calls->open) == MOST_OPEN_CALLS)
         arrdel(calls->open, 0);
     arrput(calls->open, call);
@@ -110,25 +110,28 @@ void calls_abandon(struct calls *calls)
             arrdel(calls->open, (size_t)i);
 }
 
-static struct replay replay_of(const struct site *site, const struct cpu_state *cpu)
+static struct replay replay_of(const struct breakpoint *breakpoint, const struct cpu_state *cpu)
 {
-    uint64_t block = site->hook.free_arg ? cpu_argument(cpu, site->hook.free_arg) : 0;
-    return (struct replay){site->address, cpu->reg[CPU_SP], block};
+    uint64_t block = breakpoint->hook.free_arg ? cpu_argument(cpu, breakpoint->hook.free_arg) : 0;
+    return (struct replay){breakpoint->address, cpu->reg[CPU_SP], block};
 }
 
-void calls_expect_replay(struct calls *calls, const struct site *site, const struct cpu_state *cpu)
+void calls_expect_replay(struct calls *calls, const struct breakpoint *breakpoint,
+                         const struct cpu_state *cpu)
 {
     /* A return, or a call that allocates, does no harm when it is seen twice. */
-    if (!site->is_entry || hook_allocates(site->hook) || site->hook.role > ROLE_LOADER)
+    if (!breakpoint->is_entry || hook_allocates(breakpoint->hook) ||
+        breakpoint->hook.role > ROLE_LOADER)
         return;
     if (arrlen(calls->replays) == MOST_REPLAYS)
         arrdel(calls->replays, 0);
-    arrput(calls->replays, replay_of(site, cpu));
+    arrput(calls->replays, replay_of(breakpoint, cpu));
 }
 
-bool calls_is_replay(struct calls *calls, const struct site *site, const struct cpu_state *cpu)
+bool calls_is_replay(struct calls *calls, const struct breakpoint *breakpoint,
+                     const struct cpu_state *cpu)
 {
-    struct replay now = replay_of(site, cpu);
+    struct replay now = replay_of(breakpoint, cpu);
     for (size_t i = 0; i < arrlenu(calls->replays); i++) {
         if (memcmp(&calls->replays[i], &now, sizeof now) == 0) {
             arrdel(calls->replays, i);

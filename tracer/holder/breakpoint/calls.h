@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tracer/capture/capture.h"
-#include "tracer/holder/breakpoint/sites.h"
+#include "tracer/holder/breakpoint/breakpoints.h"
 
 /* Starts zeroed. The arrays are stb_ds arrays. */
 struct calls {
@@ -23,8 +23,10 @@ void calls_return(struct calls *calls, struct task *task, const struct cpu_state
 void calls_abandon(struct calls *calls);
 
 /* The thread was sent back to an entry that has been acted on, so that a signal finds it there. */
-void calls_expect_replay(struct calls *calls, const struct site *site, const struct cpu_state *cpu);
-bool calls_is_replay(struct calls *calls, const struct site *site, const struct cpu_state *cpu);
+void calls_expect_replay(struct calls *calls, const struct breakpoint *breakpoint,
+                         const struct cpu_state *cpu);
+bool calls_is_replay(struct calls *calls, const struct breakpoint *breakpoint,
+                     const struct cpu_state *cpu);
 
 void calls_stop_watching(struct calls *calls, const struct task *task);
 void calls_destroy(struct calls *calls);

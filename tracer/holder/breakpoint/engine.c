@@ -14,26 +14,26 @@ static bool open_space(struct space *space, struct remote *remote, struct channe
                        struct error *error)
 {
     (void)remote;
-    space->engine = sites_new();
+    space->engine = breakpoints_new();
     memory->fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return channel_create(&space->view, memory, space->holder->options, error);
 }
 
 static void close_space(struct space *space)
 {
-    sites_free(space->engine);
+    breakpoints_free(space->engine);
     space->engine = NULL;
 }
 
 static bool hook(struct space *space, struct remote *remote, const struct hooked_function *function,
                  struct error *error)
 {
-    struct site *site = sites_plant(space, remote, function->address, error);
-    if (site) {
-        site->is_entry = true;
-        site->hook = function->hook;
+    struct breakpoint *breakpoint = breakpoints_plant(space, remote, function->address, error);
+    if (breakpoint) {
+        breakpoint->is_entry = true;
+        breakpoint->hook = function->hook;
     }
-    return site;
+    return breakpoint;
 }
 
 static void end_task(struct task *task)
@@ -66,21 +66,21 @@ static void at_entry(struct task *task, struct hook hook, const struct cpu_state
     }
 }
 
-/* `site` is NULL at a watched address. */
-static void at_breakpoint(struct task *task, const struct site *site, struct registers *registers,
-                          uint64_t mask)
+/* `breakpoint` is NULL at a watched address. */
+static void at_breakpoint(struct task *task, const struct breakpoint *breakpoint,
+                          struct registers *registers, uint64_t mask)
 {
     struct calls *calls = &trapped_thread(task)->calls;
     struct cpu_state cpu = registers_state(registers);
-    if (site) {
-        cpu.reg[CPU_PC] = site->address;
-        REGISTERS_PC(registers) = site->copy;
+    if (breakpoint) {
+        cpu.reg[CPU_PC] = breakpoint->address;
+        REGISTERS_PC(registers) = breakpoint->copy;
     }
-    if (site != trapped_thread(task)->sent_back_to)
+    if (breakpoint != trapped_thread(task)->sent_back_to)
         trapped_thread(task)->sent_back_to = NULL;
     calls_return(calls, task, &cpu);
-    if (site && site->is_entry && !calls_is_replay(calls, site, &cpu))
-        at_entry(task, site->hook, &cpu, mask);
+    if (breakpoint && breakpoint->is_entry && !calls_is_replay(calls, breakpoint, &cpu))
+        at_entry(task, breakpoint->hook, &cpu, mask);
 }
 
 static int signal_code(const struct task *task)
@@ -96,23 +96,24 @@ static bool take_trap(struct task *task, struct registers *registers)
     const struct trapped_thread *thread = trapped_thread(task);
     uint64_t pc = REGISTERS_PC(registers), mask = 0;
     bool watched = pc == thread->calls.watched && signal_code(task) == TRAP_HWBKPT;
-    const struct site *site = watched ? NULL : sites_find(task->space, pc - REGISTERS_TRAP_ADVANCE);
-    if ((!site && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
+    const struct breakpoint *breakpoint =
+        watched ? NULL : breakpoints_find(task->space, pc - REGISTERS_TRAP_ADVANCE);
+    if ((!breakpoint && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
         return false;
     /* Each system call here adds a tenth to a stop, so none is made that cannot matter. */
-    bool traps_again = site && site->is_entry && hook_allocates(site->hook);
+    bool traps_again = breakpoint && breakpoint->is_entry && hook_allocates(breakpoint->hook);
     bool in_use = sigtrap_is_in_use(task);
     bool blocked = (in_use || !traps_again) && sigtrap_was_blocked(task, &mask);
     /* A SIGTRAP of the target's that is pending swallows ours. */
-    bool merged = site && (in_use || blocked) && signal_code(task) != SI_KERNEL;
+    bool merged = breakpoint && (in_use || blocked) && signal_code(task) != SI_KERNEL;
     if (merged && !blocked) {
-        if (site->moved.original_size > REGISTERS_TRAP_ADVANCE)
-            REGISTERS_PC(registers) = site->address;
+        if (breakpoint->moved.original_size > REGISTERS_TRAP_ADVANCE)
+            REGISTERS_PC(registers) = breakpoint->address;
         return false;
     }
     sigtrap_undo_trap(task, blocked, mask);
     if (!merged || task_stop_again(task, SIGTRAP))
-        at_breakpoint(task, site, registers, mask);
+        at_breakpoint(task, breakpoint, registers, mask);
     return true;
 }
 
@@ -121,7 +122,7 @@ static void leave_copy(struct task *task, int signal, struct registers *register
 {
     struct trapped_thread *thread = trapped_thread(task);
     struct registers moved = *registers;
-    const struct site *again = sites_vacate(task->space, &moved);
+    const struct breakpoint *again = breakpoints_vacate(task->space, &moved);
     /* But signals that come faster than traps are served would keep it at one place for ever. */
     bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
     if (again && again == thread->sent_back_to && !is_fault)
@@ -147,7 +148,7 @@ static void vacate(struct task *task)
     struct registers registers;
     if (!task->space->engine || !registers_get(task->tid, &registers))
         return;
-    sites_vacate(task->space, &registers);
+    breakpoints_vacate(task->space, &registers);
     registers_set(task->tid, &registers);
     calls_stop_watching(&trapped_thread(task)->calls, task);
 }
@@ -156,7 +157,7 @@ const struct engine breakpoint_engine = {
     .open = open_space,
     .close = close_space,
     .hook = hook,
-    .unload = sites_unload,
+    .unload = breakpoints_unload,
     .inherit = sigtrap_inherit,
     .begin_task = sigtrap_begin_task,
     .end_task = end_task,

@@ -19,7 +19,7 @@ static struct sigtrap *state_of(struct task *task)
     return &trapped_thread(task)->sigtrap;
 }
 
-static void believe(struct task *task, uint64_t handler, bool resets)
+static void remember_handler(struct task *task, uint64_t handler, bool resets)
 {
     FOR_EACH (other, task->space->tasks) {
         if ((*other)->tgid == task->tgid) {
@@ -106,7 +106,7 @@ void sigtrap_on_sigaction(struct task *task, const struct cpu_state *cpu)
     if (state->handler != DEFAULT) {
         task->space->wants |= WANT_ENGINE;
     } else if (state->has_next_handler) {
-        believe(task, state->next_handler, false);
+        remember_handler(task, state->next_handler, false);
         state->has_next_handler = false;
     }
 }
@@ -118,7 +118,7 @@ int sigtrap_deliver(struct task *task, int code)
     if (state->own_trap == OWN_TRAP_CLEARED) {
         state->own_trap = OWN_TRAP_NONE;
         if (state->resets_handler)
-            believe(task, DEFAULT, false);
+            remember_handler(task, DEFAULT, false);
     } else if (state->handler == IGNORE && code <= 0) {
         return 0;
     } else if (state->handler > IGNORE && task_get_mask(task, &mask)) {
@@ -168,7 +168,7 @@ static void repair(struct task *task)
         (handler == DEFAULT && !((status.caught | status.ignored) & TRAP)))
         return;
     if (status.ignored & TRAP) {
-        believe(task, IGNORE, false);
+        remember_handler(task, IGNORE, false);
         return;
     }
     struct {
@@ -183,7 +183,7 @@ static void repair(struct task *task)
             REMOTE_CALL(&remote, SYS_rt_sigaction, SIGTRAP,
                         remote_put(&remote, &action, sizeof action), 0, sizeof action.mask);
         }
-        believe(task, action.handler, action.flags & SA_RESETHAND);
+        remember_handler(task, action.handler, action.flags & SA_RESETHAND);
     }
     remote_end(&remote);
 }
@@ -235,7 +235,7 @@ bool sigtrap_settle(struct space *space)
         struct sigtrap *state = state_of(*task);
         /* Before a detach there is nothing more to keep up with. */
         if (state->has_next_handler && !(space->wants & WANT_DETACH))
-            believe(*task, state->next_handler, false);
+            remember_handler(*task, state->next_handler, false);
         state->has_next_handler = false;
     }
     return true;

@@ -24,7 +24,7 @@ struct sigtrap {
 struct trapped_thread {
     struct calls calls;
     struct sigtrap sigtrap;
-    const struct site *sent_back_to; /* by a signal, with no other trap since */
+    const struct breakpoint *sent_back_to; /* by a signal, with no other trap since */
 };
 
 static inline struct trapped_thread *trapped_thread(struct task *task)

@@ -1,38 +1,38 @@
-#include "tracer/holder/talk.h"
+#include "tracer/holder/messages.h"
 
 #include "common/containers.h"
 
-const char talk_stuck[] = "the recorder stopped responding, so the target was let go";
+const char messages_recorder_stuck[] = "the recorder stopped responding, so the target was let go";
 
-void talk_give_up(struct holder *holder, const char *why)
+void messages_give_up(struct holder *holder, const char *why)
 {
     if (!holder->detaching)
         holder->why = why;
     holder->detaching = true;
 }
 
-bool talk_send(struct holder *holder, const struct message *message, const int *fds)
+bool messages_send(struct holder *holder, const struct message *message, const int *fds)
 {
     if (holder->control >= 0 && control_send(holder->control, message, fds))
         return true;
-    talk_give_up(holder, talk_stuck);
+    messages_give_up(holder, messages_recorder_stuck);
     return false;
 }
 
-void talk_fail(struct holder *holder, const struct error *error, int status)
+void messages_fail(struct holder *holder, const struct error *error, int status)
 {
-    talk_send(holder,
-              &(struct message){.type = MESSAGE_FAILURE, .exit_status = status, .text = *error},
-              NULL);
+    messages_send(holder,
+                  &(struct message){.type = MESSAGE_FAILURE, .exit_status = status, .text = *error},
+                  NULL);
     holder->failed = true;
-    talk_give_up(holder, NULL);
+    messages_give_up(holder, NULL);
 }
 
 /* Returns false if it is no order. */
 static bool obey(struct holder *holder, const struct message *message)
 {
     if (message->type == MESSAGE_DETACH)
-        talk_give_up(holder, NULL);
+        messages_give_up(holder, NULL);
     FOR_EACH (space, holder->spaces)
         if (message->type == MESSAGE_RESCAN && (*space)->id == message->process)
             (*space)->wants |= WANT_RESCAN;
@@ -47,21 +47,21 @@ static bool receive_message(struct holder *holder, int timeout_ms, struct messag
     if (result == CONTROL_CLOSED) {
         memory_close_at(&holder->control);
         holder->control = -1;
-        talk_give_up(holder, NULL);
+        messages_give_up(holder, NULL);
     }
     return result == CONTROL_MESSAGE;
 }
 
-bool talk_await(struct holder *holder, int patience_ms, struct message *message)
+bool messages_await(struct holder *holder, int patience_ms, struct message *message)
 {
     while (!holder->detaching && receive_message(holder, patience_ms, message))
         if (!obey(holder, message))
             return true;
-    talk_give_up(holder, talk_stuck);
+    messages_give_up(holder, messages_recorder_stuck);
     return false;
 }
 
-void talk_poll(struct holder *holder)
+void messages_poll(struct holder *holder)
 {
     for (struct message message; receive_message(holder, 0, &message);)
         obey(holder, &message);

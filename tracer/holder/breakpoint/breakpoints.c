@@ -1,0 +1,120 @@
+#include "tracer/holder/breakpoint/breakpoints.h"
+
+#include "common/containers.h"
+#include "tracer/holder/regions.h"
+#include "tracer/linux/proc.h"
+
+enum { COPY_SIZE = REGION_ALIGNMENT };
+
+struct breakpoints {
+    struct {
+        uint64_t key;
+        struct breakpoint *value;
+    } * by_address, *by_copy;
+    struct mapping *maps; /* as last read */
+};
+
+struct breakpoints *breakpoints_new(void)
+{
+    return xcalloc(1, sizeof(struct breakpoints));
+}
+
+void breakpoints_free(struct breakpoints *breakpoints)
+{
+    if (!breakpoints)
+        return;
+    for (ptrdiff_t i = 0; i < hmlen(breakpoints->by_address); i++)
+        free(breakpoints->by_address[i].value);
+    hmfree(breakpoints->by_address);
+    hmfree(breakpoints->by_copy);
+    proc_maps_free(breakpoints->maps);
+    free(breakpoints);
+}
+
+struct breakpoint *breakpoints_find(const struct space *space, uint64_t address)
+{
+    struct breakpoints *breakpoints = space->engine;
+    struct breakpoint *breakpoint = breakpoints ? hmget(breakpoints->by_address, address) : NULL;
+    return breakpoint && breakpoint->planted ? breakpoint : NULL;
+}
+
+/* With two bytes moved, no thread comes to stand just past the int3 without having run it. */
+static bool move_instruction(const struct space *space, struct breakpoint *breakpoint,
+                             struct error *error)
+{
+    uint8_t bytes[CODE_WINDOW];
+    size_t size =
+        journal_read(&space->journal, space->memory, breakpoint->address, bytes, sizeof bytes);
+    return code_move(bytes, size, breakpoint->address, 2, breakpoint->copy, &breakpoint->moved,
+                     error) ||
+           code_move(bytes, size, breakpoint->address, 1, breakpoint->copy, &breakpoint->moved,
+                     error);
+}
+
+struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote, uint64_t address,
+                                     struct error *error)
+{
+    struct breakpoints *breakpoints = space->engine;
+    struct breakpoint *breakpoint = hmget(breakpoints->by_address, address);
+    if (!breakpoint) {
+        uint64_t copy = regions_take(space, remote, address, COPY_SIZE, error);
+        if (!copy)
+            return NULL;
+        breakpoint = xcalloc(1, sizeof *breakpoint);
+        *breakpoint = (struct breakpoint){.address = address, .copy = copy};
+        hmput(breakpoints->by_address, address, breakpoint);
+        hmput(breakpoints->by_copy, copy, breakpoint);
+    }
+    if (breakpoint->planted)
+        return breakpoint;
+    if (!move_instruction(space, breakpoint, error))
+        return NULL;
+    struct change trap = {.type = CHANGE_PATCH, .address = address, .size = 1, .new = {CODE_TRAP}};
+    breakpoint->planted = proc_poke(space->memory, breakpoint->copy, breakpoint->moved.bytes,
+                                    breakpoint->moved.size) &&
+                          journal_patch(&space->journal, space->memory, trap);
+    if (!breakpoint->planted)
+        error_set(error, "its code cannot be written");
+    return breakpoint->planted ? breakpoint : NULL;
+}
+
+void breakpoints_unload(struct space *space, uint64_t start, uint64_t end)
+{
+    struct breakpoints *breakpoints = space->engine;
+    for (ptrdiff_t i = 0; i < hmlen(breakpoints->by_address); i++) {
+        struct breakpoint *breakpoint = breakpoints->by_address[i].value;
+        if (breakpoint->address >= start && breakpoint->address < end)
+            breakpoint->planted = breakpoint->is_entry = false;
+    }
+    proc_maps_free(breakpoints->maps);
+    breakpoints->maps = NULL;
+}
+
+bool breakpoints_plant_return(struct task *task, uint64_t address)
+{
+    struct breakpoints *breakpoints = task->space->engine;
+    if (breakpoints_find(task->space, address))
+        return true;
+    const struct mapping *mapping = proc_maps_find(breakpoints->maps, address);
+    if (!mapping || !mapping->executable) {
+        proc_maps_free(breakpoints->maps);
+        breakpoints->maps = proc_maps(task->tid);
+        mapping = proc_maps_find(breakpoints->maps, address);
+    }
+    if (!mapping || !mapping->inode || mapping->shared || mapping->writable)
+        return false;
+    struct remote remote = {.task = task};
+    bool planted = breakpoints_plant(task->space, &remote, address, &(struct error){""});
+    remote_end(&remote);
+    return planted;
+}
+
+const struct breakpoint *breakpoints_vacate(const struct space *space, struct registers *registers)
+{
+    struct breakpoints *breakpoints = space->engine;
+    uint64_t pc = REGISTERS_PC(registers), copy = pc - pc % COPY_SIZE;
+    const struct breakpoint *breakpoint = breakpoints ? hmget(breakpoints->by_copy, copy) : NULL;
+    if (!breakpoint || !code_leave_copy(&breakpoint->moved, copy, breakpoint->address, registers))
+        return NULL;
+    return REGISTERS_PC(registers) == breakpoint->address ? breakpoint : NULL;
+}

@@ -1,0 +1,32 @@
+/*
+ * The breakpoints of one address space. None is ever lifted: a thread goes on through a copy of the
+ * instruction that the int3 has replaced.
+ */
+#pragma once
+
+#include "tracer/holder/remote.h"
+
+struct breakpoint {
+    uint64_t address, copy;
+    struct moved_code moved;
+    bool planted, is_entry;
+    struct hook hook; /* if it is an entry */
+};
+
+struct breakpoints *breakpoints_new(void);
+void breakpoints_free(struct breakpoints *breakpoints);
+
+/* Each of these takes a space whose `engine` is its breakpoints, or NULL. */
+struct breakpoint *breakpoints_find(const struct space *space, uint64_t address);
+struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote, uint64_t address,
+                                     struct error *error);
+void breakpoints_unload(struct space *space, uint64_t start, uint64_t end);
+
+/* Plants one if the address is in a file's code. A JIT compiler's may be moved or freed. */
+bool breakpoints_plant_return(struct task *task, uint64_t address);
+
+/*
+ * Moves a thread that is in a copy to the same place in the original. Returns the breakpoint if
+ * that is its start, so that the thread will trap there again.
+ */
+const struct breakpoint *breakpoints_vacate(const struct space *space, struct registers *registers);
