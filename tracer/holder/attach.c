@@ -12,7 +12,7 @@
 
 enum { SEIZE_TRIES = 10 };
 
-/* It may be ending, or be ours already because a thread that we had seized made it. */
+/* A thread that refuses may be ending, or be ours already because a seized thread made it. */
 static bool is_no_obstacle(pid_t tid)
 {
     struct proc_status status;
@@ -23,7 +23,7 @@ static bool is_no_obstacle(pid_t tid)
 /* Returns 0, or the error number for a thread that refused. */
 static int seize_threads(struct space *space, pid_t pid)
 {
-    /* Until a pass finds none, since any thread that is not seized yet can start another. */
+    /* Any thread that is not seized yet can start another, so repeat until none is new. */
     for (bool found = true; found;) {
         found = false;
         int cause = 0;

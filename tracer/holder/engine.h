@@ -1,11 +1,15 @@
-/* What differs between the two ways of hooking. Those that one engine lacks are NULL. */
+/* What differs between the two ways of hooking. An operation that an engine lacks is NULL. */
 #pragma once
 
 #include "tracer/arch/registers.h"
-#include "tracer/holder/remote.h"
+#include "tracer/holder/state.h"
+#include "tracer/protocol/engines.h"
 #include "tracer/protocol/map.h"
 
+struct remote;
+
 struct engine {
+    bool stops_often;   /* at every event, so stops are polled for and reaped in batches */
     bool runs_untraced; /* its hooks are harmless to a task that we do not trace */
 
     /* With every task held: maps the space's channel, whose descriptor the caller closes. */

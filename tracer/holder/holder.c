@@ -13,6 +13,7 @@
 #include "common/containers.h"
 #include "tracer/holder/attach.h"
 #include "tracer/holder/engine.h"
+#include "tracer/holder/hold.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/launch.h"
 #include "tracer/holder/messages.h"
@@ -39,7 +40,7 @@ static void on_wake(int signal)
 {
     woken = true;
     told_to_end |= signal != SIGALRM && signal != SIGIO;
-    /* This may have come just before a wait, which then needs another signal. */
+    /* A signal that comes just before waitid does not interrupt it, so the timer follows soon. */
     if (signal != SIGALRM)
         set_timer(MILLISECOND);
 }
@@ -79,7 +80,7 @@ static void report_stopped_time(struct holder *holder)
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     struct message message = {.type = MESSAGE_STOPPED_TIME,
                               .stopped_ns = used.tv_sec * SECOND + used.tv_nsec};
-    if (!holder->options->fast && holder->attached)
+    if (engine_traits(holder->options)->stops_threads && holder->attached)
         control_offer(holder->control, &message);
 }
 
@@ -92,7 +93,7 @@ static void tick(struct holder *holder)
     FOR_EACH (space, holder->spaces) {
         if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled))
             messages_give_up(holder, messages_recorder_stuck);
-        space_check_hold(*space, now);
+        hold_check_patience(*space, now);
     }
     stops_adopt_strays(holder, now);
     while (arrlen(holder->ended) && now - holder->ended[0]->ended_at > ENDED_SPACE_KEPT) {
@@ -108,9 +109,8 @@ static void advance_spaces(struct holder *holder)
     bool was_detaching = holder->detaching, retrying = false;
     for (ptrdiff_t i = 0; i < arrlen(holder->spaces); i++) {
         struct space *space = holder->spaces[i];
-        if (space_advance(space)) {
-            retrying |=
-                space->wants && !space->holding && (space->removal_tries || !space->retry_at);
+        if (hold_advance(space)) {
+            retrying |= hold_needs_timer(space);
             continue;
         }
         arrdel(holder->spaces, (size_t)i);
@@ -132,15 +132,17 @@ static bool expects_stray(struct holder *holder)
            waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | (int)__WCLONE) == 0;
 }
 
-/* The tasks that remain are untouched, and are let go when they stop or when we exit. */
+/*
+ * Tasks may remain that cannot stop now. Their memory has nothing of ours in it, so they are let go
+ * when they do stop, or when we exit.
+ */
 static bool has_let_all_go(struct holder *holder)
 {
     size_t harmless = 0;
     FOR_EACH (each, holder->spaces) {
         const struct space *space = *each;
-        bool never_held = holder->detaching && space->origin == SPACE_ATTACHED &&
-                          space->memory < 0 && space->retry_at;
-        if (!space->cleaned && !never_held)
+        bool never_held = holder->detaching && space->state == SPACE_AWAITING_FIRST_HOLD;
+        if (space->state != SPACE_LET_GO && !never_held)
             return false;
         FOR_EACH (task, space->tasks)
             harmless += never_held || (*task)->state == TASK_PARKED;
@@ -162,7 +164,7 @@ static void report_detached(struct holder *holder)
     holder->detached = true;
 }
 
-/* As the command's parent, it stays to tell how that ended. */
+/* After a detach from a command, the holder stays, since only a parent learns how it ends. */
 static void serve(struct holder *holder)
 {
     for (;;) {
@@ -187,8 +189,10 @@ static void serve(struct holder *holder)
 
 static __attribute__((noreturn)) void run(const struct trace_options *options, int control)
 {
+    static const struct engine *const engines[] = {
+        [ENGINE_BREAKPOINT] = &breakpoint_engine, [ENGINE_FAST] = &fast_engine};
     struct holder holder = {.options = options,
-                            .engine = options->fast ? &fast_engine : &breakpoint_engine,
+                            .engine = engines[engine_traits(options)->kind],
                             .control = control,
                             .exec_errors = -1};
     struct error error;

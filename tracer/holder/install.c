@@ -7,6 +7,7 @@
 #include "tracer/holder/attach.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/messages.h"
+#include "tracer/holder/remote.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
 #include "tracer/linux/proc.h"

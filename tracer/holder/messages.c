@@ -28,7 +28,7 @@ void messages_fail(struct holder *holder, const struct error *error, int status)
     messages_give_up(holder, NULL);
 }
 
-/* Returns false if it is no order. */
+/* Returns false if the message is not an order. */
 static bool obey(struct holder *holder, const struct message *message)
 {
     if (message->type == MESSAGE_DETACH)

@@ -1,17 +1,21 @@
-/* The holder's end of the control. A recorder that is gone or stuck makes it detach. */
+/* The holder's end of the control socket. A recorder that is gone or stuck makes it detach. */
 #pragma once
 
 #include "tracer/holder/state.h"
 
+/* `fds` is as for control_send. Returns false, and gives up, if the recorder does not take it. */
 bool messages_send(struct holder *holder, const struct message *message, const int *fds);
 
-/* Waits for an answer, and acts on any order that comes first. */
+/* Waits for an answer, and acts on any order to detach or rescan that comes first. */
 bool messages_await(struct holder *holder, int patience_ms, struct message *message);
 
-/* Acts on the orders that are there. */
+/* Acts on the orders that have arrived. */
 void messages_poll(struct holder *holder);
 
-/* `why` is NULL if the recorder knows. Only the first call counts. */
+/*
+ * Begins to detach from every process. The recorder is told `why` at the end; pass NULL if it knows
+ * the reason already. Only the first call counts.
+ */
 void messages_give_up(struct holder *holder, const char *why);
 
 /* The recording cannot begin. `status` is that for a command that could not be run, or 0. */

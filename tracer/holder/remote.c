@@ -15,7 +15,7 @@
 #include "tracer/holder/wait.h"
 #include "tracer/linux/proc.h"
 
-enum { SCRATCH_SIZE = 128, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum { SCRATCH_SIZE = 128 };
 
 static bool is_spare(int memory, uint64_t address)
 {
@@ -113,11 +113,11 @@ static bool run_to_syscall_stop(struct task *task)
     for (int signal = 0;;) {
         if (ptrace(PTRACE_SYSCALL, task->tid, NULL, signal) != 0 || !wait_for_task(task, &stop))
             return false;
-        if (stop.status == SYSCALL_STOP)
+        if (stop.kind == STOP_SYSCALL)
             return true;
         /* SIGSTOP cannot be blocked, and takes effect when the task is next interrupted. SIGSYS
          * comes from a seccomp filter that has refused our call, and is none of the target's. */
-        signal = stop.status == SIGSTOP ? SIGSTOP : 0;
+        signal = stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP ? SIGSTOP : 0;
     }
 }
 

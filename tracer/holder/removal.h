@@ -1,4 +1,24 @@
-/* Undoes a space's journal, whichever engine or earlier holder wrote it. All tasks must be held. */
+/*
+ * A detach undoes a space's journal, whichever engine or earlier holder wrote it.
+ *
+ *     hold every task
+ *       |
+ *     restore the hooked functions, and turn the probes off: no thread enters our code again
+ *       |
+ *     move each thread out of our code, and make <--------------------------+
+ *     each call under way return around it                                  |
+ *       |                                                                   |
+ *     is a thread or a signal handler still in it? -- yes --> let the tasks run for a
+ *       |                                  |                  moment, and hold them again
+ *       no                         yes, on the last try
+ *       |                                  |
+ *     restore the landings,        leave what is needed, idle,
+ *     and unmap our regions        for a later attach to clear
+ *       |                                  |
+ *     PTRACE_DETACH <----------------------+
+ *
+ * Every task must be held during each of these calls.
+ */
 #pragma once
 
 #include "tracer/holder/state.h"

@@ -6,7 +6,6 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "tracer/holder/seccomp.h"
-#include "tracer/holder/state.h"
 #include "tracer/linux/proc.h"
 
 static const struct timed_call {
@@ -52,7 +51,7 @@ static bool is_time_up(struct task *task, const struct timed_call *call,
     struct proc_status status;
     if (now.timeout < 0 || !proc_status(task->tid, &status))
         return false;
-    /* In the same call still, it has only gone to sleep again and then stopped for us. */
+    /* A thread that is still in the same call has only gone to sleep again, and stopped for us. */
     now.switches = status.voluntary_switches;
     struct interrupted_wait *last = &task->wait;
     if (now.sp == last->sp && now.timeout == last->timeout && now.switches <= last->switches + 2)

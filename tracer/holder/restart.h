@@ -2,14 +2,7 @@
 #pragma once
 
 #include "tracer/arch/registers.h"
-
-struct task;
-
-/* The call with a timeout that a task was last interrupted in. */
-struct interrupted_wait {
-    uint64_t sp, switches;
-    int64_t timeout, since;
-};
+#include "tracer/holder/state.h"
 
 /* Returns whether it changed any register. */
 bool restart_interrupted_call(struct task *task, struct registers *registers);

@@ -1,11 +1,18 @@
 /* What the holder knows. Arrays and maps are stb_ds's. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "tracer/holder/journal.h"
-#include "tracer/holder/restart.h"
 #include "tracer/protocol/channel.h"
 #include "tracer/protocol/control.h"
 #include "tracer/protocol/options.h"
+
+/* The call with a timeout that a task was last interrupted in. */
+struct interrupted_wait {
+    uint64_t sp, switches;
+    int64_t timeout, since;
+};
 
 /* A thread, or a child that shares its parent's memory. */
 struct task {
@@ -39,44 +46,79 @@ enum want {
 
 enum origin { SPACE_ATTACHED, SPACE_FORKED, SPACE_EXECUTED };
 
+/*
+ * The states of an address space. Any of them leads to SPACE_ENDED when the last task is gone.
+ *
+ *              wants something                   a task is slow to stop
+ *     RUNNING -----------------> +---------+ --------------------------> AWAITING_FIRST_HOLD
+ *             <----------------- | HOLDING | <-------------------------- AWAITING_SLOW_TASK
+ *                 it is done     |         |        it has stopped
+ *                                |         |
+ *                  detached      |         |    a thread is in our code
+ *      LET_GO <----------------- |         | --------------------------> AWAITING_EXIT_
+ *                                +---------+ <-------------------------- FROM_OUR_CODE
+ *                                                   at `retry_at`
+ *
+ * Tasks stay held only in HOLDING, and in RUNNING once something is wanted. space_enter asserts
+ * what holds in each state.
+ */
+enum space_state {
+    SPACE_RUNNING,
+    SPACE_HOLDING,                     /* every task is asked to stop, and stays stopped */
+    SPACE_AWAITING_FIRST_HOLD,         /* as the next, but nothing in it has been touched yet */
+    SPACE_AWAITING_SLOW_TASK,          /* the other tasks run meanwhile */
+    SPACE_AWAITING_EXIT_FROM_OUR_CODE, /* its hooks are gone, and its tasks run for a moment */
+    SPACE_LET_GO, /* only tasks in vfork are left, and each is detached when it stops */
+    SPACE_ENDED,
+};
+
 /* An address space. */
 struct space {
     struct holder *holder;
     pid_t pid;
     uint32_t id, parent; /* in the trace; id is 0 if it is not being recorded */
     enum origin origin;
+    enum space_state state;
     bool initial;  /* the recording has not begun until its allocators are hooked */
     bool filtered; /* by a seccomp filter that we know nothing of */
-    bool cleaned;  /* nothing of ours is in it, and only parked tasks are left to let go */
     struct task **tasks;
-    int memory;
-    uint64_t syscall_code;
+    int memory;            /* /proc/PID/mem, or -1 before its first hold */
+    uint64_t syscall_code; /* where remote calls are made from, or 0 */
     struct journal journal;
     struct near_region *regions;
     struct channel_view view;
     void *engine; /* the engine's own */
 
-    unsigned wants;
-    bool holding;
+    unsigned wants;     /* a set of `enum want` */
     int64_t held_since; /* the start of this hold */
     int64_t last_stop_at;
-    int64_t retry_at; /* while it wants something and is not holding */
+    int64_t retry_at; /* the earliest time for the next hold, in a state that awaits one */
     int removal_tries;
     int exit_status;
     int64_t ended_at;
 };
 
-/* Whether a task that stops is to stay held, since a hold is on or about to begin. */
-static inline bool space_is_gathering(const struct space *space)
-{
-    return space->holding || (space->wants && !space->retry_at);
-}
+/* What a report from waitid means. */
+enum stop_kind {
+    STOP_ENDED,       /* it has exited or been killed, and is now reaped */
+    STOP_EXITING,     /* it is in the kernel, on its way out */
+    STOP_EXEC,        /* reported under the leader's id, whichever thread called it */
+    STOP_CLONE,       /* it has made a thread or a process */
+    STOP_VFORK,       /* likewise, and it will now wait until that child calls exec or exits */
+    STOP_VFORK_DONE,  /* that wait is over */
+    STOP_INTERRUPTED, /* by PTRACE_INTERRUPT or SIGCONT, or as a new task */
+    STOP_JOB_CONTROL, /* by SIGSTOP or one of its kind */
+    STOP_SYSCALL,     /* at the entry or the exit of a remote call */
+    STOP_SIGNAL,      /* a signal is about to be delivered */
+};
 
-/* A report from waitid. */
 struct stop {
     pid_t tid;
-    bool ended;
-    int status; /* as a shell gives it, if it ended; or else the signal, and the event above that */
+    enum stop_kind kind;
+    union {
+        int exit_status; /* for STOP_ENDED, as a shell gives it */
+        int signal;      /* for STOP_SIGNAL */
+    };
 };
 
 struct holder {
@@ -91,14 +133,14 @@ struct holder {
     struct space **ended; /* kept a moment, for children whose parent died before it told of them */
     struct stop *stops;   /* reaped and not yet handled, from `next_stop` on */
     size_t next_stop;
-    bool polls;   /* the last stop came soon, so the next is polled for */
-    size_t peeks; /* since every task was last asked for a stop */
+    bool polls;   /* the last stop came soon after the one before, so we poll for the next */
+    size_t peeks; /* stops that were looked at since every task was last asked for one */
     uint32_t process_count;
 
     pid_t command; /* 0 unless a launched command is running */
     int exec_errors;
     bool attached, failed, detaching, detached;
-    const char *why; /* it detaches, if it decided that itself */
+    const char *why; /* the reason for the detach, unless the recorder ordered it */
     int64_t longest_hold;
     int64_t alone_since; /* when it first had no task left */
 };

@@ -8,6 +8,7 @@
 #include "common/containers.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/launch.h"
+#include "tracer/holder/restart.h"
 #include "tracer/holder/signal_frames.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
@@ -33,7 +34,7 @@ static void on_end(struct holder *holder, struct task *task, int status)
     task_free(holder, task);
 }
 
-/* It runs no more code of the target's. A leader would otherwise linger, and never stop again. */
+/* An exiting task is detached at once, since a leader would linger and never stop again. */
 static void on_exit_stop(struct holder *holder, struct task *task)
 {
     pid_t tid = task->tid;
@@ -93,7 +94,7 @@ static void on_clone(struct holder *holder, struct task *parent, bool parks)
             holder->engine->inherit(child, parent, false);
         if (!(flags & CLONE_THREAD))
             child->trail = parent->trail;
-        /* So that a set-user-ID program keeps its privileges, and a debugger can trace it. */
+        /* An untraced child keeps the privileges of a set-user-ID program, and can be debugged. */
         child->leaves =
             parks && flags & CLONE_VM && holder->engine->runs_untraced && !holder->options->follow;
         place(child, flags & CLONE_VM ? parent->space : space_fork(parent->space, tid),
@@ -121,7 +122,7 @@ static void on_exec(struct holder *holder, pid_t pid)
     space->filtered = old->filtered;
     space->initial = old->initial && same_process;
     space->wants = followed ? WANT_INSTALL : WANT_DETACH;
-    space->holding = true;
+    space_enter(space, SPACE_HOLDING);
     space->held_since = clock_now();
 
     struct task *task = task_new(holder, pid);
@@ -133,7 +134,7 @@ static void on_exec(struct holder *holder, pid_t pid)
     task_farewell(caller, false);
     task_free(holder, caller);
     if (same_process)
-        old->exit_status = -1;
+        old->exit_status = PROCESS_STATUS_UNKNOWN;
     task_resume(task, 0);
 }
 
@@ -142,7 +143,7 @@ static void on_signal(struct task *task, int signal)
     struct registers before, registers;
     if (registers_get(task->tid, &before)) {
         registers = before;
-        /* Untraced, a signal that is ignored would not have woken it. */
+        /* An ignored signal interrupts a system call only because the thread is traced. */
         restart_interrupted_call(task, &registers);
         const struct engine *engine = task->space->holder->engine;
         signal = engine->on_signal ? engine->on_signal(task, signal, &registers) : signal;
@@ -153,36 +154,47 @@ static void on_signal(struct task *task, int signal)
     task_resume(task, signal);
 }
 
+/* A child's first stop may come before its parent's report of it, and it then has no space yet. */
+static struct task *stopped_task(struct holder *holder, pid_t tid)
+{
+    struct task *task = task_find(holder, tid);
+    return task ? task : task_new(holder, tid);
+}
+
+static void on_task_stop(struct task *task, const struct stop *stop)
+{
+    struct space *space = task->space;
+    if (!space || stop->kind == STOP_INTERRUPTED || stop->kind == STOP_JOB_CONTROL) {
+        task_note_stop(task, stop);
+        task->state = TASK_HELD;
+        if (space)
+            on_event_stop(task);
+    } else if (stop->kind == STOP_CLONE || stop->kind == STOP_VFORK) {
+        on_clone(space->holder, task, stop->kind == STOP_VFORK);
+    } else if (stop->kind == STOP_SIGNAL) {
+        on_signal(task, stop->signal);
+    } else {
+        task_resume(task, 0);
+    }
+}
+
 void stops_handle(struct holder *holder, const struct stop *stop)
 {
-    struct task *task = task_find(holder, stop->tid);
-    int event = stop_event(stop);
-    if (stop->ended) {
-        if (task)
-            on_end(holder, task, stop->status);
+    switch (stop->kind) {
+    case STOP_ENDED:
+        if (task_find(holder, stop->tid))
+            on_end(holder, task_find(holder, stop->tid), stop->exit_status);
         if (stop->tid == holder->command)
-            launch_end(holder, stop->status);
-        return;
-    }
-    if (event == PTRACE_EVENT_EXEC) {
+            launch_end(holder, stop->exit_status);
+        break;
+    case STOP_EXITING:
+        on_exit_stop(holder, stopped_task(holder, stop->tid));
+        break;
+    case STOP_EXEC:
         on_exec(holder, stop->tid);
-        return;
-    }
-    /* A child's first stop may come before its parent's report of it. */
-    task = task ? task : task_new(holder, stop->tid);
-    if (event == PTRACE_EVENT_EXIT) {
-        on_exit_stop(holder, task);
-    } else if (event == PTRACE_EVENT_STOP || !task->space) {
-        task_note_stop(task, stop->status & 0xff);
-        task->state = TASK_HELD;
-        if (task->space)
-            on_event_stop(task);
-    } else if (event == PTRACE_EVENT_VFORK_DONE) {
-        task_resume(task, 0);
-    } else if (event) {
-        on_clone(holder, task, event == PTRACE_EVENT_VFORK);
-    } else {
-        on_signal(task, stop->status);
+        break;
+    default:
+        on_task_stop(stopped_task(holder, stop->tid), stop);
     }
 }
 
@@ -196,8 +208,8 @@ static struct space *find_space(struct space **spaces, const struct task *task, 
 }
 
 /*
- * Its parent was killed in the midst of a fork, and could have been in any space. So it gets the
- * changes of them all, of which the journal undoes only those that it finds in place.
+ * The task's parent was killed in the midst of a fork, and could have been in any space. So the
+ * task gets the changes of every space, and the journal undoes only those that it finds in place.
  */
 static void adopt(struct holder *holder, struct task *task)
 {
@@ -221,8 +233,8 @@ static void adopt(struct holder *holder, struct task *task)
 static bool is_report_queued(const struct holder *holder, pid_t child)
 {
     for (size_t i = holder->next_stop; i < arrlenu(holder->stops); i++) {
-        int event = stop_event(&holder->stops[i]);
-        if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE &&
+        enum stop_kind kind = holder->stops[i].kind;
+        if ((kind == STOP_CLONE || kind == STOP_VFORK) &&
             (pid_t)event_message(holder->stops[i].tid) == child)
             return true;
     }
@@ -236,7 +248,7 @@ void stops_adopt_strays(struct holder *holder, int64_t now)
         struct task *task = holder->tasks[i].value;
         if (task->space || now - task->born <= STRAY_PATIENCE)
             continue;
-        /* The delay may have been ours, with the parent's report waiting all along. */
+        /* We may have been slow ourselves, while the parent's report was waiting to be reaped. */
         collected = collected || wait_collect(holder);
         if (collected && !is_report_queued(holder, task->tid))
             adopt(holder, task);

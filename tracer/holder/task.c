@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/holder/engine.h"
+#include "tracer/holder/space.h"
 #include "tracer/holder/wait.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/send.h"
@@ -81,7 +82,7 @@ void task_interrupt(struct task *task)
 
 void task_resume(struct task *task, int signal)
 {
-    /* Any stop uses an earlier interrupt up. */
+    /* The kernel forgets a pending PTRACE_INTERRUPT at any stop. */
     task->interrupted = false;
     /* A group stop that came during a remote call has yet to take effect. */
     if (space_is_gathering(task->space) || task->group_stopped)
@@ -102,9 +103,9 @@ void task_take_signal(struct task *task)
     ptrace(PTRACE_CONT, task->tid, NULL, NULL);
 }
 
-void task_note_stop(struct task *task, int signal)
+void task_note_stop(struct task *task, const struct stop *stop)
 {
-    task->group_stopped = signal != SIGTRAP;
+    task->group_stopped = stop->kind == STOP_JOB_CONTROL;
     task->interrupted = false;
 }
 
@@ -115,9 +116,9 @@ bool task_stop_again(struct task *task, int signal)
         task_interrupt(task);
         if (ptrace(PTRACE_CONT, task->tid, NULL, signal) != 0 || !wait_for_task(task, &stop))
             return false;
-        signal = stop.status;
-    } while (stop_event(&stop) != PTRACE_EVENT_STOP);
-    task_note_stop(task, stop.status & 0xff);
+        signal = stop.kind == STOP_SIGNAL ? stop.signal : 0;
+    } while (stop.kind != STOP_INTERRUPTED && stop.kind != STOP_JOB_CONTROL);
+    task_note_stop(task, &stop);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* One traced task. Any of these may find it gone, which is then reported by waitid. */
+/* One traced task. Any of these calls may find the task gone; waitid reports its end later. */
 #pragma once
 
 #include <sys/ptrace.h>
@@ -19,7 +19,7 @@ struct task *task_find(struct holder *holder, pid_t tid);
 struct task *task_new(struct holder *holder, pid_t tid);
 void task_join(struct task *task, struct space *space, pid_t tgid);
 
-/* Forgets it. Its space is left even if it is now empty. */
+/* Forgets the task. Its space stays, even with no task left. */
 void task_free(struct holder *holder, struct task *task);
 
 /* Tells the recorder and the engine of a stopped task, once, if its space is being recorded. */
@@ -42,8 +42,8 @@ void task_take_signal(struct task *task);
 /* Moves it from any stop to a PTRACE_EVENT_STOP. `signal` must be 0, or blocked. */
 bool task_stop_again(struct task *task, int signal);
 
-/* At a PTRACE_EVENT_STOP with this signal. */
-void task_note_stop(struct task *task, int signal);
+/* At a STOP_INTERRUPTED or STOP_JOB_CONTROL. */
+void task_note_stop(struct task *task, const struct stop *stop);
 
 bool task_get_mask(const struct task *task, uint64_t *mask);
 bool task_set_mask(const struct task *task, uint64_t mask);

@@ -7,20 +7,57 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "tracer/holder/engine.h"
 #include "tracer/linux/proc.h"
 
 #define POLLING_TIME (50 * MICROSECOND)
 enum { MOST_POLLED_TASKS = 64, LEAST_PEEKS_PER_ROUND = 16 };
 
+enum { SYSCALL_STOP_SIGNAL = SIGTRAP | 0x80 }; /* with PTRACE_O_TRACESYSGOOD */
+
+static enum stop_kind kind_of_ptrace_stop(int event, int signal)
+{
+    switch (event) {
+    case PTRACE_EVENT_EXIT:
+        return STOP_EXITING;
+    case PTRACE_EVENT_EXEC:
+        return STOP_EXEC;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_CLONE:
+        return STOP_CLONE;
+    case PTRACE_EVENT_VFORK:
+        return STOP_VFORK;
+    case PTRACE_EVENT_VFORK_DONE:
+        return STOP_VFORK_DONE;
+    case PTRACE_EVENT_STOP:
+        return signal == SIGTRAP ? STOP_INTERRUPTED : STOP_JOB_CONTROL;
+    default:
+        return signal == SYSCALL_STOP_SIGNAL ? STOP_SYSCALL : STOP_SIGNAL;
+    }
+}
+
+static struct stop classify(const siginfo_t *info)
+{
+    struct stop stop = {.tid = info->si_pid, .kind = STOP_ENDED};
+    if (info->si_code == CLD_EXITED) {
+        stop.exit_status = info->si_status;
+    } else if (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
+        stop.exit_status = 128 + info->si_status;
+    } else {
+        stop.signal = info->si_status & 0xff;
+        stop.kind = kind_of_ptrace_stop(info->si_status >> 8, stop.signal);
+    }
+    return stop;
+}
+
+/* `tid` is 0 for any task. */
 static bool reap(pid_t tid, int flags, struct stop *stop)
 {
     siginfo_t info = {0};
     if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, WEXITED | __WALL | flags) != 0 ||
         !info.si_pid)
         return false;
-    bool killed = info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED;
-    *stop = (struct stop){info.si_pid, killed || info.si_code == CLD_EXITED,
-                          info.si_status + (killed ? 128 : 0)};
+    *stop = classify(&info);
     return true;
 }
 
@@ -29,7 +66,7 @@ static bool peek(pid_t tid, int flags, struct stop *stop)
 {
     if (!reap(tid, WNOWAIT | flags, stop))
         return false;
-    return (!stop->ended && !stop_event(stop)) || reap(stop->tid, WNOHANG, stop);
+    return stop->kind == STOP_SIGNAL || reap(stop->tid, WNOHANG, stop);
 }
 
 static bool has_queued(const struct holder *holder)
@@ -37,14 +74,14 @@ static bool has_queued(const struct holder *holder)
     return holder->next_stop < arrlenu(holder->stops);
 }
 
-/* Asking for any task's stop takes time for each task there is, and asking for one's does not. */
+/* waitid walks the list of all tasks unless it is given an id, so with many this is quicker. */
 static void ask_each(struct holder *holder, bool only_interrupted)
 {
     struct stop stop;
     for (ptrdiff_t i = 0; i < hmlen(holder->tasks); i++) {
         const struct task *task = holder->tasks[i].value;
         if ((task->interrupted || !only_interrupted) &&
-            (holder->options->fast ? peek : reap)(task->tid, WNOHANG, &stop))
+            (holder->engine->stops_often ? reap : peek)(task->tid, WNOHANG, &stop))
             arrput(holder->stops, stop);
     }
 }
@@ -67,8 +104,7 @@ static bool peek_fairly(struct holder *holder, struct stop *stop)
     return false;
 }
 
-/* Waking a sleeping CPU takes as long as all the rest of a stop, so while stops come thick it
- * polls. */
+/* Waking a sleeping CPU takes as long as the rest of a stop, so frequent stops are polled for. */
 static bool reap_eagerly(struct holder *holder, struct stop *stop)
 {
     int64_t start = clock_now();
@@ -95,7 +131,7 @@ bool wait_next(struct holder *holder, struct stop *stop)
         *stop = holder->stops[holder->next_stop++];
         return true;
     }
-    if (holder->options->fast)
+    if (!holder->engine->stops_often)
         return peek_fairly(holder, stop);
     if (!reap_eagerly(holder, stop))
         return false;
@@ -114,8 +150,7 @@ bool wait_for_task(struct task *task, struct stop *stop)
     while (!reap(task->tid, 0, stop))
         if (errno != EINTR || !proc_status(task->tid, &status) || status.state == 'Z')
             return false;
-    int event = stop_event(stop);
-    if (!stop->ended && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC)
+    if (stop->kind != STOP_ENDED && stop->kind != STOP_EXITING && stop->kind != STOP_EXEC)
         return true;
     arrput(task->space->holder->stops, *stop);
     return false;

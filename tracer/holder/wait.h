@@ -1,20 +1,13 @@
-/* Waiting for tasks. */
+/* Waits for tasks to stop or end, and names each report of the kernel's. */
 #pragma once
 
 #include "tracer/holder/state.h"
 
-static inline int stop_event(const struct stop *stop)
-{
-    return stop->ended ? 0 : stop->status >> 8;
-}
-
 /* The next report, with every task served in its turn. Returns false after a signal to us. */
 bool wait_next(struct holder *holder, struct stop *stop);
 
-/* Queues the stop of every task that has one. Returns false, and waits its turn, if any is queued.
- */
+/* Queues the stop of every task that has one. Does nothing and returns false if any is queued. */
 bool wait_collect(struct holder *holder);
 
-/* The next stop of one task. If it is ending instead, returns false and leaves that to wait_next.
- */
+/* The next stop of one task. If the task is ending instead, leaves that to wait_next and fails. */
 bool wait_for_task(struct task *task, struct stop *stop);

@@ -154,6 +154,7 @@ static void vacate(struct task *task)
 }
 
 const struct engine breakpoint_engine = {
+    .stops_often = true,
     .open = open_space,
     .close = close_space,
     .hook = hook,
