@@ -1,4 +1,4 @@
-/* Every change to a target's memory, kept so that it can be undone. */
+/* The patches and mappings that we make in a target, kept so that they can be undone. */
 #pragma once
 
 #include <stdbool.h>

@@ -25,7 +25,11 @@ static struct outer_call outer_of(const struct open_call *call)
     return (struct outer_call){call->cpu.reg[CPU_SP], call->return_address};
 }
 
-/* Drops the calls that an exception or longjmp has left. One that begins again is among them. */
+/*
+ * Whether the call at hand was made from within an open one. On the way it drops the open calls
+ * that an exception or longjmp has left: their return address is no longer on the stack, or the
+ * same call is beginning again.
+ */
 static bool is_nested(struct calls *calls, const struct capture *capture)
 {
     for (ptrdiff_t i = arrlen(calls->open) - 1; i >= 0; i--) {

@@ -104,7 +104,8 @@ static bool take_trap(struct task *task, struct registers *registers)
     bool traps_again = breakpoint && breakpoint->is_entry && hook_allocates(breakpoint->hook);
     bool in_use = sigtrap_is_in_use(task);
     bool blocked = (in_use || !traps_again) && sigtrap_was_blocked(task, &mask);
-    /* A SIGTRAP of the target's that is pending swallows ours. */
+    /* The kernel queues one SIGTRAP at most, so ours merges with one that the target has pending.
+     */
     bool merged = breakpoint && (in_use || blocked) && signal_code(task) != SI_KERNEL;
     if (merged && !blocked) {
         if (breakpoint->moved.original_size > REGISTERS_TRAP_ADVANCE)
@@ -117,13 +118,16 @@ static bool take_trap(struct task *task, struct registers *registers)
     return true;
 }
 
-/* A handler should see the target's own code, and may return after ours is gone. */
+/*
+ * Moves a thread out of a copied instruction before it takes a signal. The handler should see the
+ * target's own code, and may return after ours is gone.
+ */
 static void leave_copy(struct task *task, int signal, struct registers *registers)
 {
     struct trapped_thread *thread = trapped_thread(task);
     struct registers moved = *registers;
     const struct breakpoint *again = breakpoints_vacate(task->space, &moved);
-    /* But signals that come faster than traps are served would keep it at one place for ever. */
+    /* If signals come faster than traps are served, a thread sent back each time never gets on. */
     bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
     if (again && again == thread->sent_back_to && !is_fault)
         return;

@@ -32,7 +32,8 @@ static void remember_handler(struct task *task, uint64_t handler, bool resets)
 void sigtrap_inherit(struct task *task, struct task *parent, bool executed)
 {
     const struct sigtrap *old = state_of(parent);
-    /* A new thread starts with all blocked, and then gets its parent's mask in a way we miss. */
+    /* libc starts a thread with every signal blocked, then sets its parent's mask by a bare call.
+     */
     *state_of(task) =
         (struct sigtrap){.handler = executed && old->handler != IGNORE ? DEFAULT : old->handler,
                          .mask = old->mask,
@@ -56,12 +57,12 @@ bool sigtrap_was_blocked(struct task *task, uint64_t *mask)
     uint64_t known = state_of(task)->mask;
     *mask = 0;
     task_get_mask(task, mask);
-    /* A signal handler adds to the known mask; libc blocks all signals without telling. */
+    /* The trap has unblocked SIGTRAP, so the other signals have to tell. If they differ from the
+     * known mask, either a signal handler has added to it, or libc has blocked them all. */
     bool blocked = ((known ^ *mask) & OTHERS) == 0
                        ? known & TRAP
                        : (known & TRAP && !(known & OTHERS & ~*mask)) || (*mask & OTHERS) == OTHERS;
-    /* Masks also change unseen, as when a handler returns. A handler that is intact disproves it.
-     */
+    /* The guess is wrong if the handler is intact, since a blocked trap would have reset it. */
     struct proc_status status;
     if (blocked && state_of(task)->handler > IGNORE && proc_status(task->tid, &status) &&
         status.caught & TRAP) {
@@ -77,7 +78,7 @@ void sigtrap_undo_trap(struct task *task, bool blocked, uint64_t mask)
     uint64_t handler = state_of(task)->handler;
     if (blocked)
         task_set_mask(task, mask);
-    /* With no other thread to hold, the handler need not wait until it is used. */
+    /* With one thread a hold costs little, so the handler is put back at once. */
     if (arrlen(task->space->tasks) == 1 && (handler == IGNORE || (blocked && handler != DEFAULT)))
         task->space->wants |= WANT_ENGINE;
 }
@@ -102,7 +103,7 @@ void sigtrap_on_sigaction(struct task *task, const struct cpu_state *cpu)
     state->has_next_handler =
         cpu_argument(cpu, 2) && proc_peek(task->space->memory, cpu_argument(cpu, 2),
                                           &state->next_handler, sizeof state->next_handler);
-    /* The call tells the old handler, which must be right by then. */
+    /* sigaction returns the old handler, so that has to be put back before the call goes on. */
     if (state->handler != DEFAULT) {
         task->space->wants |= WANT_ENGINE;
     } else if (state->has_next_handler) {
