@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/kind.h"
+
 enum {
     SCHEMA_APPLICATION_ID = 0x616c7472, /* "altr" */
     SCHEMA_VERSION = 1,
@@ -12,14 +14,6 @@ enum {
 
 /* The parent_id above the outermost frame of a stack. */
 enum stack_root { STACK_WHOLE = 0, STACK_CUT_BY_DEPTH = -1, STACK_CUT_BY_UNWIND = -2 };
-
-enum kind { KIND_HEAP, KIND_MMAP, KIND_CUSTOM, KIND_COUNT };
-
-/* Mappings are few, and are freed in parts, so each is recorded even when the rest is sampled. */
-static inline bool schema_is_sampled(int64_t sample_bytes, enum kind kind)
-{
-    return sample_bytes && kind != KIND_MMAP;
-}
 
 /* The value of a `kind` column. */
 const char *schema_kind_name(enum kind kind);

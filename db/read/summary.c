@@ -214,7 +214,7 @@ const char *summary_state_name(const struct summary *summary)
 
 bool summary_is_estimate(const struct summary *summary, enum kind kind)
 {
-    return schema_is_sampled(summary->sample_bytes, kind);
+    return kind_is_sampled(summary->sample_bytes, kind);
 }
 
 int64_t summary_process_end(const struct summary *summary, const struct summary_process *process)

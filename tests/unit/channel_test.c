@@ -45,8 +45,8 @@ static uint64_t take_slot(void)
 
 static void fill_slot(uint64_t position, uint64_t number)
 {
-    shared->slots[channel_index(&receiver.view, position)] =
-        (struct event){.lap = (uint8_t)channel_lap(&receiver.view, position), .address = number};
+    shared->slots[channel_index(&receiver.view, position)] = (struct event){
+        .lap = (uint8_t)channel_lap(&receiver.view, position), .call.address = number};
 }
 
 /* Events are numbered as they are completed, and each stalled writer completes its own late. */
@@ -67,13 +67,13 @@ static void holes_lose_nothing_and_keep_the_order(void **state)
         } else if (!*writer && seeded_below(&seed, 50) == 0) {
             *writer = take_slot() + 1;
         } else {
-            assert_true(send_event(&receiver.view, (struct event){.address = sent++}));
+            assert_true(send_event(&receiver.view, (struct event){.call.address = sent++}));
         }
         if (receive_backlog(&receiver) < 16 && seeded_below(&seed, 8))
             continue;
         for (struct event event; receive(&receiver, false, &event) != RECEIVED_NOTHING; read++) {
-            assert_false(seen[event.address]);
-            seen[event.address] = true;
+            assert_false(seen[event.call.address]);
+            seen[event.call.address] = true;
         }
         receive_done(&receiver);
         assert_int_equal(read, sent);
@@ -86,14 +86,14 @@ static void a_hole_is_read_before_what_its_writer_sends_next(void **state)
     (void)state;
     struct event event = {0};
     uint64_t hole = take_slot();
-    send_event(&receiver.view, (struct event){.address = 1});
+    send_event(&receiver.view, (struct event){.call.address = 1});
     assert_int_equal(receive(&receiver, false, &event), RECEIVED_EVENT);
     fill_slot(hole, 2);
-    send_event(&receiver.view, (struct event){.address = 3});
+    send_event(&receiver.view, (struct event){.call.address = 3});
     assert_int_equal(receive(&receiver, false, &event), RECEIVED_LATE);
-    assert_int_equal(event.address, 2);
+    assert_int_equal(event.call.address, 2);
     assert_int_equal(receive(&receiver, false, &event), RECEIVED_EVENT);
-    assert_int_equal(event.address, 3);
+    assert_int_equal(event.call.address, 3);
 }
 
 static void a_closed_channel_counts_what_it_drops(void **state)

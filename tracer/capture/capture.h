@@ -6,7 +6,7 @@
 
 #include <linux/mman.h>
 
-#include "db/schema.h"
+#include "common/kind.h"
 #include "tracer/capture/walk.h"
 #include "tracer/protocol/hook.h"
 
@@ -40,9 +40,9 @@ SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
         send_list_add(capture->view, &list, capture->cpu->reg[i]);
     send_list_flush(capture->view, &list);
     return send_request(capture->view, (struct event){.op = OP_UNWIND,
-                                                      .hook = (uint16_t)kind,
+                                                      .unwind_kind = (uint16_t)kind,
                                                       .tid = capture->tid,
-                                                      .stack = list.name});
+                                                      .unwind.registers = list.name});
 }
 
 HOT uint64_t *capture_known_stacks(const struct capture *capture, uint64_t hash)
@@ -59,7 +59,7 @@ HOT bool capture_is_known(const struct capture *capture, uint64_t hash)
     return SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash;
 }
 
-/* For a hash that is not known, from a walk that ended so. Returns the value for event.stack. */
+/* For a hash that is not known, from a walk that ended with `end`. Returns a call's `stack`. */
 static __attribute__((noinline, unused)) uint64_t
 capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash)
 {
@@ -68,8 +68,9 @@ capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t has
         uint64_t again, *known = capture_known_stacks(capture, hash);
         end = walk_stack(capture->view, capture->cpu, capture->window, &list, &again);
         /* They differ if the rules changed between the two walks. */
-        struct event event = {.op = OP_STACK, .address = end, .stack = hash};
-        event.size = send_list_length(&list);
+        struct event event = {
+            .op = OP_STACK,
+            .stack = {.hash = hash, .frame_count = send_list_length(&list), .end = end}};
         event.flags = again == hash ? 0 : EVENT_VOID;
         send_list_flush(capture->view, &list);
         if (send_rare(capture->view, event) && again == hash) {
@@ -81,7 +82,7 @@ capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t has
     return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
 }
 
-/* The value for event.stack. */
+/* The value for event_call.stack. */
 static __attribute__((noinline, unused)) uint64_t capture_stack(const struct capture *capture)
 {
     uint64_t hash;
@@ -126,14 +127,12 @@ static inline bool capture_is_inside(const struct capture *capture, struct outer
 HOT void capture_send(const struct capture *capture, enum event_op op, unsigned flags,
                       uint64_t address, uint64_t size, uint64_t stack)
 {
-    struct event event = {.op = op & 15,
-                          .flags = flags & 15,
-                          .hook = capture->hook.id,
-                          .tid = capture->tid,
-                          .address = address,
-                          .size = size,
-                          .ticks = cpu_ticks(),
-                          .stack = stack};
+    struct event event = {
+        .op = op & 15,
+        .flags = flags & 15,
+        .hook = capture->hook.id,
+        .tid = capture->tid,
+        .call = {.address = address, .size = size, .ticks = cpu_ticks(), .stack = stack}};
     if (__builtin_constant_p(op) && op <= OP_FREE)
         send_event(capture->view, event);
     else

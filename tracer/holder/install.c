@@ -84,7 +84,7 @@ static void follow_plan(struct space *space, struct remote *remote)
     } while (change.type != MESSAGE_PLAN_END && change.type != MESSAGE_REFUSAL);
     remote_end(remote);
     if (!ok || change.has_allocators)
-        SHARED_STORE(space->view.shared->unhurried, 0);
+        SHARED_STORE(space->view.shared->long_timeout, 0);
     if (!ok || (holder->engine->commit && !holder->engine->commit(space, &error))) {
         refuse(space, &error);
     } else if (change.has_allocators && space->initial) {
@@ -130,7 +130,7 @@ void install_first(struct space *space)
         return;
     }
     space->id = ++holder->process_count;
-    SHARED_STORE(space->view.shared->unhurried,
+    SHARED_STORE(space->view.shared->long_timeout,
                  space->origin == SPACE_EXECUTED && !(holder->attached && holder->options->follow));
     struct message message = {.type = MESSAGE_PROCESS,
                               .process = space->id,

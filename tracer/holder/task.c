@@ -48,12 +48,10 @@ void task_free(struct holder *holder, struct task *task)
 
 static void send_name(const struct task *task, enum event_op op, bool with_name)
 {
-    uint64_t name[2] = {0};
+    struct event event = {.op = op & 15, .tid = (uint32_t)task->tid, .call = {0}};
     if (with_name)
-        proc_thread_name(task->tgid, task->tid, (char *)name);
-    send_rare(&task->space->view,
-              (struct event){
-                  .op = op & 15, .tid = (uint32_t)task->tid, .address = name[0], .size = name[1]});
+        proc_thread_name(task->tgid, task->tid, event.thread.name);
+    send_rare(&task->space->view, event);
 }
 
 void task_announce(struct task *task)

@@ -70,9 +70,9 @@ struct channel {
     uint32_t stalled; /* the recorder was too slow, and events are now only counted as lost */
     uint32_t rule_mask, known_mask;
     uint32_t any_retired;
-    uint32_t installing; /* a futex: a new library's hooks are on their way */
-    uint32_t unhurried;  /* its program has not begun to run, and nothing else waits */
-    uint64_t seed;       /* of stack hashes; changes when an address may come to mean other code */
+    uint32_t installing;   /* a futex: a new library's hooks are on their way */
+    uint32_t long_timeout; /* its program has not begun to run, and nothing else waits */
+    uint64_t seed; /* of stack hashes; changes when an address may come to mean other code */
 
     OWN_LINE uint64_t head;     /* slots handed out */
     OWN_LINE uint64_t tail;     /* slots read */
@@ -141,7 +141,7 @@ static inline bool channel_is_closed(const struct channel *shared)
 
 static inline int channel_patience_ms(const struct channel *shared)
 {
-    return SHARED_LOAD(shared->unhurried) ? CHANNEL_LONG_PATIENCE_MS : CHANNEL_PATIENCE_MS;
+    return SHARED_LOAD(shared->long_timeout) ? CHANNEL_LONG_PATIENCE_MS : CHANNEL_PATIENCE_MS;
 }
 
 static inline uint8_t *channel_filter(struct channel *shared, uint64_t address)

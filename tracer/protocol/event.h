@@ -1,29 +1,31 @@
 /* What both engines tell the recorder. Freestanding. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
+/* The tag of an event. Each comment begins with the member of `struct event` that is then valid. */
 enum event_op {
-    OP_ALLOC, /* address, size */
-    OP_FREE,  /* address; size is the length for kind mmap, or else the return address */
+    OP_ALLOC, /* call: a new block */
+    OP_FREE,  /* call: a block or a range of mappings has ended */
     /*
-     * A reallocation gives up its old block (address, size) at its entry, because another thread
-     * may be handed that address before it returns. It then ends in one of the next three.
+     * call: a reallocation gives up its old block at its entry, because another thread may be
+     * handed that address before it returns. It then ends in one of the next three.
      */
     OP_RESIZE,
-    OP_RESIZED,       /* into the block at address, size */
-    OP_RESIZE_FREED,  /* with no new block to record */
-    OP_RESIZE_FAILED, /* and the old block stays */
-    OP_BREAK,         /* the program break is at address; it was at size, if that is not 0 */
+    OP_RESIZED,       /* call: it returned this new block */
+    OP_RESIZE_FREED,  /* call: it freed the old block, and there is no new one to record */
+    OP_RESIZE_FAILED, /* call: it failed, and the old block stays */
+    OP_BREAK,         /* call: the program break has moved to `address` */
 
-    OP_PART,   /* words 3 * hook and on of the list named by stack: address, size and ticks */
-    OP_STACK,  /* the list named by stack is its frames: size of them; address is a walk_end */
-    OP_UNWIND, /* the list is the registers of a waiting thread; hook is a kind */
-    OP_LOADER, /* the thread waits while the recorder looks for new libraries */
+    OP_PART,   /* part: three words of a list that is too long for one event */
+    OP_STACK,  /* stack: a list that has been sent is the return addresses of a stack */
+    OP_UNWIND, /* unwind: the thread waits while the recorder unwinds it */
+    OP_LOADER, /* (none): the thread waits while the recorder looks for new libraries */
 
-    OP_THREAD_START, /* address and size are the 16 bytes of its name */
-    OP_THREAD_END,   /* likewise */
-    OP_PROBE_FRAME,  /* a frame that returns to address is a probe's, and has size bytes */
+    OP_THREAD_START, /* thread */
+    OP_THREAD_END,   /* thread */
+    OP_PROBE_FRAME,  /* probe_frame: how to step over the frame that a probe opens */
 };
 
 enum event_flag {
@@ -32,17 +34,65 @@ enum event_flag {
     EVENT_VOID = 4,          /* an OP_STACK whose list is to be dropped */
 };
 
-/* A stack is a hash of its frames, or one of these. */
+/* A stack is a hash of its return addresses, or one of these. */
 enum {
     STACK_NONE,
     STACK_UNWOUND, /* whatever the thread's last OP_UNWIND for this kind found */
     STACK_LEAST_HASH,
 };
 
+enum { EVENT_PART_WORDS = 3 };
+
+/* A call of a hooked function. */
+struct event_call {
+    uint64_t address;
+    union {
+        uint64_t size;           /* of a block or range; 0 for the old block of a heap's resize */
+        uint64_t return_address; /* for an OP_FREE of any kind but KIND_MMAP */
+        uint64_t old_break;      /* for OP_BREAK; 0 if it is not known */
+    };
+    uint64_t ticks;
+    uint64_t stack;
+};
+
 struct event {
     uint8_t lap; /* of the ring; written last */
     uint8_t op : 4, flags : 4;
-    uint16_t hook;
+    union {
+        uint16_t hook;        /* with `call`: the id of the hook */
+        uint16_t part_index;  /* with `part`: how many parts of the list came before */
+        uint16_t unwind_kind; /* with `unwind`: whose stack it is; KIND_COUNT to keep no stack */
+    };
     uint32_t tid;
-    uint64_t address, size, ticks, stack;
+    union {
+        struct event_call call;
+        struct {
+            uint64_t words[EVENT_PART_WORDS];
+            uint64_t list; /* any number but 0 that the sender has chosen as the list's name */
+        } part;
+        struct {
+            uint64_t hash; /* which is also the name of the list */
+            uint64_t frame_count;
+            uint64_t end; /* an enum walk_end */
+        } stack;
+        struct {
+            uint64_t registers; /* the name of the list that holds a struct cpu_state */
+        } unwind;
+        struct {
+            char name[16];
+        } thread;
+        struct {
+            uint64_t return_address;
+            uint64_t size;
+        } probe_frame;
+    };
 };
+
+_Static_assert(sizeof(struct event) == 8 + sizeof(struct event_call),
+               "copying `call` copies any member");
+
+/* Whether the event's `call` is valid. */
+static inline bool event_is_call(const struct event *event)
+{
+    return event->op < OP_PART;
+}

@@ -81,7 +81,7 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
         bool full = (int64_t)(head - SHARED_LOAD(shared->tail)) > (int64_t)(slots - slots / 4);
         if (__builtin_expect(full || SHARED_LOAD(shared->stalled), 0) &&
             (!full || !send_wait(shared, head - slots / 2))) {
-            if (event.op < OP_PART && event.op != OP_RESIZE)
+            if (event_is_call(&event) && event.op != OP_RESIZE)
                 SHARED_ADD(shared->lost, 1);
             return 0;
         }
@@ -89,10 +89,11 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
     } while (channel_skips(view, position));
 
     struct event *slot = &shared->slots[channel_index(view, position)];
-    slot->address = event.address;
-    slot->size = event.size;
-    slot->ticks = event.ticks;
-    slot->stack = event.stack;
+    /* Word by word, so that the compiler keeps `event` in registers. */
+    slot->call.address = event.call.address;
+    slot->call.size = event.call.size;
+    slot->call.ticks = event.call.ticks;
+    slot->call.stack = event.call.stack;
     slot->tid = event.tid;
     slot->hook = event.hook;
     slot->op = event.op;
@@ -120,7 +121,7 @@ SELDOM bool send_request(const struct channel_view *view, struct event event)
 
 /* A list of words, sent three to an event. Starts zeroed, but for `name`. */
 struct send_list {
-    uint64_t name, words[3];
+    uint64_t name, words[EVENT_PART_WORDS];
     uint16_t parts, filled;
 };
 
@@ -129,23 +130,22 @@ static __attribute__((noinline, unused)) void send_list_flush(const struct chann
                                                               struct send_list *list)
 {
     if (list->filled)
-        send_event(view, (struct event){.op = OP_PART,
-                                        .hook = list->parts++,
-                                        .address = list->words[0],
-                                        .size = list->words[1],
-                                        .ticks = list->words[2],
-                                        .stack = list->name});
+        send_event(
+            view, (struct event){.op = OP_PART,
+                                 .part_index = list->parts++,
+                                 .part = {.words = {list->words[0], list->words[1], list->words[2]},
+                                          .list = list->name}});
     list->filled = 0;
 }
 
 HOT void send_list_add(const struct channel_view *view, struct send_list *list, uint64_t word)
 {
     list->words[list->filled++] = word;
-    if (list->filled == 3)
+    if (list->filled == EVENT_PART_WORDS)
         send_list_flush(view, list);
 }
 
 static inline uint64_t send_list_length(const struct send_list *list)
 {
-    return list->parts * UINT64_C(3) + list->filled;
+    return (uint64_t)list->parts * EVENT_PART_WORDS + list->filled;
 }

@@ -32,17 +32,19 @@ static void drop_lists(struct process *process)
 /* Two threads may send the same list at once. They send the same words, each in order. */
 static void add_to_list(struct process *process, const struct event *event)
 {
-    if (!event->stack || event->hook * 3 >= CHANNEL_MOST_DEPTH)
+    uint64_t name = event->part.list;
+    int offset = event->part_index * EVENT_PART_WORDS;
+    if (!name || offset >= CHANNEL_MOST_DEPTH)
         return;
-    if (event->hook == 0 && hash_count(&process->lists) >= MOST_LISTS)
+    if (offset == 0 && hash_count(&process->lists) >= MOST_LISTS)
         drop_lists(process);
-    struct list_entry *list = event->hook ? hash_find(&process->lists, sizeof *list, event->stack)
-                                          : hash_get(&process->lists, sizeof *list, event->stack);
-    if (list && arrlen(list->words) == event->hook * 3) {
+    struct list_entry *list = offset ? hash_find(&process->lists, sizeof *list, name)
+                                     : hash_get(&process->lists, sizeof *list, name);
+    if (list && arrlen(list->words) == offset) {
         if (!list->words)
             arrsetcap(list->words, USUAL_LIST_WORDS);
-        memcpy(arraddnptr(list->words, 3), (uint64_t[]){event->address, event->size, event->ticks},
-               3 * sizeof(uint64_t));
+        memcpy(arraddnptr(list->words, EVENT_PART_WORDS), event->part.words,
+               sizeof event->part.words);
     }
 }
 
@@ -77,35 +79,36 @@ static void make_room_for_stack(struct process *process)
 
 static void add_stack(struct process *process, const struct event *event)
 {
-    uint64_t *pcs = take_list(process, event->stack);
-    if (!(event->flags & EVENT_VOID) && event->stack && event->size <= arrlenu(pcs) &&
-        !hash_find(&process->stack_ids, sizeof(struct stack_entry), event->stack)) {
+    uint64_t *pcs = take_list(process, event->stack.hash);
+    if (!(event->flags & EVENT_VOID) && event->stack.hash &&
+        event->stack.frame_count <= arrlenu(pcs) &&
+        !hash_find(&process->stack_ids, sizeof(struct stack_entry), event->stack.hash)) {
         make_room_for_stack(process);
-        struct stack_entry *entry = hash_get(&process->stack_ids, sizeof *entry, event->stack);
-        entry->id =
-            unwinder_take(&process->unwinder, pcs, event->size, (enum walk_end)event->address);
+        struct stack_entry *entry = hash_get(&process->stack_ids, sizeof *entry, event->stack.hash);
+        entry->id = unwinder_take(&process->unwinder, pcs, event->stack.frame_count,
+                                  (enum walk_end)event->stack.end);
     }
     arrfree(pcs);
 }
 
 static void unwind(struct process *process, const struct event *event, bool waits)
 {
-    uint64_t *registers = take_list(process, event->stack);
+    uint64_t *registers = take_list(process, event->unwind.registers);
     uint32_t stack = 0;
     if (waits && arrlen(registers) >= CPU_REGISTERS) {
         struct cpu_state cpu;
         memcpy(cpu.reg, registers, sizeof cpu.reg);
-        stack = unwinder_unwind(&process->unwinder, &cpu, event->hook < KIND_COUNT);
+        stack = unwinder_unwind(&process->unwinder, &cpu, event->unwind_kind < KIND_COUNT);
     }
-    if (event->hook < KIND_COUNT)
-        process_thread(process, (pid_t)event->tid)->unwound[event->hook] = stack;
+    if (event->unwind_kind < KIND_COUNT)
+        process_thread(process, (pid_t)event->tid)->unwound[event->unwind_kind] = stack;
     arrfree(registers);
 }
 
 static void note_thread(struct process *process, const struct event *event)
 {
     struct thread *thread = process_thread(process, (pid_t)event->tid);
-    process_name_thread(process, thread, (const char *)(uint64_t[]){event->address, event->size});
+    process_name_thread(process, thread, event->thread.name);
     if (event->op == OP_THREAD_END)
         process_end_thread(process, thread);
 }
@@ -135,7 +138,8 @@ static __attribute__((noinline)) void handle_rare(struct process *process,
         note_thread(process, event);
         return;
     case OP_PROBE_FRAME:
-        rules_add_probe_frame(&process->unwinder.rules, event->address, (int32_t)event->size);
+        rules_add_probe_frame(&process->unwinder.rules, event->probe_frame.return_address,
+                              (int32_t)event->probe_frame.size);
         return;
     default:
         return;
@@ -162,24 +166,24 @@ static inline bool apply(struct ledger *ledger, const struct ledger_call *call,
                          const struct event *event)
 {
     if (event->op == OP_ALLOC) {
-        ledger_alloc(ledger, call, event->address, event->size);
+        ledger_alloc(ledger, call, event->call.address, event->call.size);
         return true;
     }
     if (event->op == OP_FREE) {
-        ledger_free(ledger, call, event->address, event->size);
+        ledger_free(ledger, call, event->call.address, event->call.size);
         return !call->nested;
     }
     if (event->op == OP_RESIZE) {
-        ledger_resize_begin(ledger, call, event->address, event->size);
+        ledger_resize_begin(ledger, call, event->call.address, event->call.size);
         return false;
     }
     if (event->op == OP_BREAK) {
         if (ledger->tally.kind == KIND_MMAP)
-            ledger_set_break(ledger, call, event->address, event->size);
-        return event->address != event->size;
+            ledger_set_break(ledger, call, event->call.address, event->call.old_break);
+        return event->call.address != event->call.old_break;
     }
     ledger_resize_end(ledger, call, event->op != OP_RESIZE_FAILED,
-                      event->op == OP_RESIZED ? event->address : 0, event->size);
+                      event->op == OP_RESIZED ? event->call.address : 0, event->call.size);
     return event->op != OP_RESIZE_FAILED;
 }
 
@@ -194,17 +198,18 @@ static inline void handle_call(struct process *process, const struct event *even
         thread = process_thread(process, (pid_t)event->tid);
 
     /* Times follow the order of the channel, which is the true one. */
-    int64_t time = recorder_time_of(recorder, event->ticks);
+    int64_t time = recorder_time_of(recorder, event->call.ticks);
     process->time = time > process->time ? time : process->time + 1;
     struct ledger_call call = {.thread = &thread->ledger,
                                .time = process->time,
                                .api = hook->api,
                                .nested = event->flags & EVENT_NESTED,
                                .not_temporary = event->flags & EVENT_NOT_TEMPORARY};
-    find_stack(process, thread, hook->kind, event->stack, &call);
+    find_stack(process, thread, hook->kind, event->call.stack, &call);
     if (event->op == OP_FREE)
-        call.nested |= event->size - hook->address + hook->point->own_callers_before <
-                       hook->point->own_callers_size;
+        call.nested |=
+            event->call.return_address - hook->address + hook->point->own_callers_before <
+            hook->point->own_callers_size;
     bool counts = apply(&process->ledgers[hook->kind], &call, event);
     hook->calls += counts;
     recorder->events += counts;
@@ -225,15 +230,15 @@ void events_read(struct process *process, uint64_t most, bool patient)
         if (left > LOOK_AHEAD) {
             const struct event *ahead = receive_peek(receiver, LOOK_AHEAD);
             __builtin_prefetch(receive_peek(receiver, LOOK_AHEAD * 4), 0, 0);
-            if (ahead->op != OP_PART) {
-                ledger_expect(&process->ledgers[KIND_HEAP], ahead->address);
-                hash_prefetch(&process->stack_ids, sizeof(struct stack_entry), ahead->stack);
+            if (event_is_call(ahead)) {
+                ledger_expect(&process->ledgers[KIND_HEAP], ahead->call.address);
+                hash_prefetch(&process->stack_ids, sizeof(struct stack_entry), ahead->call.stack);
             }
         }
         enum received received = receive(receiver, patient, &event);
         if (received == RECEIVED_NOTHING)
             break;
-        if (event.op < OP_PART)
+        if (event_is_call(&event))
             handle_call(process, &event);
         else
             handle_rare(process, &event, received == RECEIVED_EVENT);

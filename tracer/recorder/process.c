@@ -35,7 +35,7 @@ static void begin_ledgers(struct process *process, uint64_t program_break)
     for (int kind = 0; kind < kind_count(process); kind++) {
         struct ledger *ledger = &process->ledgers[kind];
         ledger_init(ledger, &recorder->books, process->id, (enum kind)kind, recorder->apis);
-        if (schema_is_sampled(recorder->options->sample_bytes, (enum kind)kind)) {
+        if (kind_is_sampled(recorder->options->sample_bytes, (enum kind)kind)) {
             ledger->on_gone = forget_sample;
             ledger->context = process->receiver.view.shared;
         }

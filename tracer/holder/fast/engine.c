@@ -83,7 +83,7 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
     uint64_t lanes = hook.kind == KIND_CUSTOM ? offsetof(struct probe_state, lanes[1])
                                               : offsetof(struct probe_state, lanes[0]);
     bool sampled = hook.role == ROLE_ALLOCATOR &&
-                   schema_is_sampled(space->holder->options->sample_bytes, hook.kind);
+                   kind_is_sampled(space->holder->options->sample_bytes, hook.kind);
     return (struct probe_site){.state = (struct probe_state *)core->state,
                                .enter = core->code + PROBE_CODE_ENTER,
                                .lanes = (struct probe_lane *)(core->state + lanes),
@@ -187,8 +187,9 @@ static bool commit(struct space *space, struct error *error)
     struct probes *probes = space->engine;
     if (!probes->landing_told)
         send_rare(&space->view, (struct event){.op = OP_PROBE_FRAME,
-                                               .address = probes->landing.address + LANDING_RETURN,
-                                               .size = probes->landing.frame_size});
+                                               .probe_frame.return_address =
+                                                   probes->landing.address + LANDING_RETURN,
+                                               .probe_frame.size = probes->landing.frame_size});
     probes->landing_told = true;
     redirect_tasks(space);
     FOR_EACH (detour, probes->detours) {

@@ -4,7 +4,7 @@
 
 static inline bool is_sampled(const struct ledger *ledger)
 {
-    return schema_is_sampled(ledger->books->sample_bytes, ledger->tally.kind);
+    return kind_is_sampled(ledger->books->sample_bytes, ledger->tally.kind);
 }
 
 /* One over the chance that the probe picks such a block. It counts each a byte larger, so that
