@@ -3,7 +3,7 @@ PROBE_FLAGS := -O2 -fPIE -fvisibility=hidden -ffreestanding -fno-stack-protector
 	-fcf-protection=none -fno-asynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
 OBJCOPY ?= objcopy
 
-$(BUILD)/probe.bin: tracer/arch/x86_64/probe.S tracer/protocol/probe.c tracer/protocol/probe.ld \
+$(BUILD)/probe.bin: tracer/arch/x86_64/probe.S tracer/probe/probe.c tracer/probe/probe.ld \
 		$(wildcard $(addprefix tracer/,arch/*.h protocol/*.h capture/*.h probe/*.h))
 	@mkdir -p $(@D)
 	$(call brief,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(PROBE_FLAGS) -nostdlib -static -Wl,--build-id=none,-e,0 \
