@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "common/containers.h"
-#include "symbolizer/debug_file.h"
+#include "symbolizer/elf_file.h"
+#include "symbolizer/target_file.h"
 
 struct listing {
     char *key; /* the build-id */
@@ -37,10 +38,10 @@ void debug_catalog_free(struct debug_catalog *catalog)
 
 static void add_file(struct debug_catalog *catalog, const char *path)
 {
-    AUTO_CLOSE int fd = debug_file_open_regular(-1, path);
+    AUTO_CLOSE int fd = target_file_open(-1, path);
     struct elf_file *file = elf_file_open(fd);
     if (file && elf_file_build_id(file)) {
-        struct listing fresh = {(char *)elf_file_build_id(file), NULL, debug_file_worth(file)};
+        struct listing fresh = {(char *)elf_file_build_id(file), NULL, elf_file_worth(file)};
         struct listing *known = shgetp_null(catalog->listings, fresh.key);
         if (!known) {
             fresh.path = xstrdup(path);

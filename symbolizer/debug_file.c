@@ -1,22 +1,16 @@
 #include "symbolizer/debug_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "common/containers.h"
 #include "symbolizer/debug_catalog.h"
 #include "symbolizer/debug_server.h"
+#include "symbolizer/target_file.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
-
-enum { WORTH_SYMBOLS = 1, WORTH_DWARF = 2 };
 
 struct search {
     const struct debuginfo_source *source;
@@ -27,44 +21,6 @@ struct search {
     int fd, worth;
     char *path;
 };
-
-static int open_under(int root_fd, const char *path, int flags)
-{
-    if (root_fd < 0)
-        return open(path, flags);
-    struct open_how how = {.flags = (unsigned)flags,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-    if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
-        return fd;
-    /* Before Linux 5.6 a link can lead out of the root, though not to a file that matches. */
-    return openat(root_fd, path + strspn(path, "/"), flags);
-}
-
-static bool is_regular(int fd)
-{
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* Opening a FIFO can block and opening a device can act, so look before opening. */
-int debug_file_open_regular(int root_fd, const char *path)
-{
-    AUTO_CLOSE int handle = open_under(root_fd, path, O_PATH | O_CLOEXEC);
-    if (!is_regular(handle))
-        return -1;
-    int fd = open_under(root_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (is_regular(fd))
-        return fd;
-    memory_close_at(&fd);
-    return -1;
-}
-
-int debug_file_worth(struct elf_file *file)
-{
-    return (elf_file_has_dwarf(file) ? WORTH_DWARF : 0) +
-           (elf_file_has_symtab(file) ? WORTH_SYMBOLS : 0);
-}
 
 static uint32_t checksum_of(int fd)
 {
@@ -92,7 +48,7 @@ static bool is_done(const struct search *search)
 static void consider(struct search *search, int fd, const char *path)
 {
     struct elf_file *file = fd >= 0 ? elf_file_open(fd) : NULL;
-    int worth = !file ? 0 : search->shared ? WORTH_DWARF : debug_file_worth(file);
+    int worth = !file ? 0 : search->shared ? WORTH_DWARF : elf_file_worth(file);
     if (worth > search->worth && belongs(search, file, fd)) {
         memory_close_at(&search->fd);
         free(search->path);
@@ -108,7 +64,7 @@ static void consider(struct search *search, int fd, const char *path)
 static void try_under(struct search *search, int root_fd, const char *path)
 {
     if (!is_done(search))
-        consider(search, debug_file_open_regular(root_fd, path), path);
+        consider(search, target_file_open(root_fd, path), path);
 }
 
 /* Takes over `path`. */

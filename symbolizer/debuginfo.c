@@ -88,7 +88,7 @@ void debuginfo_free(struct debuginfo *info)
 
 bool debuginfo_found(const struct debuginfo *info)
 {
-    return info->separate || (info->program && debug_file_worth(info->program) > 0);
+    return info->separate || (info->program && elf_file_worth(info->program) > 0);
 }
 
 size_t debuginfo_lookup(struct debuginfo *info, uint64_t address,

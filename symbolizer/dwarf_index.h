@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbolizer/debuginfo.h"
+#include "symbolizer/source.h"
 
 /* `dwarf` must outlive the index. A unit is read when an address first falls in it. */
 struct dwarf_index *dwarf_index_new(Dwarf *dwarf);

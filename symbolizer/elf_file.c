@@ -156,6 +156,12 @@ bool elf_file_has_symtab(struct elf_file *file)
     return find_section(file->elf, SHT_SYMTAB) != NULL;
 }
 
+int elf_file_worth(struct elf_file *file)
+{
+    return (elf_file_has_dwarf(file) ? WORTH_DWARF : 0) +
+           (elf_file_has_symtab(file) ? WORTH_SYMBOLS : 0);
+}
+
 static bool read_section_table(Elf *elf, Elf_Scn *section, struct symbol_table *table)
 {
     if (!section)

@@ -46,6 +46,11 @@ bool elf_file_has_whole_strings(struct elf_file *file);
 /* Whether it has a full symbol table, and not only the dynamic one. */
 bool elf_file_has_symtab(struct elf_file *file);
 
+enum { WORTH_SYMBOLS = 1, WORTH_DWARF = 2 };
+
+/* How much a file can tell: more for DWARF than for a symbol table, and 0 for neither. */
+int elf_file_worth(struct elf_file *file);
+
 /*
  * Every defined function in .symtab and .dynsym, aliases included, in no order. Read on first use,
  * and owned by `file`.

@@ -9,8 +9,10 @@
 #include "common/units.h"
 #include "db/write/naming.h"
 #include "symbolizer/debug_catalog.h"
-#include "symbolizer/debug_file.h"
 #include "symbolizer/debug_server.h"
+#include "symbolizer/debuginfo.h"
+#include "symbolizer/elf_file.h"
+#include "symbolizer/target_file.h"
 
 struct job {
     const char **directories; /* an stb_ds array, like the other two */
@@ -34,7 +36,7 @@ static const struct command_option options[] = {
 /* The file at a module's path may be another build by now, or this may be another machine. */
 static int open_if_same(const struct naming_module *module)
 {
-    int fd = debug_file_open_regular(-1, module->path);
+    int fd = target_file_open(-1, module->path);
     struct elf_file *file = elf_file_open(fd);
     const char *build_id = file ? elf_file_build_id(file) : NULL;
     bool same = build_id && strcmp(build_id, module->build_id) == 0;

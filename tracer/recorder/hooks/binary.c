@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/containers.h"
-#include "symbolizer/debug_file.h"
+#include "symbolizer/target_file.h"
 #include "tracer/recorder/hooks/entry_points.h"
 
 enum { MOST_SEGMENTS = 64, COMPARED_BYTES = 1024 };
@@ -53,19 +53,19 @@ static int open_file(pid_t tid, int memory, const struct mapping *first,
         return -1;
     AUTO_FREE char *by_range =
         xformat("/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
-    int fd = debug_file_open_regular(-1, by_range);
+    int fd = target_file_open(-1, by_range);
     if (fd >= 0)
         return fd;
 
     AUTO_FREE char *exe = xformat("/proc/%d/exe", tid);
     char exe_path[PATH_MAX] = "";
     if (readlink(exe, exe_path, sizeof exe_path - 1) > 0 && strcmp(exe_path, mapping->path) == 0 &&
-        (fd = debug_file_open_regular(-1, exe)) >= 0)
+        (fd = target_file_open(-1, exe)) >= 0)
         return fd;
 
     /* The path is under the target's root if it has its own mounts, and under ours in a chroot. */
     for (int ours = 0; ours < 2; ours++) {
-        fd = debug_file_open_regular(ours ? -1 : source->root_fd, source->path);
+        fd = target_file_open(ours ? -1 : source->root_fd, source->path);
         if (is_mapped_file(fd, memory, first))
             return fd;
         memory_close_at(&fd);

@@ -5,8 +5,8 @@
 
 #include "common/containers.h"
 #include "db/schema.h"
-#include "symbolizer/debug_file.h"
 #include "symbolizer/perf_map.h"
+#include "symbolizer/target_file.h"
 
 struct question {
     uint32_t location; /* 0 to end `jit` */
@@ -62,7 +62,7 @@ static void read_perf_map(struct jit_names *jit)
 {
     if (jit->fd < 0 && jit->root >= 0) {
         AUTO_FREE char *path = xformat("/tmp/perf-%d.map", jit->inner_pid);
-        jit->fd = debug_file_open_regular(jit->root, path);
+        jit->fd = target_file_open(jit->root, path);
     }
     if (jit->fd >= 0)
         perf_map_update(jit->map, jit->fd);
