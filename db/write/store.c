@@ -10,8 +10,8 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "db/schema.h"
+#include "db/write/batch.h"
 #include "db/write/file.h"
-#include "db/write/row_table.h"
 
 enum { READER_PATIENCE_MS = 2000 };
 

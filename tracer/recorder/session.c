@@ -12,7 +12,7 @@
 #include "tracer/holder/holder.h"
 #include "tracer/recorder/events.h"
 #include "tracer/recorder/hooks/plan.h"
-#include "tracer/recorder/session_private.h"
+#include "tracer/recorder/recording.h"
 
 #define COMMIT_INTERVAL (500 * MILLISECOND)
 /* When sites change by the hundred thousand, rewriting them must not take all of the time. */

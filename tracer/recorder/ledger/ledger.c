@@ -2,7 +2,7 @@
 
 #include "common/containers.h"
 #include "tracer/arch/cpu.h"
-#include "tracer/recorder/ledger/block.h"
+#include "tracer/recorder/ledger/live_blocks.h"
 #include "tracer/recorder/ledger/mappings.h"
 
 /* Sweeps of a huge heap are spaced out, so that they take a small share of the time. */

@@ -1,7 +1,7 @@
 /* Pairs the frees of one process and kind with their allocations. Takes plain events. */
 #pragma once
 
-#include "tracer/recorder/ledger/rows.h"
+#include "tracer/recorder/ledger/block_log.h"
 #include "tracer/recorder/ledger/tally.h"
 
 /* What the ledgers of one trace share. */

@@ -3,7 +3,7 @@
 #include <search.h>
 
 #include "common/containers.h"
-#include "tracer/recorder/ledger/block.h"
+#include "tracer/recorder/ledger/live_blocks.h"
 
 /* What is left of a mapping, in one piece. Unless it is inherited, it is in the live table too. */
 struct piece {

@@ -1,7 +1,7 @@
 /* The `totals` row of one process and kind, and its `sites` rows. */
 #pragma once
 
-#include "tracer/recorder/ledger/rows.h"
+#include "tracer/recorder/ledger/block_log.h"
 
 /* Counts are in parts of a block, so that a sampled block's weight adds and subtracts exactly. */
 enum { TALLY_ONE = 1 << 16 };

@@ -1,4 +1,4 @@
-#include "tracer/recorder/ledger/block.h"
+#include "tracer/recorder/ledger/live_blocks.h"
 
 #include <math.h>
 

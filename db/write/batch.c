@@ -1,4 +1,4 @@
-#include "db/write/row_table.h"
+#include "db/write/batch.h"
 
 #include <stdlib.h>
 #include <string.h>

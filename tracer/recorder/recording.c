@@ -6,7 +6,7 @@
 #include "common/containers.h"
 #include "tracer/recorder/events.h"
 #include "tracer/recorder/hooks/plan.h"
-#include "tracer/recorder/session_private.h"
+#include "tracer/recorder/recording.h"
 
 static void name_trace(struct session *session, pid_t pid)
 {

@@ -1,4 +1,4 @@
-#include "tracer/recorder/ledger/rows.h"
+#include "tracer/recorder/ledger/block_log.h"
 
 #include "common/containers.h"
 
