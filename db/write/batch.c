@@ -5,26 +5,51 @@
 
 #include "common/memory.h"
 
-struct table {
+struct virtual_table {
     sqlite3_vtab base;
-    const struct batch_view *view;
+    const struct batch *const *shown;
 };
 
 struct cursor {
     sqlite3_vtab_cursor base;
-    struct batch_view rest;
-    size_t width;
+    const struct table *table;
+    const char *row, *end;
 };
 
-static int connect(sqlite3 *db, void *view, int argc, const char *const *argv, sqlite3_vtab **made,
+void batch_add(struct batch *batch, const void *row)
+{
+    const struct table *table = table_of(batch->type);
+    if (batch->count == batch->room) {
+        batch->room = batch->room ? batch->room * 4 : 64;
+        batch->rows = xrealloc(batch->rows, batch->room * table->row_size);
+    }
+    char *copy = memcpy(batch->rows + batch->count++ * table->row_size, row, table->row_size);
+    for (const struct column *column = table->columns; column->name; column++) {
+        char **text = (char **)(copy + column->offset);
+        if (column->type == COLUMN_TEXT && *text)
+            *text = xstrdup(*text);
+    }
+}
+
+void batch_destroy(const struct batch *batch)
+{
+    const struct table *table = table_of(batch->type);
+    for (const struct column *column = table->columns; column->name; column++)
+        for (size_t i = 0; column->type == COLUMN_TEXT && i < batch->count; i++)
+            free(*(char **)(batch->rows + i * table->row_size + column->offset));
+    free(batch->rows);
+}
+
+static int connect(sqlite3 *db, void *shown, int argc, const char *const *argv, sqlite3_vtab **made,
                    char **error)
 {
     (void)argc, (void)argv, (void)error;
-    struct table *table = xcalloc(1, sizeof *table);
-    table->view = view;
+    struct virtual_table *table = xcalloc(1, sizeof *table);
+    table->shown = shown;
     *made = &table->base;
-    return sqlite3_declare_vtab(
-        db, "CREATE TABLE x (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11)");
+    _Static_assert(TABLE_MOST_COLUMNS == 20, "one name for each column");
+    return sqlite3_declare_vtab(db, "CREATE TABLE x (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10,"
+                                    " c11, c12, c13, c14, c15, c16, c17, c18, c19)");
 }
 
 static int disconnect(sqlite3_vtab *table)
@@ -57,41 +82,44 @@ static int start(sqlite3_vtab_cursor *base, int index, const char *name, int arg
 {
     (void)index, (void)name, (void)argc, (void)argv;
     struct cursor *cursor = (struct cursor *)base;
-    cursor->rest = *((struct table *)base->pVtab)->view;
-    cursor->width = strlen(cursor->rest.types);
+    const struct batch *batch = *((struct virtual_table *)base->pVtab)->shown;
+    cursor->table = table_of(batch->type);
+    cursor->row = batch->rows;
+    cursor->end = batch->rows + batch->count * cursor->table->row_size;
     return SQLITE_OK;
 }
 
 static int next(sqlite3_vtab_cursor *base)
 {
     struct cursor *cursor = (struct cursor *)base;
-    cursor->rest.cells += cursor->width;
+    cursor->row += cursor->table->row_size;
     return SQLITE_OK;
 }
 
 static int at_end(sqlite3_vtab_cursor *base)
 {
     const struct cursor *cursor = (struct cursor *)base;
-    return cursor->rest.cells == cursor->rest.end;
+    return cursor->row == cursor->end;
 }
 
-static int column(sqlite3_vtab_cursor *base, sqlite3_context *result, int index)
+/* A result that is not set is NULL. */
+static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int index)
 {
-    const struct batch_view *rest = &((struct cursor *)base)->rest;
-    int64_t cell = rest->cells[index];
-    double number;
-    if (cell == CELL_NULL)
-        return SQLITE_OK;
-    if (rest->types[index] == 'i')
-        sqlite3_result_int64(result, cell);
-    else if (rest->types[index] == 't')
-        sqlite3_result_text(result, (const char *)cell, -1, SQLITE_STATIC);
-    else
-        sqlite3_result_double(result, *(double *)memcpy(&number, &cell, sizeof number));
+    const struct cursor *cursor = (struct cursor *)base;
+    const struct column *column = &cursor->table->columns[index];
+    const void *field = cursor->row + column->offset;
+    const int64_t *number = field;
+    if (column->type == COLUMN_INTEGER || (column->type == COLUMN_ID && *number) ||
+        (column->type == COLUMN_OPTIONAL && *number >= 0))
+        sqlite3_result_int64(result, *number);
+    else if (column->type == COLUMN_REAL)
+        sqlite3_result_double(result, *(const double *)field);
+    else if (column->type == COLUMN_TEXT || column->type == COLUMN_LASTING_TEXT)
+        sqlite3_result_text(result, *(const char *const *)field, -1, SQLITE_STATIC);
     return SQLITE_OK;
 }
 
-int writer_rows_register(sqlite3 *db, const struct batch_view *view)
+int batch_register_table(sqlite3 *db, const struct batch *const *shown)
 {
     static const sqlite3_module module = {.xConnect = connect,
                                           .xBestIndex = best_index,
@@ -101,6 +129,6 @@ int writer_rows_register(sqlite3 *db, const struct batch_view *view)
                                           .xFilter = start,
                                           .xNext = next,
                                           .xEof = at_end,
-                                          .xColumn = column};
-    return sqlite3_create_module(db, "batch", &module, (void *)view);
+                                          .xColumn = read_column};
+    return sqlite3_create_module(db, "shown_batch", &module, (void *)shown);
 }

@@ -1,17 +1,24 @@
 /*
- * A virtual table that shows one batch of rows, for INSERT ... SELECT. That takes a fifth less time
- * than binding each cell. Private to the writer.
+ * Some rows of one type, and a virtual table that shows them to INSERT ... SELECT. That takes a
+ * fifth less time than binding each value. Private to this folder.
  */
 #pragma once
 
 #include <sqlite3.h>
 
-#include "db/write/writer.h"
+#include "db/write/tables.h"
 
-struct batch_view {
-    const char *types; /* of a row's cells: i for an integer, t for a text, r for a real number */
-    const int64_t *cells, *end;
+struct batch {
+    enum row_type type;
+    size_t count, room;
+    char *rows;
 };
 
-/* Adds the table `batch`, with columns c0 to c11, which shows whatever is in `*view`. */
-int writer_rows_register(sqlite3 *db, const struct batch_view *view);
+/* Copies the row, and its texts. */
+void batch_add(struct batch *batch, const void *row);
+
+/* Frees the rows and their texts. */
+void batch_destroy(const struct batch *batch);
+
+/* Adds the table `shown_batch`, with columns c0, c1 and so on, which shows `**shown`. */
+int batch_register_table(sqlite3 *db, const struct batch *const *shown);

@@ -10,71 +10,21 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "db/schema.h"
-#include "db/write/batch.h"
 #include "db/write/file.h"
 
 enum { READER_PATIENCE_MS = 2000 };
-
-/* OR FAIL spares SQLite a journal for undoing half a statement. */
-static const struct row_shape {
-    const char *cells;  /* their types, as in a batch_view */
-    const char *insert; /* followed by a SELECT of the whole batch */
-    const char *change; /* or else a whole statement, which may bind one row of integers */
-} shapes[ROW_TYPES] = {
-    [ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
-    [ROW_META_NUMBER] = {"ti", .insert = "REPLACE INTO meta"},
-    [ROW_PROCESS] = {"iiitiii", .insert = "REPLACE INTO processes"},
-    [ROW_THREAD] = {"iiit", .insert = "REPLACE INTO threads"},
-    [ROW_NOTE] = {"it", .insert = "INSERT OR FAIL INTO notes"},
-    [ROW_MODULE] = {"itt", .insert = "INSERT OR FAIL INTO modules"},
-    [ROW_STACK] = {"it", .insert = "INSERT OR FAIL INTO stacks"},
-    [ROW_TIMELINE] = {"iiiii", .insert = "REPLACE INTO timeline"},
-    [ROW_TIMELINE_DROP] = {"ii",
-                           .change = "DELETE FROM timeline WHERE process_id = ? AND time_ns = ?"},
-    [ROW_HOOK] = {"iitti", .insert = "REPLACE INTO hook_rows"},
-    [ROW_NAME] = {"it", .insert = "INSERT OR FAIL INTO names"},
-    [ROW_LOCATION] = {"iii", .insert = "INSERT OR FAIL INTO locations"},
-    [ROW_FRAME] = {"iiiiii", .insert = "REPLACE INTO location_frames"},
-    [ROW_NODE] = {"iii", .insert = "INSERT OR FAIL INTO stack_nodes"},
-    [ROW_TOTAL] = {"iitiiiiiiiii", .insert = "REPLACE INTO total_rows"},
-    [ROW_SITE] = {"iiiiiiiiiiii", .insert = "REPLACE INTO site_rows"},
-    [ROW_CALL] = {"iiittiiir", .insert = "INSERT OR FAIL INTO calls"},
-    [ROW_BLOCK] = {"iiiiii", .insert = "INSERT OR FAIL INTO block_rows"},
-    [ROW_BLOCK_RANGE] = {"iii",
-                         .change =
-                             "UPDATE block_rows SET address = ?2, size = ?3 WHERE rowid = ?1"},
-    /* Always a conflict: unlike an UPDATE, this takes the whole batch in one pass. */
-    [ROW_BLOCK_FREE] = {"iii", .change =
-                                   "INSERT INTO block_rows (rowid, alloc_ns, free_call_id)"
-                                   " SELECT c0, c1, c2 FROM batch WHERE true ON CONFLICT DO UPDATE"
-                                   " SET lifetime_ns = excluded.alloc_ns - alloc_ns,"
-                                   " free_call_id = excluded.free_call_id"},
-    [ROW_UNMATCHED] = {"iii", .insert = "INSERT OR FAIL INTO unmatched_rows"},
-};
 
 struct store {
     sqlite3 *db;
     int fd;
     char *path;
-    sqlite3_stmt *statements[ROW_TYPES];
-    struct batch_view view;
+    const struct batch *shown; /* to the statement that is running */
+    struct table_state {
+        sqlite3_stmt *statement;
+        sqlite3_stmt *append; /* leaves the ids to SQLite, which spares a search for each row */
+        int64_t highest_id;   /* in this file, for a table whose ids ascend */
+    } tables[ROW_TYPE_COUNT];
 };
-
-size_t store_row_cells(enum row_type type)
-{
-    return strlen(shapes[type].cells);
-}
-
-void store_free_batch(const struct batch *batch)
-{
-    const char *cells = shapes[batch->type].cells;
-    size_t width = strlen(cells);
-    for (size_t column = 0; column < width; column++)
-        for (size_t row = 0; cells[column] == 't' && row < batch->rows; row++)
-            if (batch->cells[row * width + column] != CELL_NULL)
-                free((void *)batch->cells[row * width + column]);
-    free(batch->cells);
-}
 
 static bool failed(struct store *store, struct error *error)
 {
@@ -103,7 +53,7 @@ static bool open_database(struct store *store, const char *real_path, struct err
         created.st_ino != opened.st_ino)
         return FAIL(error, "%s was replaced as it was being created", store->path);
     sqlite3_busy_timeout(store->db, READER_PATIENCE_MS);
-    return writer_rows_register(store->db, &store->view) == SQLITE_OK || failed(store, error);
+    return batch_register_table(store->db, &store->shown) == SQLITE_OK || failed(store, error);
 }
 
 struct store *store_open(const char *path, bool force, bool many_rows, struct error *error)
@@ -131,10 +81,15 @@ struct store *store_open(const char *path, bool force, bool many_rows, struct er
 
 void store_close(struct store *store)
 {
-    for (int type = 0; type < ROW_TYPES; type++)
-        sqlite3_finalize(store->statements[type]);
+    for (int type = 0; type < ROW_TYPE_COUNT; type++) {
+        sqlite3_finalize(store->tables[type].statement);
+        sqlite3_finalize(store->tables[type].append);
+    }
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-    /* Out of WAL mode the file opens in a read-only folder. SQLite does not wait for this lock. */
+    /*
+     * A file that has left WAL mode can be opened in a read-only folder. Leaving takes a lock that
+     * SQLite does not wait for, so a reader that is in the way is waited for here.
+     */
     sqlite3_busy_timeout(store->db, 0);
     int64_t deadline = clock_now() + READER_PATIENCE_MS * MILLISECOND;
     while (sqlite3_exec(store->db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) ==
@@ -147,50 +102,64 @@ void store_close(struct store *store)
     free(store);
 }
 
-static sqlite3_stmt *statement_for(struct store *store, enum row_type type)
+static void append_column_names(sqlite3_str *sql, const struct column *first)
 {
-    if (store->statements[type])
-        return store->statements[type];
-    const struct row_shape *shape = &shapes[type];
-    sqlite3_str *text = sqlite3_str_new(store->db);
-    sqlite3_str_appendall(text, shape->insert ? shape->insert : shape->change);
-    for (int column = 0; shape->insert && shape->cells[column]; column++)
-        sqlite3_str_appendf(text, "%s c%d", column ? "," : " SELECT", column);
-    sqlite3_str_appendall(text, shape->insert ? " FROM batch" : "");
-    char *sql = sqlite3_str_finish(text);
-    sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &store->statements[type],
-                       NULL);
-    sqlite3_free(sql);
-    return store->statements[type];
+    for (const struct column *column = first; column->name; column++)
+        sqlite3_str_appendf(sql, "%s%s", column == first ? "(" : ", ", column->name);
+    sqlite3_str_appendall(sql, ")");
 }
 
-static bool step(struct store *store, sqlite3_stmt *statement, struct error *error)
+/* The statement that stores the shown batch, from its column `first` on. NULL on failure. */
+static sqlite3_stmt *prepare(struct store *store, const struct table *table, int first)
 {
-    bool done = sqlite3_step(statement) == SQLITE_DONE || failed(store, error);
-    sqlite3_reset(statement);
-    return done;
+    sqlite3_str *sql = sqlite3_str_new(store->db);
+    sqlite3_str_appendall(sql, "WITH batch ");
+    append_column_names(sql, &table->columns[first]);
+    for (int i = first; table->columns[i].name; i++)
+        sqlite3_str_appendf(sql, "%s c%d", i == first ? " AS (SELECT" : ",", i);
+    sqlite3_str_appendall(sql, " FROM shown_batch) ");
+    if (table->change) {
+        sqlite3_str_appendall(sql, table->change);
+    } else {
+        /* OR FAIL spares SQLite a journal for undoing half a statement. */
+        sqlite3_str_appendf(sql, "INSERT OR %s INTO %s ", table->replace ? "REPLACE" : "FAIL",
+                            table->replace ? table->replace : table->insert);
+        append_column_names(sql, &table->columns[first]);
+        sqlite3_str_appendall(sql, " SELECT * FROM batch");
+    }
+    char *text = sqlite3_str_finish(sql);
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v3(store->db, text, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL);
+    sqlite3_free(text);
+    return statement;
+}
+
+/* Whether the rows have the very ids that SQLite would give them. Updates `*highest_id`. */
+static bool continues_table(const struct batch *batch, int64_t *highest_id)
+{
+    const struct table *table = table_of(batch->type);
+    bool continues = table->ids_ascend;
+    for (size_t i = 0; table->ids_ascend && i < batch->count; i++) {
+        int64_t id = *(const int64_t *)(batch->rows + i * table->row_size);
+        continues &= id == *highest_id + 1;
+        *highest_id = id > *highest_id ? id : *highest_id;
+    }
+    return continues;
 }
 
 bool store_batch(struct store *store, const struct batch *batch, struct error *error)
 {
     if (sqlite3_get_autocommit(store->db) && !run(store, "BEGIN IMMEDIATE", error))
         return false;
-    sqlite3_stmt *statement = statement_for(store, batch->type);
-    if (!statement)
+    struct table_state *state = &store->tables[batch->type];
+    bool appends = continues_table(batch, &state->highest_id);
+    sqlite3_stmt **statement = appends ? &state->append : &state->statement;
+    if (!*statement && !(*statement = prepare(store, table_of(batch->type), appends ? 1 : 0)))
         return failed(store, error);
-    const struct row_shape *shape = &shapes[batch->type];
-    size_t width = store_row_cells(batch->type);
-    store->view =
-        (struct batch_view){shape->cells, batch->cells, batch->cells + batch->rows * width};
-    if (!sqlite3_bind_parameter_count(statement))
-        return step(store, statement, error);
-    for (const int64_t *cell = batch->cells; cell < store->view.end;) {
-        for (int index = 1; index <= (int)width; index++)
-            sqlite3_bind_int64(statement, index, *cell++);
-        if (!step(store, statement, error))
-            return false;
-    }
-    return true;
+    store->shown = batch;
+    bool done = sqlite3_step(*statement) == SQLITE_DONE || failed(store, error);
+    sqlite3_reset(*statement);
+    return done;
 }
 
 static int read_size(void *size, int columns, char **values, char **names)

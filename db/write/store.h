@@ -1,18 +1,8 @@
 /* The SQL behind the writer. Private to it, and for one thread at a time. */
 #pragma once
 
-#include "db/write/writer.h"
-
-struct batch {
-    enum row_type type;
-    size_t rows;
-    int64_t *cells;
-};
-
-size_t store_row_cells(enum row_type type);
-
-/* Frees the cells and their texts. */
-void store_free_batch(const struct batch *batch);
+#include "common/error.h"
+#include "db/write/batch.h"
 
 /* Returns NULL on failure, and leaves no file. */
 struct store *store_open(const char *path, bool force, bool many_rows, struct error *error);

@@ -20,7 +20,7 @@ enum { ADDRESSES = 300, STACKS = 7, THREADS = 3, PAGE = 4096, BASE = 1 << 20 };
 
 static const char *const apis[] = {"any"};
 static char *path;
-static struct books books;
+static struct ledger_shared shared;
 static struct ledger ledger;
 static struct ledger_thread threads[THREADS];
 static int64_t now;
@@ -41,9 +41,10 @@ static void begin(enum kind kind, int64_t min_lifetime)
 {
     struct error error;
     path = xformat("%s/ledger_test.%d.db", P_tmpdir, getpid());
-    books = (struct books){.rows.writer = writer_new(), .min_lifetime = min_lifetime};
-    assert_true(writer_open(books.rows.writer, path, true, false, &error));
-    ledger_init(&ledger, &books, 1, kind, apis);
+    shared = (struct ledger_shared){
+        .log.writer = writer_new(), .apis = apis, .min_lifetime = min_lifetime};
+    assert_true(writer_open(shared.log.writer, path, true, false, &error));
+    ledger_init(&ledger, &shared, 1, kind);
     for (uint32_t i = 0; i < THREADS; i++)
         threads[i] = (struct ledger_thread){.id = i + 1};
     model = (struct model){0};
@@ -53,17 +54,17 @@ static void begin(enum kind kind, int64_t min_lifetime)
 static void commit(void)
 {
     ledger_flush(&ledger, now);
-    rows_flush(&books.rows, false);
-    writer_commit(books.rows.writer);
+    block_log_flush(&shared.log, false);
+    writer_commit(shared.log.writer);
 }
 
 static void finish(void)
 {
     struct error error;
     ledger_finish(&ledger);
-    rows_destroy(&books.rows);
-    writer_commit(books.rows.writer);
-    assert_true(writer_close(books.rows.writer, &error));
+    block_log_destroy(&shared.log);
+    writer_commit(shared.log.writer);
+    assert_true(writer_close(shared.log.writer, &error));
     sqlite3_close(db);
     assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
     sqlite3_exec(db, "BEGIN; SELECT * FROM meta", NULL, NULL, NULL);
@@ -110,7 +111,7 @@ static bool model_free(size_t index)
         return false;
     model.sites[stack].live -= model.blocks[index].size;
     model.live -= model.blocks[index].size;
-    model.rows -= now - model.blocks[index].time < books.min_lifetime;
+    model.rows -= now - model.blocks[index].time < shared.min_lifetime;
     model.blocks[index].stack = 0;
     return true;
 }
@@ -232,7 +233,7 @@ static void the_timeline_stays_short_and_keeps_its_peak(void **state)
     uint64_t seed = 1;
     begin(KIND_HEAP, 0);
     struct timeline timeline;
-    timeline_init(&timeline, books.rows.writer, 1, 0, -1);
+    timeline_init(&timeline, shared.log.writer, 1, 0, -1);
     for (int step = 0; step < 200000; step++) {
         now += 1 + (int64_t)seeded_below(&seed, 1000000);
         model.live = step == 12345 ? 2000000 : (int64_t)seeded_below(&seed, 1000000);

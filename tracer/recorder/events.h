@@ -5,5 +5,3 @@
 
 /* Reads up to `most` of the events that are there now. `patient` is as for receive(). */
 void events_read(struct process *process, uint64_t most, bool patient);
-
-void events_destroy(struct process *process);

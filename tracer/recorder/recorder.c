@@ -9,18 +9,21 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "tracer/recorder/hooks/entry_points.h"
 
 struct recorder *recorder_new(const struct trace_options *options)
 {
-    /* Tables that have been outgrown go back to the system, and batches do not. */
+    /* Outgrown hash tables go back to the system, while the smaller batches of rows are reused. */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     struct writer *writer = writer_new();
     recorder->options = options;
-    recorder->writer = recorder->books.rows.writer = recorder->stacks.writer = writer;
-    recorder->books.min_lifetime = options->min_lifetime;
-    recorder->books.sample_bytes = options->sample_bytes;
+    recorder->engine = engine_traits(options);
+    recorder->ledgers.apis = recorder->apis;
+    recorder->writer = recorder->ledgers.log.writer = recorder->stacks.writer = writer;
+    recorder->ledgers.min_lifetime = options->min_lifetime;
+    recorder->ledgers.sample_bytes = options->sample_bytes;
     recorder->binaries.options = options;
     recorder->stacks.namer = namer_new(writer);
     recorder->clock.first_ns = recorder->clock.origin = clock_now();
@@ -53,7 +56,7 @@ uint16_t recorder_api(struct recorder *recorder, const char *name)
         if (strcmp(recorder->apis[i], name) == 0)
             return i;
     if (recorder->api_count < HOOK_LIMIT)
-        recorder->apis[recorder->api_count++] = name;
+        recorder->apis[recorder->api_count++] = xstrdup(name);
     return recorder->api_count - 1;
 }
 
@@ -66,22 +69,22 @@ void recorder_note(struct recorder *recorder, uint32_t process, const char *form
     va_end(arguments);
     arrput(recorder->warnings, xstrdup(text));
     AUTO_FREE char *sentence = xformat("%c%s.", toupper((unsigned char)text[0]), text + !!text[0]);
-    WRITER_ADD(recorder->writer, ROW_NOTE, writer_id_or_null(process), writer_text(sentence));
+    WRITER_PUT(recorder->writer, note_row, .process_id = process, .text = sentence);
 }
 
 void recorder_set_text(struct recorder *recorder, const char *key, const char *value)
 {
-    WRITER_ADD(recorder->writer, ROW_META_TEXT, writer_text(key), writer_text(value));
+    WRITER_PUT(recorder->writer, meta_text_row, .key = key, .value = value);
 }
 
 void recorder_set_number(struct recorder *recorder, const char *key, int64_t value)
 {
-    WRITER_ADD(recorder->writer, ROW_META_NUMBER, writer_text(key), value);
+    WRITER_PUT(recorder->writer, meta_number_row, .key = key, .value = value);
 }
 
 static void commit(struct recorder *recorder, int64_t duration)
 {
-    recorder_set_number(recorder, "late_frees", recorder->books.rows.late_frees);
+    recorder_set_number(recorder, "late_frees", recorder->ledgers.log.late_frees);
     recorder_set_number(recorder, "duration_ns",
                         duration > recorder->last_time ? duration : recorder->last_time);
     recorder_set_number(recorder, "lost_events", recorder->lost_events);
@@ -91,7 +94,7 @@ static void commit(struct recorder *recorder, int64_t duration)
 void recorder_commit(struct recorder *recorder)
 {
     namer_collect(recorder->stacks.namer);
-    rows_flush(&recorder->books.rows, false);
+    block_log_flush(&recorder->ledgers.log, false);
     commit(recorder, recorder_now(recorder));
 }
 
@@ -99,18 +102,21 @@ bool recorder_finish(struct recorder *recorder, const char *reason, struct error
 {
     /* The writer works on the last blocks while the last names are found. */
     int64_t duration = recorder_now(recorder);
-    rows_flush(&recorder->books.rows, true);
+    block_log_flush(&recorder->ledgers.log, true);
     commit(recorder, duration);
     namer_finish(recorder->stacks.namer);
     if (reason)
         recorder_set_text(recorder, "ended", reason);
     commit(recorder, duration);
 
-    rows_destroy(&recorder->books.rows);
+    block_log_destroy(&recorder->ledgers.log);
     stacks_destroy(&recorder->stacks);
+    entry_points_free_all(&recorder->binaries);
     binaries_destroy(&recorder->binaries);
     bool ok = writer_close(recorder->writer, error);
     close(recorder->wake_fd);
+    for (uint16_t i = 0; i < recorder->api_count; i++)
+        free((char *)recorder->apis[i]);
     FOR_EACH (warning, recorder->warnings)
         free(*warning);
     arrfree(recorder->warnings);

@@ -1,6 +1,7 @@
 /* What all the processes of one recording share. */
 #pragma once
 
+#include "tracer/protocol/engines.h"
 #include "tracer/recorder/ledger/ledger.h"
 #include "tracer/recorder/stacks/stacks.h"
 
@@ -14,8 +15,9 @@ struct tick_clock {
 
 struct recorder {
     const struct trace_options *options;
+    const struct engine_traits *engine;
     struct writer *writer;
-    struct books books;
+    struct ledger_shared ledgers;
     struct binaries binaries;
     struct stacks stacks;
     struct tick_clock clock;
@@ -24,7 +26,7 @@ struct recorder {
     bool discards; /* the file is full, and events are no longer counted */
     int64_t events, lost_events, last_time;
     uint32_t thread_count, hook_count;
-    const char *apis[HOOK_LIMIT];
+    const char *apis[HOOK_LIMIT]; /* each from malloc */
     uint16_t api_count;
     bool *custom_found; /* for each --hook */
     char **warnings;    /* an stb_ds array, for the user */
@@ -39,13 +41,13 @@ static inline int64_t recorder_time_of(const struct recorder *recorder, uint64_t
 {
     const struct tick_clock *clock = &recorder->clock;
     int64_t since = (int64_t)(ticks - clock->ticks);
-    /* Nothing that is read now happened minutes away from now, unless the target scribbled. */
-    if ((uint64_t)since + (UINT64_C(1) << 40) > (UINT64_C(1) << 40) + (UINT64_C(1) << 33))
+    /* An event is from minutes ago or seconds ahead at most, unless the target scribbled on it. */
+    if (since < -(INT64_C(1) << 40) || since > INT64_C(1) << 33)
         since = 0;
     return clock->now + (int64_t)((double)since * clock->ns_per_tick);
 }
 
-/* The index of a name in `apis`. The name must outlive the recorder. */
+/* The index of a name in `apis`. */
 uint16_t recorder_api(struct recorder *recorder, const char *name);
 
 /* Tells both the trace's readers and the user what is missing. `process` may be 0. */

@@ -1,17 +1,106 @@
-/* How a recording begins, gains and loses processes, and ends, as the holder tells of it. */
+#include "tracer/recorder/recording.h"
+
 #include <ctype.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/recorder/events.h"
-#include "tracer/recorder/hooks/plan.h"
-#include "tracer/recorder/recording.h"
 
-static void name_trace(struct session *session, pid_t pid)
+#define COMMIT_INTERVAL (500 * MILLISECOND)
+/* When sites change by the hundred thousand, rewriting them must not take all of the time. */
+#define INTERVAL_PER_ROW (10 * MICROSECOND)
+
+void recording_tell_holder(const struct recording *recording, enum message_type type,
+                           uint32_t process)
 {
-    const struct trace_options *options = session->options;
-    struct session_status *status = &session->status;
+    control_send(recording->control, &(struct message){.type = type, .process = process}, NULL);
+}
+
+void recording_stop(struct recording *recording, const char *reason)
+{
+    if (recording->reason || recording->status.phase == SESSION_OVER)
+        return;
+    recording->reason = reason;
+    recording_tell_holder(recording, MESSAGE_DETACH, 0);
+}
+
+void recording_fail(struct recording *recording, const struct error *error)
+{
+    if (!recording->status.failed)
+        recording->status.error = *error;
+    recording->status.failed = true;
+    recording_stop(recording, "an error");
+}
+
+void recording_commit(struct recording *recording)
+{
+    struct recorder *recorder = recording->recorder;
+    int64_t rows_before = writer_rows_added(recorder->writer);
+    FOR_EACH (process, recording->processes)
+        process_flush(*process);
+    int64_t interval = (writer_rows_added(recorder->writer) - rows_before) * INTERVAL_PER_ROW;
+    recorder_set_number(recorder, "stopped_ns", recording->status.stopped_time);
+    recorder_commit(recorder);
+    recording->next_commit =
+        recorder->clock.now + (interval > COMMIT_INTERVAL ? interval : COMMIT_INTERVAL);
+}
+
+static void collect_warnings(struct recording *recording)
+{
+    FOR_EACH (warning, recording->recorder->warnings)
+        arrput(recording->warnings, *warning);
+    arrfree(recording->recorder->warnings);
+}
+
+static void check_limits(struct recording *recording)
+{
+    const struct trace_options *options = recording->options;
+    struct recorder *recorder = recording->recorder;
+    struct error error;
+    if (writer_has_failed(recorder->writer, &error)) {
+        recording_fail(recording, &error);
+        recorder->discards = true;
+    }
+    if (options->duration && recorder->clock.now - recording->begun_at >= options->duration)
+        recording_stop(recording, "--duration was reached");
+    if (!options->max_size || recorder->discards)
+        return;
+    int64_t waiting = recorder->ledgers.log.waiting * WRITER_USUAL_ROW_BYTES;
+    if (writer_expected_size(recorder->writer) + waiting < options->max_size)
+        return;
+    recording_commit(recording);
+    writer_wait(recorder->writer);
+    if (writer_size(recorder->writer) >= options->max_size - options->max_size / 64) {
+        recording_stop(recording, "--max-size was reached");
+        recorder->discards = true;
+    }
+}
+
+static void update_status(struct recording *recording)
+{
+    struct session_status *status = &recording->status;
+    status->events = recording->recorder->events;
+    status->duration = recording->recorder->clock.now;
+    status->file_size = writer_size(recording->recorder->writer);
+    status->live_bytes = 0;
+    FOR_EACH (process, recording->processes)
+        status->live_bytes += ledger_live_bytes(&(*process)->accounts.ledgers[KIND_HEAP]);
+}
+
+void recording_tick(struct recording *recording)
+{
+    if (recording->recorder->clock.now >= recording->next_commit)
+        recording_commit(recording);
+    check_limits(recording);
+    update_status(recording);
+    collect_warnings(recording);
+}
+
+static void name_trace(struct recording *recording, pid_t pid)
+{
+    const struct trace_options *options = recording->options;
+    struct session_status *status = &recording->status;
     char name[16] = "";
     proc_thread_name(pid, pid, name);
     status->pid = pid;
@@ -30,7 +119,7 @@ static void describe_recording(struct recorder *recorder, const struct process *
     char started[32];
     strftime(started, sizeof started, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     recorder_set_text(recorder, "command", first->command);
-    recorder_set_text(recorder, "engine", options->fast ? "fast" : "breakpoint");
+    recorder_set_text(recorder, "engine", recorder->engine->name);
     recorder_set_text(recorder, "mode", options->command ? "launch" : "attach");
     recorder_set_text(recorder, "started", started);
     recorder_set_text(recorder, "version", ALLOCTRACE_VERSION);
@@ -40,148 +129,83 @@ static void describe_recording(struct recorder *recorder, const struct process *
     recorder_set_number(recorder, "recorder_pid", getpid());
 }
 
-static void add_process(struct session *session, const struct message *message, const int *fds)
+void recording_add_process(struct recording *recording, const struct message *message,
+                           const int *fds)
 {
-    struct recorder *recorder = session->recorder;
-    bool first = !session->status.path;
+    struct recorder *recorder = recording->recorder;
+    bool first = !recording->status.path;
     if (first) {
         recorder->clock.origin = clock_now();
-        name_trace(session, message->start.pid);
+        name_trace(recording, message->start.pid);
     }
     struct message refusal = {.type = MESSAGE_REFUSAL};
     struct process *process = process_new(recorder, message, fds, &refusal.text);
     if (!process) {
-        control_send(session->control, &refusal, NULL);
+        control_send(recording->control, &refusal, NULL);
         return;
     }
     if (first)
         describe_recording(recorder, process);
-    arrput(session->processes, process);
-    plan_send(process, session->control);
+    arrput(recording->processes, process);
+    plan_send(&process->plan, recording->control);
 }
 
 /* The file is made only now, so that a recording that cannot begin replaces nothing. */
-static void begin(struct session *session, int64_t held)
+void recording_begin(struct recording *recording, int64_t held_ns)
 {
-    const struct trace_options *options = session->options;
-    struct recorder *recorder = session->recorder;
+    const struct trace_options *options = recording->options;
+    struct recorder *recorder = recording->recorder;
     struct error error;
-    bool many_rows = options->fast && !options->sample_bytes && !options->min_lifetime;
-    if (!writer_open(recorder->writer, session->status.path, options->force, many_rows, &error)) {
-        session_fail(session, &error);
+    bool many_rows =
+        !recorder->engine->stops_threads && !options->sample_bytes && !options->min_lifetime;
+    if (!writer_open(recorder->writer, recording->status.path, options->force, many_rows, &error)) {
+        recording_fail(recording, &error);
         return;
     }
-    recorder->begun = session->status.began = true;
-    recorder_set_number(recorder, "attach_ns", held);
-    session_commit(session);
+    recorder->begun = recording->status.began = true;
+    recorder_set_number(recorder, "attach_ns", held_ns);
+    recording_commit(recording);
     writer_wait(recorder->writer);
-    session->begun_at = recorder_now(recorder);
-    session->status.phase = SESSION_RECORDING;
+    recording->begun_at = recorder_now(recorder);
+    recording->status.phase = SESSION_RECORDING;
 }
 
-static void end(struct session *session, const char *reason)
+struct process *recording_find_process(const struct recording *recording, uint32_t id)
 {
-    struct recorder *recorder = session->recorder;
-    FOR_EACH (process, session->processes)
-        process_finish(*process, PROCESS_GOES_ON);
-    arrfree(session->processes);
-    FOR_EACH (custom, session->options->hooks)
-        if (recorder->begun && !recorder->custom_found[custom - session->options->hooks])
+    FOR_EACH (process, recording->processes)
+        if ((*process)->id == id)
+            return *process;
+    return NULL;
+}
+
+void recording_end_process(struct recording *recording, struct process *process, int exit_status)
+{
+    size_t index = 0;
+    while (recording->processes[index] != process)
+        index++;
+    arrdel(recording->processes, index);
+    events_read(process, channel_slot_count(&process->receiver.view), false);
+    process_finish(process, exit_status);
+}
+
+void recording_end(struct recording *recording, const char *reason)
+{
+    struct recorder *recorder = recording->recorder;
+    while (arrlen(recording->processes))
+        recording_end_process(recording, recording->processes[0], PROCESS_GOES_ON);
+    arrfree(recording->processes);
+    FOR_EACH (custom, recording->options->hooks)
+        if (recorder->begun && !recorder->custom_found[custom - recording->options->hooks])
             recorder_note(recorder, 0, "no process had the function of --hook %s", custom->name);
-    session_collect_warnings(session);
-    struct session_status *status = &session->status;
+    collect_warnings(recording);
+    struct session_status *status = &recording->status;
     recorder_set_number(recorder, "stopped_ns", status->stopped_time);
     status->events = recorder->events;
     status->lost_events = recorder->lost_events;
     status->duration = recorder_now(recorder);
     status->phase = SESSION_OVER;
-    session->recorder = NULL;
+    recording->recorder = NULL;
     struct error error;
     if (!recorder_finish(recorder, reason, &error))
-        session_fail(session, &error);
-}
-
-static void handle_process_message(struct session *session, const struct message *message)
-{
-    ptrdiff_t index = arrlen(session->processes) - 1;
-    while (index >= 0 && session->processes[index]->id != message->process)
-        index--;
-    if (index < 0)
-        return;
-    struct process *process = session->processes[index];
-    if (message->type == MESSAGE_PROCESS_END) {
-        arrdel(session->processes, (size_t)index);
-        process_finish(process, message->exit_status);
-        return;
-    }
-    /* Stacks that were sent before the change must be read by the libraries of their time. */
-    events_read(process, UINT64_MAX, false);
-    process->loader_events += message->by_loader;
-    modules_scan(&process->modules);
-    plan_send(process, session->control);
-}
-
-static void handle_message(struct session *session, const struct message *message, const int *fds)
-{
-    const char *text = message->text.message;
-    if (message->type == MESSAGE_COMMAND_END)
-        session->status.exit_status = message->exit_status;
-    if (!session->recorder)
-        return;
-    switch (message->type) {
-    case MESSAGE_PROCESS:
-        add_process(session, message, fds);
-        break;
-    case MESSAGE_SCAN:
-    case MESSAGE_PROCESS_END:
-        handle_process_message(session, message);
-        break;
-    case MESSAGE_ATTACHED:
-        begin(session, message->held_ns);
-        break;
-    case MESSAGE_NOTE:
-        recorder_note(session->recorder, message->process, "%s", text);
-        break;
-    case MESSAGE_WARNING:
-        arrput(session->warnings, xstrdup(text));
-        break;
-    case MESSAGE_FAILURE:
-        session_fail(session, &message->text);
-        session->status.exit_status = message->exit_status ? message->exit_status : -1;
-        break;
-    case MESSAGE_STOPPED_TIME:
-        session->status.stopped_time = message->stopped_ns;
-        break;
-    case MESSAGE_DETACHED:
-        recorder_set_number(session->recorder, "detach_ns", message->held_ns);
-        if (*text)
-            recorder_note(session->recorder, 0, "the recording ended early: %s", text);
-        end(session, *text ? text : session->reason ? session->reason : "the target ended");
-        break;
-    default:
-        break;
-    }
-}
-
-void session_read_messages(struct session *session)
-{
-    struct message message;
-    int fds[CONTROL_FDS];
-    enum session_phase phase = session->status.phase;
-    enum control_result result = CONTROL_NOTHING;
-    while (phase == session->status.phase &&
-           (result = control_receive(session->control, 0, &message, fds)) == CONTROL_MESSAGE)
-        handle_message(session, &message, fds);
-    if (result != CONTROL_CLOSED)
-        return;
-    session->status.holder_gone = true;
-    if (session->recorder) {
-        struct error error;
-        error_set(&error, "the holder (pid %d) was killed, so the hooks stay in the target; %s",
-                  session->holder,
-                  session->options->fast ? "they are idle, and the next attach removes them"
-                                         : "it will die at its next allocation");
-        session_fail(session, &error);
-        end(session, "the holder was killed");
-    }
+        recording_fail(recording, &error);
 }

@@ -1,25 +1,52 @@
-/* Private to this folder. */
+/*
+ * The course of one recording: its processes, its file, its limits and its end.
+ *
+ *   SESSION_STARTING --recording_begin--> SESSION_RECORDING --recording_end--> SESSION_OVER
+ *          |                                                                        ^
+ *          +------------------- recording_end, with no file ------------------------+
+ *
+ * recording_stop only asks the holder to detach. The recording ends when the holder has done so.
+ */
 #pragma once
 
 #include "tracer/recorder/process.h"
-#include "tracer/recorder/session.h"
+#include "tracer/recorder/status.h"
 
-struct session {
+/* Starts zeroed, but for the first three. */
+struct recording {
     const struct trace_options *options;
+    int control; /* the socket to the holder */
     struct session_status status;
-    pid_t holder;
-    int control;
-    struct recorder *recorder; /* NULL before the first step, and when it is over */
-    struct process **processes;
+    struct recorder *recorder;  /* NULL before the session's first step, and once it is over */
+    struct process **processes; /* an stb_ds array, as is the next */
     char **warnings;
     const char *reason; /* why it is ending */
     int64_t begun_at, next_commit;
 };
 
-/* Keeps the first error, and begins to detach. */
-void session_fail(struct session *session, const struct error *error);
-void session_commit(struct session *session);
-void session_collect_warnings(struct session *session);
+void recording_tell_holder(const struct recording *recording, enum message_type type,
+                           uint32_t process);
 
-/* Acts on what the holder has sent, up to any change of phase. */
-void session_read_messages(struct session *session);
+/* For a MESSAGE_PROCESS. */
+void recording_add_process(struct recording *recording, const struct message *message,
+                           const int *fds);
+
+/* The process with this id in the trace, or NULL. */
+struct process *recording_find_process(const struct recording *recording, uint32_t id);
+void recording_end_process(struct recording *recording, struct process *process, int exit_status);
+
+/* Creates the file, once every hook is in place. */
+void recording_begin(struct recording *recording, int64_t held_ns);
+
+/* Commits if that is due, enforces the limits, and brings the status up to date. */
+void recording_tick(struct recording *recording);
+void recording_commit(struct recording *recording);
+
+/* Begins to detach. `reason` must outlive the recording. */
+void recording_stop(struct recording *recording, const char *reason);
+
+/* Keeps the first error, and begins to detach. */
+void recording_fail(struct recording *recording, const struct error *error);
+
+/* Finishes the file. */
+void recording_end(struct recording *recording, const char *reason);

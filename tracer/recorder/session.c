@@ -6,18 +6,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/containers.h"
 #include "db/write/file.h"
 #include "tracer/holder/holder.h"
 #include "tracer/recorder/events.h"
-#include "tracer/recorder/hooks/plan.h"
 #include "tracer/recorder/recording.h"
 
-#define COMMIT_INTERVAL (500 * MILLISECOND)
-/* When sites change by the hundred thousand, rewriting them must not take all of the time. */
-#define INTERVAL_PER_ROW (10 * MICROSECOND)
 enum { EVENTS_AT_A_TIME = 4096, IDLE_MS = 10, SAMPLED_IDLE_MS = 100, OVER_MS = 100 };
+
+struct session {
+    pid_t holder;
+    struct recording recording;
+};
 
 struct session *session_new(const struct trace_options *options, struct error *error)
 {
@@ -34,168 +34,183 @@ struct session *session_new(const struct trace_options *options, struct error *e
         return NULL;
     struct session *session = xcalloc(1, sizeof *session);
     *session = (struct session){
-        .options = options, .status.exit_status = -1, .holder = holder, .control = control};
+        .holder = holder,
+        .recording = {.options = options, .control = control, .status.exit_status = -1}};
     return session;
 }
 
 int session_descriptor(const struct session *session)
 {
-    return session->control;
-}
-
-static void tell_holder(const struct session *session, enum message_type type, uint32_t process)
-{
-    control_send(session->control, &(struct message){.type = type, .process = process}, NULL);
+    return session->recording.control;
 }
 
 void session_stop(struct session *session, const char *reason)
 {
-    if (session->reason || session->status.phase == SESSION_OVER)
+    recording_stop(&session->recording, reason);
+}
+
+static void handle_process_message(struct recording *recording, const struct message *message)
+{
+    struct process *process = recording_find_process(recording, message->process);
+    if (!process)
         return;
-    session->reason = reason;
-    tell_holder(session, MESSAGE_DETACH, 0);
-}
-
-void session_fail(struct session *session, const struct error *error)
-{
-    if (!session->status.failed)
-        session->status.error = *error;
-    session->status.failed = true;
-    session_stop(session, "an error");
-}
-
-void session_commit(struct session *session)
-{
-    struct recorder *recorder = session->recorder;
-    int64_t rows_before = writer_rows_added(recorder->writer);
-    FOR_EACH (process, session->processes)
-        process_flush(*process);
-    int64_t interval = (writer_rows_added(recorder->writer) - rows_before) * INTERVAL_PER_ROW;
-    recorder_set_number(recorder, "stopped_ns", session->status.stopped_time);
-    recorder_commit(recorder);
-    session->next_commit =
-        recorder->clock.now + (interval > COMMIT_INTERVAL ? interval : COMMIT_INTERVAL);
-}
-
-void session_collect_warnings(struct session *session)
-{
-    FOR_EACH (warning, session->recorder->warnings)
-        arrput(session->warnings, *warning);
-    arrfree(session->recorder->warnings);
-}
-
-static void check_limits(struct session *session)
-{
-    const struct trace_options *options = session->options;
-    struct recorder *recorder = session->recorder;
-    struct error error;
-    if (writer_has_failed(recorder->writer, &error)) {
-        session_fail(session, &error);
-        recorder->discards = true;
+    if (message->type == MESSAGE_PROCESS_END) {
+        recording_end_process(recording, process, message->exit_status);
+        return;
     }
-    if (options->duration && recorder->clock.now - session->begun_at >= options->duration)
-        session_stop(session, "--duration was reached");
-    if (!options->max_size || recorder->discards)
+    /* Stacks that were sent before the change must be read by the libraries of their time. */
+    events_read(process, UINT64_MAX, false);
+    process->plan.loader_events += message->by_loader;
+    modules_scan(&process->modules);
+    plan_send(&process->plan, recording->control);
+}
+
+static void handle_message(struct recording *recording, const struct message *message,
+                           const int *fds)
+{
+    const char *text = message->text.message;
+    if (message->type == MESSAGE_COMMAND_END)
+        recording->status.exit_status = message->exit_status;
+    if (!recording->recorder)
         return;
-    int64_t waiting = recorder->books.rows.waiting * WRITER_USUAL_ROW_BYTES;
-    if (writer_expected_size(recorder->writer) + waiting < options->max_size)
-        return;
-    session_commit(session);
-    writer_wait(recorder->writer);
-    if (writer_size(recorder->writer) >= options->max_size - options->max_size / 64) {
-        session_stop(session, "--max-size was reached");
-        recorder->discards = true;
+    switch (message->type) {
+    case MESSAGE_PROCESS:
+        recording_add_process(recording, message, fds);
+        break;
+    case MESSAGE_SCAN:
+    case MESSAGE_PROCESS_END:
+        handle_process_message(recording, message);
+        break;
+    case MESSAGE_ATTACHED:
+        recording_begin(recording, message->held_ns);
+        break;
+    case MESSAGE_NOTE:
+        recorder_note(recording->recorder, message->process, "%s", text);
+        break;
+    case MESSAGE_WARNING:
+        arrput(recording->warnings, xstrdup(text));
+        break;
+    case MESSAGE_FAILURE:
+        recording_fail(recording, &message->text);
+        recording->status.exit_status = message->exit_status ? message->exit_status : -1;
+        break;
+    case MESSAGE_STOPPED_TIME:
+        recording->status.stopped_time = message->stopped_ns;
+        break;
+    case MESSAGE_DETACHED:
+        recorder_set_number(recording->recorder, "detach_ns", message->held_ns);
+        if (*text)
+            recorder_note(recording->recorder, 0, "the recording ended early: %s", text);
+        recording_end(recording, *text               ? text
+                                 : recording->reason ? recording->reason
+                                                     : "the target ended");
+        break;
+    default:
+        break;
     }
 }
 
-static void update_status(struct session *session)
+/* Acts on what the holder has sent, up to any change of phase. */
+static void read_messages(struct session *session)
 {
-    struct session_status *status = &session->status;
-    status->events = session->recorder->events;
-    status->duration = session->recorder->clock.now;
-    status->file_size = writer_size(session->recorder->writer);
-    status->live_bytes = 0;
-    FOR_EACH (process, session->processes)
-        status->live_bytes += (*process)->ledgers[KIND_HEAP].tally.total.live.bytes;
+    struct recording *recording = &session->recording;
+    struct message message;
+    int fds[CONTROL_FDS];
+    enum session_phase phase = recording->status.phase;
+    enum control_result result = CONTROL_NOTHING;
+    while (phase == recording->status.phase &&
+           (result = control_receive(recording->control, 0, &message, fds)) == CONTROL_MESSAGE)
+        handle_message(recording, &message, fds);
+    if (result != CONTROL_CLOSED)
+        return;
+    recording->status.holder_gone = true;
+    if (recording->recorder) {
+        struct error error;
+        error_set(&error, "the holder (pid %d) was killed, so the hooks stay in the target; %s",
+                  session->holder,
+                  recording->recorder->engine->stops_threads
+                      ? "it will die at its next allocation"
+                      : "they are idle, and the next attach removes them");
+        recording_fail(recording, &error);
+        recording_end(recording, "the holder was killed");
+    }
 }
 
 /* Returns how many milliseconds may pass before the next reading. */
-static int read_events(struct session *session)
+static int read_events(struct recording *recording)
 {
-    int timeout = session->options->sample_bytes ? SAMPLED_IDLE_MS : IDLE_MS;
-    eventfd_read(session->recorder->wake_fd, &(eventfd_t){0});
-    recorder_now(session->recorder);
-    FOR_EACH (each, session->processes) {
+    int timeout_ms = recording->options->sample_bytes ? SAMPLED_IDLE_MS : IDLE_MS;
+    eventfd_read(recording->recorder->wake_fd, &(eventfd_t){0});
+    recorder_now(recording->recorder);
+    FOR_EACH (each, recording->processes) {
         struct process *process = *each;
         struct receiver *receiver = &process->receiver;
         uint64_t tail = receiver->tail;
-        /* Before the reading, so that any request that it misses rings. */
+        /* Set before the reading, so that any request which comes too late rings the doorbell. */
         __atomic_store_n(&receiver->view.shared->asleep, 1, __ATOMIC_SEQ_CST);
         uint64_t backlog = receive_backlog(receiver);
         events_read(process, EVENTS_AT_A_TIME, true);
-        if (receiver->tail - tail < backlog && timeout)
-            timeout = receiver->tail == tail;
-        if (process->wants_rescan)
-            tell_holder(session, MESSAGE_RESCAN, process->id);
-        process->wants_rescan = false;
+        /* With more to read there is no waiting, unless a slot that is not filled is in the way. */
+        bool stuck = receiver->tail == tail;
+        if (receiver->tail - tail < backlog && timeout_ms > 0)
+            timeout_ms = stuck ? 1 : 0;
+        if (process->plan.wants_rescan)
+            recording_tell_holder(recording, MESSAGE_RESCAN, process->id);
+        process->plan.wants_rescan = false;
         process_tick(process);
     }
-    return timeout;
+    return timeout_ms;
 }
 
 bool session_step(struct session *session, int wake_fd)
 {
-    if (!session->recorder && session->status.phase == SESSION_STARTING) {
-        session->recorder = recorder_new(session->options);
-        if (session->options->pid)
-            plan_prepare(session->recorder, session->options->pid);
-        tell_holder(session, MESSAGE_BEGIN, 0);
+    struct recording *recording = &session->recording;
+    if (!recording->recorder && recording->status.phase == SESSION_STARTING) {
+        recording->recorder = recorder_new(recording->options);
+        if (recording->options->pid)
+            plan_prepare(recording->recorder, recording->options->pid);
+        recording_tell_holder(recording, MESSAGE_BEGIN, 0);
     }
-    int timeout = session->recorder ? read_events(session) : OVER_MS;
-    if (session->recorder && session->status.began) {
-        if (session->recorder->clock.now >= session->next_commit)
-            session_commit(session);
-        check_limits(session);
-        update_status(session);
-        session_collect_warnings(session);
-    }
-    struct pollfd sources[] = {{session->status.holder_gone ? -1 : session->control, POLLIN, 0},
-                               {session->recorder ? session->recorder->wake_fd : -1, POLLIN, 0},
+    int timeout = recording->recorder ? read_events(recording) : OVER_MS;
+    if (recording->recorder && recording->status.began)
+        recording_tick(recording);
+    struct pollfd sources[] = {{recording->status.holder_gone ? -1 : recording->control, POLLIN, 0},
+                               {recording->recorder ? recording->recorder->wake_fd : -1, POLLIN, 0},
                                {wake_fd, POLLIN, 0}};
     if (poll(sources, COUNT_OF(sources), timeout) > 0 && sources[0].revents)
-        session_read_messages(session);
+        read_messages(session);
     return sources[2].revents;
 }
 
 void session_release_command(struct session *session)
 {
-    if (session->options->command)
-        tell_holder(session, MESSAGE_BEGIN, 0);
+    if (session->recording.options->command)
+        recording_tell_holder(&session->recording, MESSAGE_BEGIN, 0);
 }
 
 const struct session_status *session_status(const struct session *session)
 {
-    return &session->status;
+    return &session->recording.status;
 }
 
 char *session_take_warning(struct session *session)
 {
-    if (!arrlen(session->warnings))
+    if (!arrlen(session->recording.warnings))
         return NULL;
-    char *warning = session->warnings[0];
-    arrdel(session->warnings, 0);
+    char *warning = session->recording.warnings[0];
+    arrdel(session->recording.warnings, 0);
     return warning;
 }
 
 void session_free(struct session *session)
 {
-    close(session->control);
+    close(session->recording.control);
     while (waitpid(session->holder, NULL, 0) < 0 && errno == EINTR) {
     }
     for (char *warning; (warning = session_take_warning(session));)
         free(warning);
-    arrfree(session->warnings);
-    free(session->status.path);
-    free(session->status.name);
+    arrfree(session->recording.warnings);
+    free(session->recording.status.path);
+    free(session->recording.status.name);
     free(session);
 }

@@ -8,7 +8,6 @@
 
 #include "common/containers.h"
 #include "symbolizer/target_file.h"
-#include "tracer/recorder/hooks/entry_points.h"
 
 enum { MOST_SEGMENTS = 64, COMPARED_BYTES = 1024 };
 #define MOST_IMAGE_SIZE (UINT64_C(1) << 31)
@@ -108,7 +107,6 @@ static struct elf_file *rebuild_from_memory(int memory, const struct mapping *fi
 static void free_binary(struct binary *binary)
 {
     debuginfo_free(binary->names);
-    entry_points_free(binary->entry_points);
     free(binary->landing);
     cfi_free(binary->cfi);
     elf_file_free(binary->elf);

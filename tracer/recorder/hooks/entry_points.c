@@ -5,6 +5,7 @@
 
 #include "common/containers.h"
 #include "symbolizer/demangle.h"
+#include "tracer/protocol/engines.h"
 #include "tracer/recorder/hooks/allocators.h"
 
 static size_t functions_of(struct binary *binary, const struct elf_function **functions)
@@ -57,7 +58,7 @@ static void add(struct binary *binary, struct entry_point point, const char *sym
         arrput(points->all, point);
 }
 
-static void add_allocators(struct binary *binary, bool fast)
+static void add_allocators(struct binary *binary, bool with_signal_hooks)
 {
     const struct elf_function *functions;
     size_t count = functions_of(binary, &functions);
@@ -73,7 +74,7 @@ static void add_allocators(struct binary *binary, bool fast)
         struct allocator_match match;
         if (function->indirect || !allocators_match(function->name, &set, &match) ||
             (is_loader && match.hook.role != ROLE_LOADER) ||
-            (fast && match.hook.role >= ROLE_SIGACTION))
+            (!with_signal_hooks && match.hook.role >= ROLE_SIGACTION))
             continue;
         add(binary,
             (struct entry_point){.address = function->address,
@@ -229,8 +230,8 @@ static void find_own_callers(struct binary *binary, struct entry_point *point)
             first = first ? first : call;
         free((void *)text.bytes);
     }
-    point->own_callers_before = point->address - first;
-    point->own_callers_size = first ? last - first + 1 : 0;
+    point->own_callers_start = first;
+    point->own_callers_end = first ? last + 1 : 0;
 }
 
 const struct entry_points *entry_points_of(struct binary *binary,
@@ -241,7 +242,7 @@ const struct entry_points *entry_points_of(struct binary *binary,
     struct entry_points *points = binary->entry_points = xcalloc(1, sizeof *points);
     points->debug_file = open_debug_file(binary, options->hooks);
     points->is_go = is_go(binary);
-    add_allocators(binary, options->fast);
+    add_allocators(binary, engine_traits(options)->needs_signal_hooks);
     drop_spare_signal_hooks(points);
     FOR_EACH (custom, options->hooks)
         add_custom(binary, custom, (int)(custom - options->hooks));
@@ -253,20 +254,24 @@ const struct entry_points *entry_points_of(struct binary *binary,
     FOR_EACH (point, points->all)
         if (points->is_libc && strcmp(point->name, "free") == 0)
             find_own_callers(binary, point);
-    if (options->fast)
+    if (engine_traits(options)->patches_jumps)
         find_obstacles_to_jumps(binary);
     return points;
 }
 
-void entry_points_free(struct entry_points *points)
+void entry_points_free_all(struct binaries *binaries)
 {
-    if (!points)
-        return;
-    FOR_EACH (point, points->all)
-        free(point->name);
-    arrfree(points->all);
-    elf_file_free(points->debug_file);
-    free(points);
+    FOR_EACH (binary, binaries->all) {
+        struct entry_points *points = (*binary)->entry_points;
+        if (!points)
+            continue;
+        FOR_EACH (point, points->all)
+            free(point->name);
+        arrfree(points->all);
+        elf_file_free(points->debug_file);
+        free(points);
+        (*binary)->entry_points = NULL;
+    }
 }
 
 enum { LONGEST_COMPARED = 64 };

@@ -12,8 +12,8 @@ struct entry_point {
     int custom;      /* its index among the --hook options, or -1 */
     bool alias;      /* its calls are counted by another, at this address or where it jumps */
     bool entered;    /* a branch lands in the bytes that the fast engine would replace */
-    /* Calls from this far before it, for this many bytes, are the allocator's own business. */
-    uint64_t own_callers_before, own_callers_size;
+    /* The file's addresses from which the allocator itself frees blocks a second time. */
+    uint64_t own_callers_start, own_callers_end;
 };
 
 struct entry_points {
@@ -22,10 +22,10 @@ struct entry_points {
     struct elf_file *debug_file; /* where the symbols of a stripped file were found; or NULL */
 };
 
-/* Owned by `binary`. */
+/* Kept with `binary`, until entry_points_free_all. */
 const struct entry_points *entry_points_of(struct binary *binary,
                                            const struct trace_options *options);
-void entry_points_free(struct entry_points *points);
+void entry_points_free_all(struct binaries *binaries);
 
 struct near_name {
     const char *name;

@@ -1,6 +1,12 @@
 /*
- * The rows of `blocks`. The newest wait here for a while, so that most blocks are written once,
- * together with their free.
+ * The history of all blocks: the rows of `block_rows`, and of the `calls` that they refer to.
+ *
+ *   block_log_open --> waiting rows (the newest 131,072) --> the writer
+ *                          ^                                    ^
+ *   block_log_close -------+--- or, too late for that ---> late frees, by range of ids
+ *
+ * Most blocks are freed while their row waits, and are written once. A late free has to change a
+ * stored row, so late frees are gathered until those of one range can share its pages.
  */
 #pragma once
 
@@ -8,57 +14,59 @@
 #include "db/write/writer.h"
 #include "tracer/recorder/ledger/hash_table.h"
 
-enum { ROWS_PER_CHUNK = 4096, ROWS_CHUNKS = 32 };
+enum { LOG_CHUNK_ROWS = 4096, LOG_CHUNKS = 32 };
 
 /* What many allocations, or many frees, have in common. */
 struct caller {
     uint32_t process, thread, stack;
     uint32_t site; /* 0 for a free */
     enum kind kind;
-    const char *api; /* compared by its address */
+    const char *api; /* compared by its address; must outlive the writer */
     double weight;
 };
 
-struct call_row {
+/* A caller's row in `calls`. */
+struct logged_call {
     uint64_t key;
     int64_t id;
-    uint64_t base; /* that addresses are stored relative to, which keeps them short */
+    uint64_t base; /* addresses are stored relative to this, which keeps them short */
 };
 
 /* The last call of a site, or the last free, which spares most lookups. */
 struct recent_call {
-    uint64_t who; /* 0 if there is none */
-    struct call_row row;
+    uint64_t thread_and_api; /* 0 if there is none */
+    struct logged_call call;
 };
 
 /* Starts zeroed, but for `writer`. */
-struct rows {
+struct block_log {
     struct writer *writer;
     struct hash_table calls;
     int64_t call_count;
-    int64_t handed_over, waiting; /* rows, whose ids follow each other from 1 */
-    struct block_row *chunks[ROWS_CHUNKS];
+    int64_t handed_over, waiting;         /* numbers of rows, whose ids follow each other from 1 */
+    struct block_row *chunks[LOG_CHUNKS]; /* a circular buffer of the waiting rows */
     size_t first_chunk;
-    struct late_free **stretches; /* stb_ds arrays: the frees of rows that the writer has */
-    size_t next_stretch;
+    struct late_free **ranges; /* an stb_ds array of stb_ds arrays */
+    size_t next_range;         /* to be handed over, so that each gets its turn */
     int64_t late_frees;
 };
 
 /* Valid until the next call. A new one takes `address` for its base, unless its kind is mmap. */
-const struct call_row *rows_call(struct rows *rows, const struct caller *caller, uint64_t address);
+const struct logged_call *block_log_call(struct block_log *log, const struct caller *caller,
+                                         uint64_t address);
 
 /* Adds a live block, and returns its id. */
-int64_t rows_open(struct rows *rows, const struct call_row *call, uint64_t address, uint64_t size,
-                  int64_t time);
-void rows_close(struct rows *rows, int64_t id, const struct call_row *call, int64_t time);
+int64_t block_log_open(struct block_log *log, const struct logged_call *call, uint64_t address,
+                       uint64_t size, int64_t time);
+void block_log_close(struct block_log *log, int64_t id, const struct logged_call *call,
+                     int64_t time);
 
 /* Only for kind mmap. */
-void rows_set_range(struct rows *rows, int64_t id, uint64_t address, uint64_t size);
+void block_log_set_range(struct block_log *log, int64_t id, uint64_t address, uint64_t size);
 
 /*
- * Hands every waiting row to the writer. Unless `all`, frees of old blocks may go on waiting, if
- * they are so scattered that storing them now would rewrite much of a large file. `late_frees`
- * counts those.
+ * Hands every waiting row to the writer. Unless `all`, late frees may go on waiting, if they are so
+ * scattered that storing them now would rewrite much of a large file. `late_frees` counts those.
  */
-void rows_flush(struct rows *rows, bool all);
-void rows_destroy(struct rows *rows);
+void block_log_flush(struct block_log *log, bool all);
+void block_log_destroy(struct block_log *log);

@@ -34,7 +34,7 @@ HASH_INLINE uint64_t hash_scramble(uint64_t key)
     return (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
 }
 
-/* Good in its upper half. It spreads neighbouring keys more evenly than chance would. */
+/* Only the upper half of the result is well mixed. Neighbouring keys come out evenly spaced. */
 HASH_INLINE uint64_t hash_spread(uint64_t key)
 {
     return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15);
@@ -93,7 +93,7 @@ HASH_INLINE void hash_remove(struct hash_table *table, size_t size, void *entry)
         uint64_t *next = hash_key_at(shard, size, i);
         if (*next == 0)
             break;
-        /* It moves into the hole unless its home lies after that. */
+        /* The entry moves back into the hole, unless a search for it would start after the hole. */
         if (i - hash_home(shard, *next) >= i - hole) {
             memcpy(hash_key_at(shard, size, hole), next, size);
             hole = i;

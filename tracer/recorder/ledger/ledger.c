@@ -2,28 +2,29 @@
 
 #include "common/containers.h"
 #include "tracer/arch/cpu.h"
-#include "tracer/recorder/ledger/live_blocks.h"
-#include "tracer/recorder/ledger/mappings.h"
 
-/* Sweeps of a huge heap are spaced out, so that they take a small share of the time. */
-enum { SWEEP_NS_PER_BLOCK = 200 };
-
+/*
+ * A reallocation is two events, since it frees at its entry and allocates at its return:
+ *
+ *   thread 1:  begin(A) ----------------------------------- end(B)
+ *   thread 2:                  alloc(A)
+ *
+ * Whether A was freed at all is known only at the end, as the call may fail. So A stays live until
+ * then, unless its address is handed out or freed meanwhile, which settles it early.
+ */
 struct resize {
     struct ledger_call call;
     uint64_t address, size;
+    bool known;     /* a block was live at that address when the call began */
     bool settled;   /* the old block has been freed already */
     bool anonymous; /* for kind mmap: it is no mapping of a file */
 };
 
-void ledger_init(struct ledger *ledger, struct books *books, uint32_t process, enum kind kind,
-                 const char *const *apis)
+void ledger_init(struct ledger *ledger, struct ledger_shared *shared, uint32_t process,
+                 enum kind kind)
 {
-    *ledger = (struct ledger){
-        .books = books,
-        .apis = apis,
-        .tally = {.id = ++books->total_count, .process = process, .kind = kind, .changed = true},
-        .oldest_rowless = INT64_MAX,
-    };
+    *ledger = (struct ledger){.mappings.blocks = &ledger->blocks};
+    live_blocks_init(&ledger->blocks, shared, process, kind);
 }
 
 static uint64_t end_of(uint64_t address, uint64_t size)
@@ -32,12 +33,12 @@ static uint64_t end_of(uint64_t address, uint64_t size)
     return fits ? address + size : address;
 }
 
-/* If a reallocation has given this block up, the free is that call's. */
-static __attribute__((noinline)) const struct ledger_call *claim(struct ledger *ledger,
-                                                                 uint64_t address)
+/* Settles the reallocation that has given this block up, and returns its call; or NULL. */
+static __attribute__((noinline)) const struct ledger_call *settle_resize(struct ledger *ledger,
+                                                                         uint64_t address)
 {
     FOR_EACH (resize, ledger->resizes) {
-        if (resize->address == address && !resize->settled) {
+        if (resize->address == address && resize->known && !resize->settled) {
             resize->settled = true;
             return &resize->call;
         }
@@ -51,49 +52,49 @@ static void map_over(struct ledger *ledger, const struct ledger_call *call, uint
 {
     struct ledger_call implied = *call;
     implied.nested = true;
-    mappings_remove(ledger, &implied, start, covered_end);
-    mappings_add(ledger, call, start, end);
+    mappings_remove(&ledger->mappings, &implied, start, covered_end);
+    mappings_add(&ledger->mappings, call, start, end);
 }
 
 void ledger_alloc(struct ledger *ledger, const struct ledger_call *call, uint64_t address,
                   uint64_t size)
 {
-    if (ledger->tally.kind == KIND_MMAP) {
+    if (ledger_kind(ledger) == KIND_MMAP) {
         uint64_t end = end_of(address, size);
         map_over(ledger, call, address, end, cpu_page_up(end));
         return;
     }
     if (!address)
         return;
-    struct block *block = hash_get(&ledger->live, sizeof *block, address);
+    struct block *block = hash_get(&ledger->blocks.table, sizeof *block, address);
     if (__builtin_expect(block->row != 0, 0)) {
-        const struct ledger_call *resizer = claim(ledger, address);
+        const struct ledger_call *resizer = settle_resize(ledger, address);
         ledger->reused += !resizer;
-        block_end(ledger, block, resizer ? resizer : call, true);
+        block_end(&ledger->blocks, block, resizer ? resizer : call, true);
     }
-    block_begin(ledger, block, call, size);
+    block_begin(&ledger->blocks, block, call, size);
 }
 
 static inline void free_block(struct ledger *ledger, const struct ledger_call *call,
                               uint64_t address, uint64_t size)
 {
-    if (ledger->tally.kind == KIND_MMAP) {
-        mappings_remove(ledger, call, address, cpu_page_up(end_of(address, size)));
+    if (ledger_kind(ledger) == KIND_MMAP) {
+        mappings_remove(&ledger->mappings, call, address, cpu_page_up(end_of(address, size)));
         return;
     }
-    struct block *block = hash_find(&ledger->live, sizeof *block, address);
+    struct block *block = hash_find(&ledger->blocks.table, sizeof *block, address);
     if (!block) {
-        block_unmatched(ledger, call, address);
+        block_unmatched(&ledger->blocks, call, address);
         return;
     }
-    block_end(ledger, block, call, true);
-    hash_remove(&ledger->live, sizeof *block, block);
+    block_end(&ledger->blocks, block, call, true);
+    hash_remove(&ledger->blocks.table, sizeof *block, block);
 }
 
 void ledger_free(struct ledger *ledger, const struct ledger_call *call, uint64_t address,
                  uint64_t size)
 {
-    const struct ledger_call *resizer = call->nested ? claim(ledger, address) : NULL;
+    const struct ledger_call *resizer = call->nested ? settle_resize(ledger, address) : NULL;
     free_block(ledger, resizer ? resizer : call, address, size);
 }
 
@@ -118,16 +119,12 @@ void ledger_end_thread(struct ledger *ledger, const struct ledger_thread *thread
 void ledger_resize_begin(struct ledger *ledger, const struct ledger_call *call, uint64_t address,
                          uint64_t size)
 {
-    /* An earlier one was left by an exception or longjmp. */
+    /* The thread may have left an earlier reallocation by an exception or longjmp. */
     ledger_end_thread(ledger, call->thread);
     struct resize resize = {.call = *call, .address = address, .size = size};
-    if (ledger->tally.kind == KIND_MMAP) {
-        resize.anonymous = mappings_hold(ledger, address);
-    } else if (!hash_find(&ledger->live, sizeof(struct block), address)) {
-        /* Whatever is at this address when the call ends is some other thread's. */
-        resize.address = 0;
-        resize.size = address;
-    }
+    bool is_mapping = ledger_kind(ledger) == KIND_MMAP;
+    resize.anonymous = is_mapping && mappings_hold(&ledger->mappings, address);
+    resize.known = is_mapping || hash_find(&ledger->blocks.table, sizeof(struct block), address);
     arrput(ledger->resizes, resize);
 }
 
@@ -138,18 +135,19 @@ void ledger_resize_end(struct ledger *ledger, const struct ledger_call *call, bo
     take_resize(ledger, call->thread, &resize);
     if (freed && !resize.settled) {
         resize.call.stack = call->stack;
-        if (resize.address)
+        /* If it was unknown, any block that is at its address now is some other thread's. */
+        if (resize.known)
             free_block(ledger, &resize.call, resize.address, resize.size);
         else
-            block_unmatched(ledger, &resize.call, resize.size);
+            block_unmatched(&ledger->blocks, &resize.call, resize.address);
     }
-    if (address && (ledger->tally.kind != KIND_MMAP || resize.anonymous))
+    if (address && (ledger_kind(ledger) != KIND_MMAP || resize.anonymous))
         ledger_alloc(ledger, call, address, size);
 }
 
 void ledger_inherit(struct ledger *ledger, uint64_t start, uint64_t end)
 {
-    mappings_add(ledger, NULL, start, end);
+    mappings_add(&ledger->mappings, NULL, start, end);
 }
 
 void ledger_set_break(struct ledger *ledger, const struct ledger_call *call, uint64_t new,
@@ -162,31 +160,22 @@ void ledger_set_break(struct ledger *ledger, const struct ledger_call *call, uin
     if (new > old)
         map_over(ledger, call, old, new, new);
     else
-        mappings_remove(ledger, call, new, old);
+        mappings_remove(&ledger->mappings, call, new, old);
 }
 
-void ledger_expect(struct ledger *ledger, uint64_t address)
+void ledger_prefetch(struct ledger *ledger, uint64_t address)
 {
-    hash_prefetch(&ledger->live, sizeof(struct block), address);
+    hash_prefetch(&ledger->blocks.table, sizeof(struct block), address);
 }
 
 void ledger_flush(struct ledger *ledger, int64_t now)
 {
-    int64_t old_enough = now - ledger->books->min_lifetime;
-    if (ledger->oldest_rowless <= old_enough && now >= ledger->next_sweep) {
-        block_sweep(ledger, old_enough);
-        ledger->next_sweep = now + (int64_t)hash_count(&ledger->live) * SWEEP_NS_PER_BLOCK;
-    }
-    tally_flush(&ledger->tally, ledger->books->rows.writer);
+    live_blocks_flush(&ledger->blocks, now);
 }
 
 void ledger_finish(struct ledger *ledger)
 {
-    if (ledger->oldest_rowless != INT64_MAX)
-        block_sweep(ledger, INT64_MAX);
-    tally_flush(&ledger->tally, ledger->books->rows.writer);
-    tally_destroy(&ledger->tally);
-    hash_clear(&ledger->live);
-    mappings_destroy(ledger);
+    live_blocks_finish(&ledger->blocks);
+    mappings_destroy(&ledger->mappings);
     arrfree(ledger->resizes);
 }

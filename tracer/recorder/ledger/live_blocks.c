@@ -2,156 +2,193 @@
 
 #include <math.h>
 
-static inline bool is_sampled(const struct ledger *ledger)
+/* Sweeps of a huge heap are spaced out, so that they take a small share of the time. */
+enum { SWEEP_NS_PER_BLOCK = 200 };
+
+void live_blocks_init(struct live_blocks *blocks, struct ledger_shared *shared, uint32_t process,
+                      enum kind kind)
 {
-    return kind_is_sampled(ledger->books->sample_bytes, ledger->tally.kind);
+    *blocks = (struct live_blocks){
+        .shared = shared,
+        .tally = {.id = ++shared->total_count, .process = process, .kind = kind, .changed = true},
+        .oldest_unlogged = INT64_MAX,
+    };
 }
 
-/* One over the chance that the probe picks such a block. It counts each a byte larger, so that
- * those of no size are seen too. */
-static inline double weight_of(const struct ledger *ledger, uint64_t size)
+static inline bool is_sampled(const struct live_blocks *blocks)
 {
-    if (!is_sampled(ledger))
+    return kind_is_sampled(blocks->shared->sample_bytes, blocks->tally.kind);
+}
+
+/*
+ * How many blocks a sampled one stands for: one over the chance that the probe picks a block of
+ * this size. The probe counts each block a byte larger, so that blocks of no size are picked too.
+ */
+static inline double weight_of(const struct live_blocks *blocks, uint64_t size)
+{
+    if (!is_sampled(blocks))
         return 1;
-    return -1 / expm1(-(double)(size + 1) / (double)ledger->books->sample_bytes);
+    return -1 / expm1(-(double)(size + 1) / (double)blocks->shared->sample_bytes);
 }
 
-static inline struct amount amount_of(const struct ledger *ledger, uint64_t size)
+static inline struct amount amount_of(const struct live_blocks *blocks, uint64_t size)
 {
-    if (!is_sampled(ledger))
+    if (!is_sampled(blocks))
         return (struct amount){TALLY_ONE, (int64_t)size};
-    double weight = weight_of(ledger, size);
+    double weight = weight_of(blocks, size);
     return (struct amount){llround(weight * TALLY_ONE), llround(weight * (double)size)};
 }
 
-static __attribute__((noinline)) void look_up_call(struct ledger *ledger, const struct block *block,
-                                                   struct tally_site *site)
+static __attribute__((noinline)) void
+look_up_call(struct live_blocks *blocks, const struct block *block, struct tally_site *site)
 {
-    struct caller caller = {.process = ledger->tally.process,
+    struct caller caller = {.process = blocks->tally.process,
                             .thread = block->thread,
                             .stack = site->stack,
                             .site = site->id,
-                            .kind = ledger->tally.kind,
-                            .api = ledger->apis[block->api],
-                            .weight = weight_of(ledger, block->size)};
-    site->recent_call.row = *rows_call(&ledger->books->rows, &caller, block->address);
+                            .kind = blocks->tally.kind,
+                            .api = blocks->shared->apis[block->api],
+                            .weight = weight_of(blocks, block->size)};
+    site->recent_call.call = *block_log_call(&blocks->shared->log, &caller, block->address);
 }
 
-static inline int64_t open_row(struct ledger *ledger, const struct block *block, int64_t time)
+static inline int64_t open_row(struct live_blocks *blocks, const struct block *block, int64_t time)
 {
-    struct tally_site *site = &ledger->tally.sites[block->site];
-    uint64_t who = (uint64_t)block->thread << 16 | block->api;
-    if (site->recent_call.who != who || is_sampled(ledger))
-        look_up_call(ledger, block, site);
-    site->recent_call.who = who;
-    return rows_open(&ledger->books->rows, &site->recent_call.row, block->address, block->size,
-                     time);
+    struct tally_site *site = &blocks->tally.sites[block->site];
+    uint64_t thread_and_api = (uint64_t)block->thread << 16 | block->api;
+    if (site->recent_call.thread_and_api != thread_and_api || is_sampled(blocks))
+        look_up_call(blocks, block, site);
+    site->recent_call.thread_and_api = thread_and_api;
+    return block_log_open(&blocks->shared->log, &site->recent_call.call, block->address,
+                          block->size, time);
 }
 
-static __attribute__((noinline)) const struct call_row *
-look_up_free(struct ledger *ledger, const struct ledger_call *call, uint64_t address)
+static __attribute__((noinline)) const struct logged_call *
+look_up_free(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address)
 {
-    struct caller caller = {.process = ledger->tally.process,
+    struct caller caller = {.process = blocks->tally.process,
                             .thread = call->thread->id,
                             .stack = call->stack,
-                            .kind = ledger->tally.kind,
-                            .api = ledger->apis[call->api],
+                            .kind = blocks->tally.kind,
+                            .api = blocks->shared->apis[call->api],
                             .weight = 1};
-    return rows_call(&ledger->books->rows, &caller, address);
+    return block_log_call(&blocks->shared->log, &caller, address);
 }
 
-static inline const struct call_row *free_call(struct ledger *ledger,
-                                               const struct ledger_call *call, uint64_t address)
+static inline const struct logged_call *free_call(struct live_blocks *blocks,
+                                                  const struct ledger_call *call, uint64_t address)
 {
-    uint64_t who = (uint64_t)call->thread->id << 16 | call->api;
+    uint64_t thread_and_api = (uint64_t)call->thread->id << 16 | call->api;
     if (call->stack)
-        return look_up_free(ledger, call, address);
-    if (ledger->recent_free.who != who)
-        ledger->recent_free = (struct recent_call){who, *look_up_free(ledger, call, address)};
-    return &ledger->recent_free.row;
+        return look_up_free(blocks, call, address);
+    if (blocks->recent_free.thread_and_api != thread_and_api)
+        blocks->recent_free =
+            (struct recent_call){thread_and_api, *look_up_free(blocks, call, address)};
+    return &blocks->recent_free.call;
 }
 
-void block_place(struct ledger *ledger, struct block *block, int64_t time)
+void block_place(struct live_blocks *blocks, struct block *block, int64_t time)
 {
-    if (!ledger->books->min_lifetime) {
-        block->row = open_row(ledger, block, time);
+    if (!blocks->shared->min_lifetime) {
+        block->row = open_row(blocks, block, time);
         return;
     }
     block->row = ~time;
-    if (time < ledger->oldest_rowless)
-        ledger->oldest_rowless = time;
+    if (time < blocks->oldest_unlogged)
+        blocks->oldest_unlogged = time;
 }
 
-static inline uint32_t site_of(struct ledger *ledger, const struct ledger_call *call)
+static inline uint32_t site_of(struct live_blocks *blocks, const struct ledger_call *call)
 {
-    if (call->site_memo && *call->site_memo)
-        return *call->site_memo - 1;
-    uint32_t site = tally_site(&ledger->tally, call->stack, call->time, &ledger->books->site_count);
-    if (call->site_memo)
-        *call->site_memo = site + 1;
+    if (call->cached_site && *call->cached_site)
+        return *call->cached_site - 1;
+    uint32_t site =
+        tally_site(&blocks->tally, call->stack, call->time, &blocks->shared->site_count);
+    if (call->cached_site)
+        *call->cached_site = site + 1;
     return site;
 }
 
-void block_begin(struct ledger *ledger, struct block *block, const struct ledger_call *call,
+void block_begin(struct live_blocks *blocks, struct block *block, const struct ledger_call *call,
                  uint64_t size)
 {
-    struct tally *tally = &ledger->tally;
+    struct tally *tally = &blocks->tally;
     size = size < BLOCK_MOST_SIZE ? size : BLOCK_MOST_SIZE;
     *block = (struct block){
         .address = block->address,
         .size = size & BLOCK_MOST_SIZE,
         .api = call->api,
-        .site = site_of(ledger, call),
+        .site = site_of(blocks, call),
         .thread = call->thread->id,
     };
-    tally_add(tally, block->site, amount_of(ledger, size), call->time);
+    tally_add(tally, block->site, amount_of(blocks, size), call->time);
     call->thread->last_block[tally->kind] = block->address;
-    block_place(ledger, block, call->time);
+    block_place(blocks, block, call->time);
 }
 
-void block_end(struct ledger *ledger, const struct block *block, const struct ledger_call *call,
-               bool whole)
+void block_end(struct live_blocks *blocks, const struct block *block,
+               const struct ledger_call *call, bool whole)
 {
-    struct amount amount = amount_of(ledger, block->size);
+    struct amount amount = amount_of(blocks, block->size);
     if (!whole)
         amount.count = 0;
-    bool temporary = (call->thread->last_block[ledger->tally.kind] == block->address) &
+    bool temporary = (call->thread->last_block[blocks->tally.kind] == block->address) &
                      (call->thread->id == block->thread) & !call->not_temporary;
-    tally_subtract(&ledger->tally, block->site, amount, temporary);
-    if (ledger->on_gone)
-        ledger->on_gone(ledger->context, block->address);
+    tally_subtract(&blocks->tally, block->site, amount, temporary);
+    if (blocks->on_gone)
+        blocks->on_gone(blocks->context, block->address);
 
     int64_t row = block->row;
     if (row < 0) {
-        if (call->time - ~row < ledger->books->min_lifetime)
+        if (call->time - ~row < blocks->shared->min_lifetime)
             return;
-        row = open_row(ledger, block, ~row);
+        row = open_row(blocks, block, ~row);
     }
-    rows_close(&ledger->books->rows, row, free_call(ledger, call, block->address), call->time);
+    block_log_close(&blocks->shared->log, row, free_call(blocks, call, block->address), call->time);
 }
 
-void block_unmatched(struct ledger *ledger, const struct ledger_call *call, uint64_t address)
+void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address)
 {
     /* The probe's filter lets through some frees of blocks that were never sampled. */
-    if (call->nested || is_sampled(ledger))
+    if (call->nested || is_sampled(blocks))
         return;
-    ledger->tally.unmatched_frees++;
-    ledger->tally.changed = true;
-    const struct call_row *row = free_call(ledger, call, address);
-    WRITER_ADD(ledger->books->rows.writer, ROW_UNMATCHED, row->id, (int64_t)(address - row->base),
-               call->time);
+    blocks->tally.unmatched_frees++;
+    blocks->tally.changed = true;
+    const struct logged_call *row = free_call(blocks, call, address);
+    WRITER_PUT(blocks->shared->log.writer, unmatched_row, .call_id = row->id,
+               .address = (int64_t)(address - row->base), .time_ns = call->time);
 }
 
-void block_sweep(struct ledger *ledger, int64_t time)
+/* Logs each block from `time` or before that is not logged yet. */
+static void sweep(struct live_blocks *blocks, int64_t time)
 {
-    ledger->oldest_rowless = INT64_MAX;
+    blocks->oldest_unlogged = INT64_MAX;
     uint64_t cursor = 0;
-    for (struct block *block; (block = hash_next(&ledger->live, sizeof *block, &cursor));) {
+    for (struct block *block; (block = hash_next(&blocks->table, sizeof *block, &cursor));) {
         if (block->row >= 0)
             continue;
         if (~block->row <= time)
-            block->row = open_row(ledger, block, ~block->row);
-        else if (~block->row < ledger->oldest_rowless)
-            ledger->oldest_rowless = ~block->row;
+            block->row = open_row(blocks, block, ~block->row);
+        else if (~block->row < blocks->oldest_unlogged)
+            blocks->oldest_unlogged = ~block->row;
     }
+}
+
+void live_blocks_flush(struct live_blocks *blocks, int64_t now)
+{
+    int64_t old_enough = now - blocks->shared->min_lifetime;
+    if (blocks->oldest_unlogged <= old_enough && now >= blocks->next_sweep) {
+        sweep(blocks, old_enough);
+        blocks->next_sweep = now + (int64_t)hash_count(&blocks->table) * SWEEP_NS_PER_BLOCK;
+    }
+    tally_flush(&blocks->tally, blocks->shared->log.writer);
+}
+
+void live_blocks_finish(struct live_blocks *blocks)
+{
+    if (blocks->oldest_unlogged != INT64_MAX)
+        sweep(blocks, INT64_MAX);
+    tally_flush(&blocks->tally, blocks->shared->log.writer);
+    tally_destroy(&blocks->tally);
+    hash_clear(&blocks->table);
 }

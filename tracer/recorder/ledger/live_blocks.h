@@ -1,29 +1,61 @@
-/* A live block. Private to this folder. */
+/* The live blocks of one process and kind. Counts each as it begins and ends, and logs it. */
 #pragma once
 
-#include "tracer/recorder/ledger/ledger.h"
+#include "tracer/recorder/ledger/call.h"
+#include "tracer/recorder/ledger/tally.h"
 
 #define BLOCK_MOST_SIZE ((UINT64_C(1) << 47) - 1)
+
+/* What all the ledgers of a recording share. */
+struct ledger_shared {
+    struct block_log log;
+    const char *const *apis;            /* the names of the allocators' functions */
+    int64_t min_lifetime, sample_bytes; /* 0 for none */
+    uint32_t total_count, site_count;   /* the ids handed out so far */
+};
 
 struct block {
     uint64_t address;
     uint64_t size : 48, api : 16;
-    int64_t row; /* its id; or, while --min-lifetime keeps it rowless, ~ its time */
+    /*
+     * Its id in the log. With --min-lifetime a young block is not logged yet, and this is the
+     * complement of its time, which is negative. It is 0 in an entry that has just been added.
+     */
+    int64_t row;
     uint32_t site, thread;
 };
 
-/* Fills in a new entry of the live table, and counts it. */
-void block_begin(struct ledger *ledger, struct block *block, const struct ledger_call *call,
+struct live_blocks {
+    struct ledger_shared *shared;
+    struct tally tally;
+    struct hash_table table; /* of blocks, by their address */
+    /* If set, told of each block that stops being live. */
+    void (*on_gone)(void *context, uint64_t address);
+    void *context;
+    struct recent_call recent_free;
+    int64_t oldest_unlogged; /* no later than the time of any block that is not logged */
+    int64_t next_sweep;
+};
+
+void live_blocks_init(struct live_blocks *blocks, struct ledger_shared *shared, uint32_t process,
+                      enum kind kind);
+
+/* Fills in a new entry of the table, and counts it. */
+void block_begin(struct live_blocks *blocks, struct block *block, const struct ledger_call *call,
                  uint64_t size);
 
 /* Sets `row` for a block that was allocated at `time`. */
-void block_place(struct ledger *ledger, struct block *block, int64_t time);
+void block_place(struct live_blocks *blocks, struct block *block, int64_t time);
 
 /* Counts the free. `whole` is false if other parts of the same mapping stay. */
-void block_end(struct ledger *ledger, const struct block *block, const struct ledger_call *call,
-               bool whole);
+void block_end(struct live_blocks *blocks, const struct block *block,
+               const struct ledger_call *call, bool whole);
 
-void block_unmatched(struct ledger *ledger, const struct ledger_call *call, uint64_t address);
+/* Counts the free of an address at which no block is known. */
+void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address);
 
-/* Gives a row to each rowless block from `time` or before. */
-void block_sweep(struct ledger *ledger, int64_t time);
+/* Writes the totals, and logs the blocks that have reached --min-lifetime by `now`. */
+void live_blocks_flush(struct live_blocks *blocks, int64_t now);
+
+/* Writes all that is left, and frees the memory. */
+void live_blocks_finish(struct live_blocks *blocks);

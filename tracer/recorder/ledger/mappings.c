@@ -3,9 +3,11 @@
 #include <search.h>
 
 #include "common/containers.h"
-#include "tracer/recorder/ledger/live_blocks.h"
 
-/* What is left of a mapping, in one piece. Unless it is inherited, it is in the live table too. */
+/*
+ * A contiguous part of a mapping that has not been freed. It is a live block too, unless the
+ * mapping is inherited, which means that it was made before the recording began.
+ */
 struct piece {
     uint64_t start, end;
     int64_t time;
@@ -19,20 +21,20 @@ static int compare(const void *a, const void *b)
     return first->end <= second->start ? -1 : first->start >= second->end;
 }
 
-static struct piece *find(struct ledger *ledger, uint64_t start, uint64_t end)
+static struct piece *find(struct mappings *mappings, uint64_t start, uint64_t end)
 {
     struct piece **found =
-        tfind(&(struct piece){.start = start, .end = end}, &ledger->mappings, compare);
+        tfind(&(struct piece){.start = start, .end = end}, &mappings->pieces, compare);
     return found && start < end ? *found : NULL;
 }
 
-static void insert(struct ledger *ledger, struct piece piece)
+static void insert(struct mappings *mappings, struct piece piece)
 {
     struct piece *copy = xcalloc(1, sizeof *copy);
     *copy = piece;
     if (piece.siblings)
         ++*piece.siblings;
-    if (!tsearch(copy, &ledger->mappings, compare))
+    if (!tsearch(copy, &mappings->pieces, compare))
         abort();
 }
 
@@ -44,64 +46,66 @@ static void free_piece(void *argument)
     free(piece);
 }
 
-void mappings_add(struct ledger *ledger, const struct ledger_call *call, uint64_t start,
+void mappings_add(struct mappings *mappings, const struct ledger_call *call, uint64_t start,
                   uint64_t end)
 {
-    if (start == 0 || start >= end || find(ledger, start, end))
+    if (start == 0 || start >= end || find(mappings, start, end))
         return;
     if (call)
-        block_begin(ledger, hash_get(&ledger->live, sizeof(struct block), start), call,
+        block_begin(mappings->blocks,
+                    hash_get(&mappings->blocks->table, sizeof(struct block), start), call,
                     end - start);
-    insert(ledger, (struct piece){start, end, call ? call->time : 0,
-                                  call ? xcalloc(1, sizeof(size_t)) : NULL});
+    insert(mappings, (struct piece){start, end, call ? call->time : 0,
+                                    call ? xcalloc(1, sizeof(size_t)) : NULL});
 }
 
 /* A part that stays gets a row of its own, like that of the whole. */
-static void keep_part(struct ledger *ledger, struct piece piece, struct block block, uint64_t start,
-                      uint64_t end)
+static void keep_part(struct mappings *mappings, struct piece piece, struct block block,
+                      uint64_t start, uint64_t end)
 {
     if (start >= end)
         return;
     piece.start = block.address = start;
     piece.end = end;
-    insert(ledger, piece);
+    insert(mappings, piece);
     if (!piece.siblings)
         return;
     block.size = (end - start) & BLOCK_MOST_SIZE;
-    block_place(ledger, &block, piece.time);
-    *(struct block *)hash_get(&ledger->live, sizeof block, start) = block;
+    block_place(mappings->blocks, &block, piece.time);
+    *(struct block *)hash_get(&mappings->blocks->table, sizeof block, start) = block;
 }
 
-static void cut(struct ledger *ledger, const struct ledger_call *call, struct piece *piece,
+/* Frees the range, which lies within the piece. The piece's row becomes that of the freed part. */
+static void cut(struct mappings *mappings, const struct ledger_call *call, struct piece *piece,
                 uint64_t start, uint64_t end)
 {
-    tdelete(piece, &ledger->mappings, compare);
+    tdelete(piece, &mappings->pieces, compare);
     struct block block = {0};
     if (piece->siblings) {
-        struct block *entry = hash_get(&ledger->live, sizeof block, piece->start);
+        struct block *entry = hash_get(&mappings->blocks->table, sizeof block, piece->start);
         block = *entry;
-        hash_remove(&ledger->live, sizeof block, entry);
+        hash_remove(&mappings->blocks->table, sizeof block, entry);
     }
-    keep_part(ledger, *piece, block, piece->start, start);
-    keep_part(ledger, *piece, block, end, piece->end);
+    keep_part(mappings, *piece, block, piece->start, start);
+    keep_part(mappings, *piece, block, end, piece->end);
     if (piece->siblings) {
         if (block.row > 0 && block.size != end - start)
-            rows_set_range(&ledger->books->rows, block.row, start, end - start);
+            block_log_set_range(&mappings->blocks->shared->log, block.row, start, end - start);
         block.address = start;
         block.size = (end - start) & BLOCK_MOST_SIZE;
-        block_end(ledger, &block, call, *piece->siblings == 1);
+        block_end(mappings->blocks, &block, call, *piece->siblings == 1);
     }
     free_piece(piece);
 }
 
-bool mappings_remove(struct ledger *ledger, const struct ledger_call *call, uint64_t start,
+bool mappings_remove(struct mappings *mappings, const struct ledger_call *call, uint64_t start,
                      uint64_t end)
 {
     bool any = false, inherited = false;
     struct piece *ranges = NULL;
     arrput(ranges, ((struct piece){.start = start, .end = end}));
     while (arrlen(ranges)) {
-        struct piece range = arrpop(ranges), *piece = find(ledger, range.start, range.end);
+        struct piece range = arrpop(ranges), *piece = find(mappings, range.start, range.end);
         if (!piece)
             continue;
         uint64_t from = piece->start > range.start ? piece->start : range.start;
@@ -112,20 +116,20 @@ bool mappings_remove(struct ledger *ledger, const struct ledger_call *call, uint
             continue;
         any = true;
         inherited |= !piece->siblings;
-        cut(ledger, call, piece, from, to);
+        cut(mappings, call, piece, from, to);
     }
     arrfree(ranges);
     if (inherited)
-        block_unmatched(ledger, call, start);
+        block_unmatched(mappings->blocks, call, start);
     return any;
 }
 
-bool mappings_hold(struct ledger *ledger, uint64_t address)
+bool mappings_hold(struct mappings *mappings, uint64_t address)
 {
-    return find(ledger, address, address + 1);
+    return find(mappings, address, address + 1);
 }
 
-void mappings_destroy(struct ledger *ledger)
+void mappings_destroy(struct mappings *mappings)
 {
-    tdestroy(ledger->mappings, free_piece);
+    tdestroy(mappings->pieces, free_piece);
 }

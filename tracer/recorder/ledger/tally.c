@@ -18,7 +18,10 @@ uint32_t tally_site(struct tally *tally, uint32_t stack, int64_t time, uint32_t 
     return (uint32_t)entry->index - 1;
 }
 
-/* A site that has not changed since the last peak still holds its share of it, which is now kept.
+/*
+ * A new peak does not visit the sites; it only counts up the total's peak_epoch. A site with an
+ * older epoch has not changed since that peak, so its live bytes are still its share of it. That
+ * share is saved here, just before they change.
  */
 static inline struct tally_site *about_to_change(struct tally *tally, uint32_t index)
 {
@@ -80,21 +83,25 @@ void tally_flush(struct tally *tally, struct writer *writer)
         return;
     tally->changed = false;
     const struct tally_figures *f = &tally->total;
-    WRITER_ADD(writer, ROW_TOTAL, tally->id, tally->process,
-               writer_text(schema_kind_name(tally->kind)), whole(f->all.count), f->all.bytes,
-               whole(f->live.count), f->live.bytes, f->peak_bytes, tally->peak_ns,
-               whole(f->temporary), tally->unmatched_frees, f->peak_epoch);
-    /* In the order of their ids, SQLite visits each page once. */
-    bool most = arrlen(tally->changed_sites) > arrlen(tally->sites) / 16;
-    size_t count = most ? arrlenu(tally->sites) : arrlenu(tally->changed_sites);
+    WRITER_PUT(writer, total_row, .id = tally->id, .process_id = tally->process,
+               .kind = schema_kind_name(tally->kind), .count = whole(f->all.count),
+               .bytes = f->all.bytes, .live_count = whole(f->live.count),
+               .live_bytes = f->live.bytes, .peak_bytes = f->peak_bytes, .peak_ns = tally->peak_ns,
+               .temporary = whole(f->temporary), .unmatched_frees = tally->unmatched_frees,
+               .peak_epoch = f->peak_epoch);
+    /* If many have changed, all are looked at in order, so that SQLite visits each page once. */
+    bool in_order = arrlen(tally->changed_sites) > arrlen(tally->sites) / 16;
+    size_t count = in_order ? arrlenu(tally->sites) : arrlenu(tally->changed_sites);
     for (size_t i = 0; i < count; i++) {
-        struct tally_site *site = &tally->sites[most ? i : tally->changed_sites[i]];
+        struct tally_site *site = &tally->sites[in_order ? i : tally->changed_sites[i]];
         f = &site->figures;
         if (site->changed)
-            WRITER_ADD(writer, ROW_SITE, site->id, tally->id, writer_id_or_null(site->stack),
-                       whole(f->all.count), f->all.bytes, whole(f->live.count), f->live.bytes,
-                       f->peak_bytes, site->max_bytes, whole(f->temporary), site->first_ns,
-                       f->peak_epoch);
+            WRITER_PUT(writer, site_row, .id = site->id, .total_id = tally->id,
+                       .stack_id = site->stack, .count = whole(f->all.count), .bytes = f->all.bytes,
+                       .live_count = whole(f->live.count), .live_bytes = f->live.bytes,
+                       .peak_bytes = f->peak_bytes, .max_bytes = site->max_bytes,
+                       .temporary = whole(f->temporary), .first_ns = site->first_ns,
+                       .peak_epoch = f->peak_epoch);
         site->changed = false;
     }
     arrfree(tally->changed_sites);

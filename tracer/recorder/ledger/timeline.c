@@ -28,7 +28,8 @@ static void thin(struct timeline *timeline)
             if (i == heap || i == mapped || i == rss || i == end - 1)
                 points[kept++] = points[i];
             else
-                WRITER_ADD(timeline->writer, ROW_TIMELINE_DROP, timeline->process, points[i].time);
+                WRITER_PUT(timeline->writer, timeline_drop_row, .process_id = timeline->process,
+                           .time_ns = points[i].time);
     }
     arrsetlen(timeline->written, kept);
     int64_t even_slice = (timeline->now.time - points[0].time) / (TIMELINE_MOST_POINTS / 4);
@@ -44,8 +45,9 @@ static void write_point(struct timeline *timeline, struct moment point, bool eve
         if (point.time <= last.time || (same && !even_if_unchanged))
             return;
     }
-    WRITER_ADD(timeline->writer, ROW_TIMELINE, timeline->process, point.time, point.heap,
-               point.mapped, point.rss < 0 ? CELL_NULL : point.rss);
+    WRITER_PUT(timeline->writer, timeline_row, .process_id = timeline->process,
+               .time_ns = point.time, .heap_bytes = point.heap, .mmap_bytes = point.mapped,
+               .rss_bytes = point.rss);
     arrput(timeline->written, point);
     if (arrlen(timeline->written) >= TIMELINE_MOST_POINTS)
         thin(timeline);

@@ -169,16 +169,16 @@ void namer_end_jit(struct namer *namer, struct jit_names *jit)
     ask(namer, (struct question){.jit = jit});
 }
 
-/* Takes over `text`. */
-static int64_t name_cell(struct namer *namer, char *text)
+/* Takes over `text`. Returns 0 for NULL. */
+static int64_t name_id(struct namer *namer, char *text)
 {
     if (!text)
-        return CELL_NULL;
+        return 0;
     int64_t id = shget(namer->names, text);
     if (!id) {
         id = shlen(namer->names) + 1;
         shput(namer->names, text, id);
-        WRITER_ADD(namer->writer, ROW_NAME, id, writer_text(text));
+        WRITER_PUT(namer->writer, name_row, .id = id, .text = text);
     }
     free(text);
     return id;
@@ -191,9 +191,10 @@ void namer_collect(struct namer *namer)
     namer->answers = NULL;
     pthread_mutex_unlock(&namer->lock);
     FOR_EACH (frame, answers) {
-        int64_t function = name_cell(namer, frame->function), file = name_cell(namer, frame->file);
-        WRITER_ADD(namer->writer, ROW_FRAME, frame->location, frame->level, function, file,
-                   writer_id_or_null(frame->line), frame->inlined);
+        int64_t function = name_id(namer, frame->function), file = name_id(namer, frame->file);
+        WRITER_PUT(namer->writer, frame_row, .location_id = frame->location, .level = frame->level,
+                   .function_id = function, .file_id = file, .line = frame->line,
+                   .inlined = frame->inlined);
     }
     arrfree(answers);
 }

@@ -10,8 +10,9 @@ struct entry {
 static uint32_t add_location(struct stacks *stacks, int64_t module, uint64_t offset)
 {
     uint32_t id = ++stacks->location_count;
-    WRITER_ADD(stacks->writer, ROW_LOCATION, id, module, (int64_t)offset);
-    WRITER_ADD(stacks->writer, ROW_FRAME, id, 0, CELL_NULL, CELL_NULL, CELL_NULL, 0);
+    WRITER_PUT(stacks->writer, location_row, .id = id, .module_id = module,
+               .offset = (int64_t)offset);
+    WRITER_PUT(stacks->writer, frame_row, .location_id = id);
     return id;
 }
 
@@ -19,8 +20,8 @@ uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t 
 {
     if (!binary->row) {
         binary->row = ++stacks->module_count;
-        WRITER_ADD(stacks->writer, ROW_MODULE, binary->row, writer_text(binary->source.path),
-                   writer_text(binary->source.build_id));
+        WRITER_PUT(stacks->writer, module_row, .id = binary->row, .path = binary->source.path,
+                   .build_id = binary->source.build_id);
     }
     struct entry *entry =
         hash_get(&stacks->locations, sizeof *entry, ((uint64_t)binary->row << 40) + offset);
@@ -33,7 +34,7 @@ uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t 
 
 uint32_t stacks_jit_location(struct stacks *stacks, struct jit_names *jit, uint64_t address)
 {
-    uint32_t id = add_location(stacks, CELL_NULL, address);
+    uint32_t id = add_location(stacks, 0, address);
     namer_ask_jit(stacks->namer, id, jit, address);
     return id;
 }
@@ -43,7 +44,8 @@ static struct entry *find_node(struct stacks *stacks, int64_t parent, uint32_t l
     struct entry *node = hash_get(&stacks->nodes, sizeof *node, (uint64_t)parent << 32 | location);
     if (!node->id) {
         node->id = ++stacks->node_count;
-        WRITER_ADD(stacks->writer, ROW_NODE, node->id, parent, location);
+        WRITER_PUT(stacks->writer, node_row, .id = node->id, .parent_id = parent,
+                   .location_id = location);
     }
     return node;
 }
@@ -57,10 +59,10 @@ uint32_t stacks_add(struct stacks *stacks, int64_t parent, uint32_t location, en
 {
     struct entry *node = find_node(stacks, parent, location);
     if (!node->is_stack)
-        WRITER_ADD(stacks->writer, ROW_STACK, node->id,
-                   writer_text(root == STACK_WHOLE          ? NULL
-                               : root == STACK_CUT_BY_DEPTH ? "depth"
-                                                            : "unwind"));
+        WRITER_PUT(stacks->writer, stack_row, .id = node->id,
+                   .cut = root == STACK_WHOLE          ? NULL
+                          : root == STACK_CUT_BY_DEPTH ? "depth"
+                                                       : "unwind");
     node->is_stack = true;
     return node->id;
 }

@@ -1,0 +1,100 @@
+#include "tracer/recorder/stacks/sent_stacks.h"
+
+#include "common/containers.h"
+
+enum { USUAL_LIST_WORDS = 120, MOST_LISTS = 1 << 16, STACKS_KEPT_OVER_UNLOADS = 1 << 16 };
+
+struct list {
+    uint64_t name;
+    uint64_t *words; /* an stb_ds array */
+};
+
+void sent_stacks_init(struct sent_stacks *stacks, struct channel *shared)
+{
+    *stacks = (struct sent_stacks){.shared = shared, .known_mask = CHANNEL_FIRST_MASK};
+    SHARED_STORE(shared->known_mask, stacks->known_mask);
+}
+
+static void drop_lists(struct sent_stacks *stacks)
+{
+    uint64_t cursor = 0;
+    for (struct list *list; (list = hash_next(&stacks->lists, sizeof *list, &cursor));)
+        arrfree(list->words);
+    hash_clear(&stacks->lists);
+}
+
+void sent_stacks_destroy(struct sent_stacks *stacks)
+{
+    drop_lists(stacks);
+    hash_clear(&stacks->current);
+    hash_clear(&stacks->older);
+}
+
+/* Two threads may send the same list at once. They send the same words, each in order. */
+void sent_stacks_add_part(struct sent_stacks *stacks, const struct event *event)
+{
+    uint64_t name = event->part.list;
+    int offset = event->part_index * EVENT_PART_WORDS;
+    if (!name || offset >= CHANNEL_MOST_DEPTH)
+        return;
+    if (offset == 0 && hash_count(&stacks->lists) >= MOST_LISTS)
+        drop_lists(stacks);
+    struct list *list = offset ? hash_find(&stacks->lists, sizeof *list, name)
+                               : hash_get(&stacks->lists, sizeof *list, name);
+    if (list && arrlen(list->words) == offset) {
+        if (!list->words)
+            arrsetcap(list->words, USUAL_LIST_WORDS);
+        memcpy(arraddnptr(list->words, EVENT_PART_WORDS), event->part.words,
+               sizeof event->part.words);
+    }
+}
+
+uint64_t *sent_stacks_take_list(struct sent_stacks *stacks, uint64_t name)
+{
+    struct list *list = hash_find(&stacks->lists, sizeof *list, name);
+    uint64_t *words = list ? list->words : NULL;
+    if (list)
+        hash_remove(&stacks->lists, sizeof *list, list);
+    return words;
+}
+
+/*
+ * Unloading a library changes the seed, and with it every hash. Events that are under way may still
+ * use the old hashes, so those are dropped only a generation later, and only once there are many.
+ */
+static void retire_old_hashes(struct sent_stacks *stacks)
+{
+    uint64_t seed = SHARED_LOAD(stacks->shared->seed);
+    if (seed != stacks->seed && stacks->count > STACKS_KEPT_OVER_UNLOADS) {
+        hash_clear(&stacks->older);
+        stacks->older = stacks->current;
+        stacks->current = (struct hash_table){0};
+        stacks->count = 0;
+    }
+    stacks->seed = seed;
+}
+
+/* Growing the channel's cache moves its entries, so writers send those stacks once more. */
+static void keep_cache_roomy(struct sent_stacks *stacks)
+{
+    if (stacks->count <= stacks->known_mask / 8)
+        return;
+    stacks->known_mask = (stacks->known_mask << 2 | 3) & (CHANNEL_KNOWN_STACKS - 1);
+    SHARED_STORE(stacks->shared->known_mask, stacks->known_mask);
+}
+
+void sent_stacks_add(struct sent_stacks *stacks, struct unwinder *unwinder,
+                     const struct event *event)
+{
+    uint64_t hash = event->stack.hash, *pcs = sent_stacks_take_list(stacks, hash);
+    if (!(event->flags & EVENT_VOID) && hash && event->stack.frame_count <= arrlenu(pcs) &&
+        !hash_find(&stacks->current, sizeof(struct sent_stack), hash)) {
+        retire_old_hashes(stacks);
+        stacks->count++;
+        keep_cache_roomy(stacks);
+        struct sent_stack *stack = hash_get(&stacks->current, sizeof *stack, hash);
+        stack->id =
+            unwinder_take(unwinder, pcs, event->stack.frame_count, (enum walk_end)event->stack.end);
+    }
+    arrfree(pcs);
+}
