@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Usage: run.sh BUILD [NAME...]
 # Runs the unit and end-to-end suites of these names (patterns; all by default), several at a time,
-# and leaves what each printed in BUILD/results. Suites named record_* run once for each engine.
+# and leaves what each printed in BUILD/results. Suites named record_* run once for each engine: on
+# breakpoint and fast, or on those of their "# Engines:" line. With STRESS set, the suites in
+# tests/stress are among them.
 set -uo pipefail
 shopt -s nullglob
 
@@ -12,7 +14,7 @@ results=$build/results
 # Usage: run_suite LABEL COMMAND...
 run_suite() {
     local tap=$results/$1.tap started=$SECONDS
-    if ! timeout --foreground -k 10 3600 "${@:2}" >"$tap" 2>&1 </dev/null && ! grep -q '^not ok' "$tap"; then
+    if ! timeout --foreground -k 10 14400 "${@:2}" >"$tap" 2>&1 </dev/null && ! grep -q '^not ok' "$tap"; then
         echo "not ok - $1 ended abnormally" >>"$tap"
     fi
     if grep -q '^not ok' "$tap"; then
@@ -42,14 +44,16 @@ set -m
 trap interrupt INT TERM
 
 for pattern in "${@:-*}"; do
-    for file in tests/unit/*_test.c tests/e2e/*.bats; do
+    for file in tests/e2e/*.bats tests/unit/*_test.c ${STRESS:+tests/stress/*.bats}; do
         name=$(basename "${file%.*}")
         # shellcheck disable=SC2053 # the right side is a pattern
         [[ $name == $pattern || $name == ${pattern}_test ]] || continue
         case $file in
         *.c) queue "$name" env CMOCKA_MESSAGE_OUTPUT=TAP "$build/${file%.c}" ;;
         */record_*)
-            for engine in ${ENGINES:-breakpoint fast}; do
+            engines=$(sed -n 's/^# Engines: //p' "$file")
+            for engine in ${engines:-breakpoint fast}; do
+                [[ " ${ENGINES:-$engine} " == *" $engine "* ]] || continue
                 queue "$name.$engine" env ENGINE="$engine" bats --tap "$file"
             done
             ;;

@@ -3,7 +3,7 @@
 #   make check    everything that must pass before a change lands
 #   make test     the tests against this build alone; narrow it with ONLY='NAME...' ENGINES=fast
 #   make lint     format, static analysis, manual pages and include rules
-#   make stress   the recording tests with all their rounds
+#   make stress   the recording tests with all their rounds, and the soaks and guests in tests/stress
 #   make bench    speed and size against their required figures
 
 TARGETS ?= $(BUILD)/targets
@@ -17,6 +17,7 @@ TARGET_HEADERS := $(wildcard tests/targets/*.h)
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(TARGETS)/%,$(wildcard tests/bench/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
+STRESS_SUITES := $(basename $(notdir $(wildcard tests/stress/*.bats)))
 TEST_ENVIRONMENT = ALLOCTRACE=$(abspath $(BUILD)/alloctrace) TARGETS=$(abspath $(TARGETS))
 
 .PHONY: deps check test test-programs targets lint stress bench demo
@@ -41,7 +42,7 @@ test: test-programs
 	@$(TEST_ENVIRONMENT) tests/run.sh $(BUILD) $(ONLY)
 
 stress: test-programs
-	@$(TEST_ENVIRONMENT) STRESS=1 tests/run.sh $(BUILD) $(or $(ONLY),'record_*')
+	@$(TEST_ENVIRONMENT) STRESS=1 tests/run.sh $(BUILD) $(or $(ONLY),'record_*' $(STRESS_SUITES))
 
 lint: $(BUILD)/alloctrace
 	@tests/lint.sh $(LANGUAGE)

@@ -12,7 +12,10 @@ ALLOCTRACE=${ALLOCTRACE:-$ROOT/build/alloctrace}
 TARGETS=${TARGETS:-$ROOT/build/targets}
 ENGINE=${ENGINE:-breakpoint}
 ENGINE_OPTIONS=()
+# Small enough that every target has both calls that are sampled and calls that are passed over.
+SAMPLE_BYTES=1024
 [[ $ENGINE == fast ]] && ENGINE_OPTIONS=(--fast)
+[[ $ENGINE == sample ]] && ENGINE_OPTIONS=(--sample "$SAMPLE_BYTES")
 
 # The file that record, attach and query use.
 TRACE=trace.db

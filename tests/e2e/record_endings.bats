@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # However a recording ends, the target goes on and the trace can be read.
+# Engines: breakpoint fast sample
 
 load recording
 
@@ -117,7 +118,7 @@ assert_ends_cleanly_on() {
 }
 
 @test "a short suspension loses nothing" {
-    start_target "$TARGETS/handoff" "$(if [[ $ENGINE == fast ]]; then echo 50000; else echo 500; fi)"
+    start_target "$TARGETS/handoff" "$(if [[ $ENGINE == breakpoint ]]; then echo 500; else echo 50000; fi)"
     attach "$TARGET"
     kill -STOP "$RECORDER"
     release_target

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Signal handlers that are running at an attach or a detach. Each target checks itself.
+# Engines: breakpoint fast sample
 
 load recording
 
@@ -40,7 +41,7 @@ assert_prologue_resumed() {
 }
 
 @test "probes that a handler needs do not keep those of later recordings mapped" {
-    only_on fast
+    only_on fast sample
     start_target "$TARGETS/handlers" deep_prologue
     for _ in 1 2 3; do
         record -q --force -d 10ms -p "$TARGET"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The target cannot tell that it was traced. Each target checks itself, and exits with 99 if it can.
+# Engines: breakpoint fast sample
 
 load recording
 
@@ -55,6 +56,7 @@ foreign_mappings() {
 }
 
 @test "a thousand threads, none of which starves" {
+    only_on breakpoint fast
     start_target "$TARGETS/busy" 1000
     trace_one_step
     assert_query "SELECT count(DISTINCT thread_id) FROM blocks WHERE kind = 'heap'" 1000

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Things that few programs do. Each target checks itself.
+# Engines: breakpoint fast sample
 
 load recording
 
@@ -122,7 +123,7 @@ load recording
 }
 
 @test "a child of vfork is free to be debugged" {
-    only_on fast
+    only_on fast sample
     start_target "$TARGETS/oddities" debugs_child
     trace_one_step
     finish_target
@@ -142,7 +143,7 @@ load recording
 }
 
 @test "a seccomp filter that would kill a probe is a refusal" {
-    only_on fast
+    only_on fast sample
     need_root
     start_target "$TARGETS/sandbox" no-futex "$TARGETS/stepper"
     run -1 record -p "$TARGET"

@@ -1,6 +1,6 @@
 # What the recording suites share: targets that wait for the test, and checks of traces and targets.
 
-load helpers
+load ../e2e/helpers
 
 SYSTEM_LIBRARIES=/usr/lib/x86_64-linux-gnu
 
@@ -9,8 +9,21 @@ rounds() {
     if [[ ${STRESS-} ]]; then echo "$2"; else echo "$1"; fi
 }
 
+# Usage: only_on ENGINE...
 only_on() {
-    [[ $ENGINE == "$1" ]] || skip "only for the $1 engine"
+    [[ " $* " == *" $ENGINE "* ]] || skip "only for: $*"
+}
+
+is_sampled() {
+    [[ $ENGINE == sample ]]
+}
+
+# Usage: assert_estimate ESTIMATED-BYTES TRUE-BYTES
+# Samples fall at random, and seven standard deviations leave about one failure in a billion.
+assert_estimate() {
+    awk -v estimate="${1:-0}" -v truth="$2" -v gap="$SAMPLE_BYTES" \
+        'BEGIN { exit !((estimate - truth) ^ 2 <= 49 * gap * (truth + (truth ? 2 * gap : 0))) }' ||
+        fail "expected an estimate of $2 bytes, not $1"
 }
 
 # targets/traceable lifts Yama's restriction for one process, and not for its children.
@@ -141,12 +154,21 @@ site_totals() {
 }
 
 # Usage: assert_site FUNCTION 'COUNT|BYTES|LIVE_COUNT|LIVE_BYTES' [KIND [CONDITION]]
+# When sampling, its bytes and live bytes must be fair estimates of these.
 assert_site() {
-    assert_equal "$(site_totals "$1" "${@:3}")" "$2" || fail "    site: $1"
+    local totals actual expected
+    totals=$(site_totals "$1" "${@:3}") || return
+    if is_sampled && [[ ${3:-heap} != mmap ]]; then
+        IFS='|' read -ra actual <<<"$totals"
+        IFS='|' read -ra expected <<<"$2"
+        assert_estimate "${actual[1]}" "${expected[1]}" && assert_estimate "${actual[3]-}" "${expected[3]}"
+    else
+        assert_equal "$totals" "$2"
+    fi || fail "    site: $1"
 }
 
 site_is() {
-    [[ $(site_totals "$1" "${@:3}") == "$2" ]]
+    assert_site "$@" 2>/dev/null
 }
 
 # Usage: stacks_of CONDITION-ON-BLOCKS. Prints each distinct stack as its functions, innermost first.
@@ -178,13 +200,24 @@ assert_sound() {
     assert_query 'PRAGMA integrity_check' ok
     assert_query "SELECT count(*) FROM meta WHERE key = 'ended'" 1
     assert_equal "$(meta lost_events)" 0
-    assert_query "SELECT process_id, kind, count, bytes, live_bytes, peak_bytes, temporary
-                  FROM totals WHERE count
-                  EXCEPT SELECT process_id, kind, sum(count), sum(bytes), sum(live_bytes),
-                                sum(peak_bytes), sum(temporary) FROM sites GROUP BY 1, 2" ''
-    assert_query "SELECT process_id, kind, bytes, live_bytes FROM totals WHERE count
-                  EXCEPT SELECT process_id, kind, sum(size), sum(iif(free_ns IS NULL, size, 0))
-                  FROM blocks GROUP BY 1, 2" ''
+    assert_query "SELECT process_id, kind, bytes, live_bytes, peak_bytes FROM totals WHERE count
+                  EXCEPT SELECT process_id, kind, sum(bytes), sum(live_bytes), sum(peak_bytes)
+                  FROM sites GROUP BY 1, 2" ''
+    if is_sampled; then
+        # A weighted size is rounded to a whole byte, once for each block.
+        assert_query "SELECT process_id, kind FROM totals JOIN (
+                          SELECT process_id, kind, count(*) AS n, sum(size * weight) AS made,
+                                 sum(iif(free_ns IS NULL, size * weight, 0)) AS kept
+                          FROM blocks GROUP BY 1, 2) USING (process_id, kind)
+                      WHERE abs(bytes - made) > n OR abs(live_bytes - kept) > n" ''
+    else
+        assert_query "SELECT process_id, kind, count, temporary FROM totals WHERE count
+                      EXCEPT SELECT process_id, kind, sum(count), sum(temporary)
+                      FROM sites GROUP BY 1, 2" ''
+        assert_query "SELECT process_id, kind, bytes, live_bytes FROM totals WHERE count
+                      EXCEPT SELECT process_id, kind, sum(size), sum(iif(free_ns IS NULL, size, 0))
+                      FROM blocks GROUP BY 1, 2" ''
+    fi
     assert_query 'SELECT count(*) FROM blocks WHERE free_ns < alloc_ns' 0
     assert_query 'SELECT address FROM blocks WHERE free_ns IS NULL
                   GROUP BY process_id, kind, address HAVING count(*) > 1' ''
