@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "common/memory.h"
 
@@ -47,4 +48,18 @@ char *text_printable(const char *text)
         }
     }
     return xrealloc(copy, (size_t)(next - copy) + 1);
+}
+
+int text_step(const char **printable, uint32_t *code)
+{
+    *printable += text_decode(*printable, code);
+    return *code >= 0x80 && wcwidth((wchar_t)*code) == 2 ? 2 : 1;
+}
+
+int text_width(const char *printable)
+{
+    int width = 0;
+    for (uint32_t code; *printable;)
+        width += text_step(&printable, &code);
+    return width;
 }

@@ -9,3 +9,9 @@ size_t text_decode(const char *text, uint32_t *code);
 
 /* A copy, which the caller frees, with each control character and malformed byte as \xNN. */
 char *text_printable(const char *text);
+
+/* Moves past a character of printable text, and returns the columns it takes in this locale. */
+int text_step(const char **printable, uint32_t *code);
+
+/* The columns that all of it takes. */
+int text_width(const char *printable);

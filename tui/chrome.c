@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/lines.h"
 #include "db/describe/describe.h"
+#include "db/describe/notes.h"
 #include "db/read/names.h"
 
 /* The least height of a screen that has each of these rows. */
@@ -94,7 +96,7 @@ static void draw_tabs(const struct browser *browser)
                     key_of(buttons.items[i].action).text, buttons.items[i].label);
     AUTO_FREE char *program = summary_program(summary->command);
     AUTO_FREE char *what =
-        xformat(" %s, %s", summary->state == TRACE_FINISHED ? program : summary_state_name(summary),
+        xformat(" %s, %s", summary->state == TRACE_FINISHED ? program : describe_state(summary),
                 units_time(summary->duration_ns).text);
     draw_at_right(&pen, summary->state == TRACE_FINISHED ? STYLE_STRONG : STYLE_WARNING, what);
 }
@@ -104,7 +106,9 @@ static void draw_filter(const struct browser *browser)
     const struct model *model = &browser->model;
     const struct profile *profile = model->profile;
     struct pen pen = screen_row(1, STYLE_PLAIN);
-    ptrdiff_t notes = arrlen(profile->summary->caveats) + arrlen(profile->caveats);
+    char **sentences = notes_of(profile);
+    ptrdiff_t notes = arrlen(sentences);
+    lines_free(sentences);
     AUTO_FREE char *remark = profile->summary->lost_events
                                  ? xstrdup("lost events: see Summary")
                                  : xformat("%td note%s in Summary", notes, notes == 1 ? "" : "s");
@@ -114,7 +118,7 @@ static void draw_filter(const struct browser *browser)
     struct filter filter = profile->filter;
     if (model->sides)
         filter.at_ns = FILTER_END;
-    AUTO_FREE char *description = filter_describe(&filter);
+    AUTO_FREE char *description = describe_filter(&filter);
     draw_format(&pen, STYLE_STRONG, " %s%s", description, model->sides ? ", NEW less OLD" : "");
     if (model->mark)
         draw_format(&pen, STYLE_STRONG, ", growth since %s", units_time(model->mark->time_ns).text);

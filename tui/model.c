@@ -2,6 +2,7 @@
 
 #include "common/containers.h"
 #include "common/lines.h"
+#include "db/read/profile_load.h"
 
 void model_free(struct model *model)
 {

@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,7 +7,11 @@
 #include "cli/progress.h"
 #include "common/containers.h"
 #include "common/lines.h"
+#include "common/pattern.h"
+#include "db/describe/describe.h"
+#include "db/describe/notes.h"
 #include "db/read/names.h"
+#include "db/read/profile_load.h"
 
 #define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
 
@@ -42,7 +45,7 @@ static const struct export_format *format_of_file(const char *path)
 {
     for (size_t i = 0; path && i < COUNT_OF(formats); i++)
         for (const char *const *pattern = formats[i]->file_names; *pattern; pattern++)
-            if (names_match(*pattern, names_base(path)))
+            if (pattern_match(*pattern, names_base(path)))
                 return formats[i];
     return NULL;
 }
@@ -62,22 +65,8 @@ static void keep_one_process(struct profile *profile)
             site->figures = FIGURES_NONE;
     profile_add_up(profile);
     if (several)
-        arrput(profile->caveats,
-               xformat("This format holds one process: %" PRId64 " (%.60s), which has the highest "
-                       "peak. --process picks another.",
-                       highest->process->pid, highest->process->command));
-}
-
-static char **notes_of(const struct profile *profile)
-{
-    char **notes = NULL;
-    AUTO_FREE char *selection = filter_describe(&profile->filter);
-    arrput(notes, xformat("Blocks: %s.", selection));
-    FOR_EACH (caveat, profile->summary->caveats)
-        arrput(notes, xstrdup(*caveat));
-    FOR_EACH (caveat, profile->caveats)
-        arrput(notes, xstrdup(*caveat));
-    return notes;
+        CAVEAT_ADD(profile->caveats, CAVEAT_ONE_PROCESS, .amount = highest->process->pid,
+                   .text = xstrdup(highest->process->command));
 }
 
 static bool write_profile(const struct settings *settings, struct export_job *job,
@@ -89,7 +78,9 @@ static bool write_profile(const struct settings *settings, struct export_job *jo
                                               : profile_usual_metric(job->profile);
     if (!profile_has_metric(job->profile, job->metric, error))
         return false;
-    job->notes = notes_of(job->profile);
+    AUTO_FREE char *selection = describe_filter(&job->profile->filter);
+    arrput(job->notes, xformat("Blocks: %s.", selection));
+    notes_add(job->profile, &job->notes);
     if (!isatty(fileno(job->out)))
         job->progress = progress_of(progress, "writing");
     bool ok = format->write(job, error);
@@ -119,10 +110,9 @@ static bool export(const struct settings *settings, const char *path, FILE *out,
         keep_one_process(profile);
     else
         trace_release(trace);
-    if (arrlen(profile->sites) == 0) {
-        AUTO_FREE char *selection = filter_describe(&profile->filter);
-        arrput(profile->caveats, xformat("No allocations (%s).", selection));
-    }
+    if (arrlen(profile->sites) == 0)
+        CAVEAT_ADD(profile->caveats, CAVEAT_NO_ALLOCATIONS,
+                   .text = describe_filter(&profile->filter));
     struct export_job job = {.trace = trace, .profile = profile, .out = out};
     return write_profile(settings, &job, &progress, error);
 }

@@ -1,12 +1,15 @@
 #include <stdio.h>
 
+#include "cli/command.h"
 #include "cli/commands/suppressions.h"
 #include "cli/filter_options.h"
 #include "cli/formats/leaks.h"
 #include "cli/progress.h"
 #include "common/containers.h"
 #include "common/lines.h"
+#include "common/pattern.h"
 #include "common/units.h"
+#include "db/read/profile_load.h"
 
 struct settings {
     int64_t older_than_ns;
@@ -38,7 +41,7 @@ static uint32_t *match_frames(const struct profile *profile, char **patterns)
         for (size_t i = 0; patterns && i < COUNT_OF(texts); i++) {
             if (texts[i] && hmgeti(seen, texts[i]) < 0) {
                 uint32_t rule = 0;
-                while (rule < arrlenu(patterns) && !suppressions_match(patterns[rule], texts[i]))
+                while (rule < arrlenu(patterns) && !pattern_find(patterns[rule], texts[i]))
                     rule++;
                 hmput(seen, texts[i], rule < arrlenu(patterns) ? rule : LEAK_NO_RULE);
             }

@@ -10,6 +10,7 @@
 #include "common/containers.h"
 #include "common/text.h"
 #include "db/describe/describe.h"
+#include "db/read/profile_load.h"
 
 #define STATUS_INTERVAL (500 * MILLISECOND)
 #define SUMMARY_PATIENCE (250 * MILLISECOND)
@@ -81,8 +82,8 @@ static void print_top_sites(const struct profile *profile)
     struct calltree *tree = calltree_new(profile, BOTTOM_UP, GROUP_LINE, METRIC_PEAK);
     struct call_node **sites = calltree_children(tree, calltree_root(tree));
     if (arrlen(sites))
-        fprintf(stderr, "%12s %11s %13s  SITE\n", describe_heading(METRIC_PEAK),
-                describe_heading(METRIC_LIVE), describe_heading(METRIC_COUNT));
+        fprintf(stderr, "%12s %11s %13s  SITE\n", metric_table[METRIC_PEAK].heading,
+                metric_table[METRIC_LIVE].heading, metric_table[METRIC_COUNT].heading);
     for (ptrdiff_t i = 0; i < arrlen(sites) && i < TOP_SITES; i++) {
         const struct figures *figures = &sites[i]->figures;
         struct place_text place = describe_place(sites[i], GROUP_LINE);

@@ -4,6 +4,8 @@
 #include "cli/formats/report.h"
 #include "cli/progress.h"
 #include "common/containers.h"
+#include "db/describe/describe.h"
+#include "db/read/profile_load.h"
 
 /* Unless told otherwise, a tree with more sites than this leaves out what is under 1%. */
 enum { USUAL_TOP = 20, WHOLE_TEXT_TREE = 50, WHOLE_JSON_TREE = 10000 };
@@ -17,7 +19,7 @@ struct settings {
 
 static bool set_group(void *settings, const char *value, struct error *error)
 {
-    return grouping_parse(value, &((struct settings *)settings)->grouping, error);
+    return describe_parse_grouping(value, &((struct settings *)settings)->grouping, error);
 }
 
 static bool set_threshold(void *settings, const char *value, struct error *error)

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/containers.h"
+#include "db/read/sql.h"
 
 enum { LARGEST_FILE = 1024 * 1024 };
 
@@ -15,33 +15,12 @@ enum { LARGEST_FILE = 1024 * 1024 };
 static const char *const blanks[] = {" ",        "\t",           "\f",           "\v",
                                      "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf", "\x1a"};
 
-static void put_utf8(char **text, uint32_t code)
+/* Returns NULL if the bytes hold a NUL character, as no text does. The caller frees the text. */
+static char *to_utf8(const char *bytes, size_t size)
 {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    arrput(*text, (char)(leads[more] | code >> 6 * more));
-    while (more-- > 0)
-        arrput(*text, (char)(0x80 | (code >> 6 * more & 0x3f)));
-}
-
-/* Returns an stb_ds array that ends with a NUL. Not iconv, which a static program cannot load. */
-static char *to_utf8(const unsigned char *bytes, size_t size)
-{
-    bool little = size >= 2 && bytes[0] == 0xff && bytes[1] == 0xfe;
-    bool big = size >= 2 && bytes[0] == 0xfe && bytes[1] == 0xff;
-    char *text = NULL;
-    uint32_t high = 0;
-    for (size_t i = 0; !little && !big && i < size; i++)
-        arrput(text, (char)bytes[i]);
-    for (size_t i = 2; (little || big) && i + 1 < size; i += 2) {
-        uint32_t unit = (uint32_t)bytes[i + little] << 8 | bytes[i + big];
-        if ((unit & 0xfc00) == 0xd800)
-            high = 0x10000 + ((unit & 0x3ff) << 10);
-        else
-            put_utf8(&text, (unit & 0xfc00) == 0xdc00 ? high + (unit & 0x3ff) : unit);
-    }
-    arrput(text, '\0');
-    return text;
+    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
+        return sql_decode_utf16(bytes, size);
+    return memchr(bytes, '\0', size) ? NULL : xformat("%.*s", (int)size, bytes);
 }
 
 static size_t blank_at(const char *text)
@@ -94,9 +73,9 @@ static bool parse_line(char *line, char ***patterns, struct error *error)
 bool suppressions_parse(const char *name, const char *bytes, size_t size, char ***patterns,
                         struct error *error)
 {
-    char *text = to_utf8((const unsigned char *)bytes, size);
+    AUTO_FREE char *text = to_utf8(bytes, size);
     bool ok =
-        strlen(text) + 1 == arrlenu(text) ||
+        text ||
         FAIL(error, "cannot read suppressions from %s: it is not text; save it as UTF-8", name);
     char *line = text;
     for (unsigned number = 1; ok && *line; number++) {
@@ -108,7 +87,6 @@ bool suppressions_parse(const char *name, const char *bytes, size_t size, char *
              FAIL(error, "%s, line %u: %s", name, number, error->message);
         line = next;
     }
-    arrfree(text);
     return ok;
 }
 
@@ -125,30 +103,4 @@ bool suppressions_read(const char *path, char ***patterns, struct error *error)
     if (size > LARGEST_FILE)
         return FAIL(error, "cannot read suppressions from %s: it is over 1 MiB", path);
     return suppressions_parse(path, bytes, size, patterns, error);
-}
-
-bool suppressions_match(const char *pattern, const char *text)
-{
-    bool at_start = *pattern == '^';
-    pattern += at_start;
-    const char *pattern_end = pattern + strlen(pattern), *text_end = text + strlen(text);
-    bool at_end = pattern_end > pattern && pattern_end[-1] == '$';
-    pattern_end -= at_end;
-
-    for (;; at_start = false) {
-        const char *star = memchr(pattern, '*', (size_t)(pattern_end - pattern));
-        size_t length = (size_t)((star ? star : pattern_end) - pattern);
-        if (length > (size_t)(text_end - text))
-            return false;
-        if (!star && at_end)
-            return (!at_start || text + length == text_end) &&
-                   memcmp(text_end - length, pattern, length) == 0;
-        const char *found = memmem(text, (size_t)(text_end - text), pattern, length);
-        if (!found || (at_start && found != text))
-            return false;
-        if (!star)
-            return true;
-        text = found + length;
-        pattern = star + 1;
-    }
 }

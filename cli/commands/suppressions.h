@@ -13,6 +13,3 @@
 bool suppressions_read(const char *path, char ***patterns, struct error *error);
 bool suppressions_parse(const char *name, const char *bytes, size_t size, char ***patterns,
                         struct error *error);
-
-/* Whether `text` contains `pattern`, in which * is any text, and ^ and $ tie it to an end. */
-bool suppressions_match(const char *pattern, const char *text);

@@ -4,17 +4,6 @@
 #include "cli/formats/export.h"
 #include "common/containers.h"
 
-static const struct {
-    enum metric metric;
-    const char *name, *title;
-} events[] = {
-    {METRIC_PEAK, "Peak", "Bytes live at the peak"},
-    {METRIC_LIVE, "Live", "Bytes live at the end"},
-    {METRIC_BYTES, "Bytes", "Bytes allocated"},
-    {METRIC_COUNT, "Count", "Blocks allocated"},
-    {METRIC_TEMPORARY, "Temporary", "Temporary blocks"},
-};
-
 enum text_kind { MODULE, SOURCE, FUNCTION, TEXT_KINDS };
 
 struct function {
@@ -31,7 +20,6 @@ struct place {
 
 struct writer {
     const struct export_job *job;
-    size_t first_event;
     uint32_t *function_of_frame; /* the first of a function's frames stands for it */
     struct {
         struct place key;
@@ -125,16 +113,16 @@ static void write_function(struct writer *writer, const char *const keys[TEXT_KI
 }
 
 /* Readers sort by the first event, so the list starts at the chosen one. */
-static size_t event_in_column(const struct writer *writer, size_t column)
+static enum metric metric_in_column(const struct writer *writer, size_t column)
 {
-    return (writer->first_event + column) % COUNT_OF(events);
+    return (enum metric)((writer->job->metric + column) % METRIC_FIRST);
 }
 
 static void write_figures(const struct writer *writer, const struct figures *figures)
 {
-    for (size_t column = 0; column < COUNT_OF(events); column++)
+    for (size_t column = 0; column < METRIC_FIRST; column++)
         fprintf(writer->job->out, " %" PRIu64,
-                figures_weight(figures, events[event_in_column(writer, column)].metric));
+                figures_weight(figures, metric_in_column(writer, column)));
     putc('\n', writer->job->out);
 }
 
@@ -146,11 +134,12 @@ static void write_header(const struct writer *writer)
     FOR_EACH (note, job->notes)
         export_line(job, "desc: Note: ", *note, "");
     fputs("positions: line\n", job->out);
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-        fprintf(job->out, "event: %s : %s\n", events[i].name, events[i].title);
+    for (size_t i = 0; i < METRIC_FIRST; i++)
+        fprintf(job->out, "event: %s : %s\n", metric_table[i].callgrind_event,
+                metric_table[i].callgrind_title);
     fputs("events:", job->out);
-    for (size_t column = 0; column < COUNT_OF(events); column++)
-        fprintf(job->out, " %s", events[event_in_column(writer, column)].name);
+    for (size_t column = 0; column < METRIC_FIRST; column++)
+        fprintf(job->out, " %s", metric_table[metric_in_column(writer, column)].callgrind_event);
     fputs("\nsummary:", job->out);
     write_figures(writer, &job->profile->total);
 }
@@ -174,8 +163,6 @@ static bool write_callgrind(const struct export_job *job, struct error *error)
     (void)error;
     struct writer writer = {.job = job,
                             .function_of_frame = number_functions(job->profile->frames)};
-    while (events[writer.first_event].metric != job->metric)
-        writer.first_event++;
     add_costs(&writer);
     write_header(&writer);
     for (ptrdiff_t i = 0; i < hmlen(writer.costs); i++)

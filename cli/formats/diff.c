@@ -1,6 +1,6 @@
 #include "cli/formats/diff.h"
 
-#include "cli/formats/json.h"
+#include "cli/formats/members.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "db/describe/describe.h"
@@ -46,7 +46,7 @@ static void print_header(const struct diff_report *report)
         if (!profile_has_metric(diff->change, metric, &why))
             continue;
         print_figures(diff, &diff->total, metric);
-        printf("  %s\n", metric_name(metric));
+        printf("  %s\n", metric_table[metric].name);
     }
     putchar('\n');
 }
@@ -57,7 +57,7 @@ static void write_text(const struct diff_report *report, const struct diff_pair 
     enum metric metric = report->metric;
     struct filter filter = diff->change->filter;
     filter.at_ns = FILTER_END;
-    AUTO_FREE char *selection = filter_describe(&filter);
+    AUTO_FREE char *selection = describe_filter(&filter);
     print_header(report);
 
     size_t count = 0, limit = listing_limit(&report->listing);
@@ -67,7 +67,7 @@ static void write_text(const struct diff_report *report, const struct diff_pair 
         if (!figures_get(&change, metric) || ferror(stdout))
             break;
         if (count == 0) {
-            print_line("Sites by change in %s (%s)", metric_name(metric), selection);
+            print_line("Sites by change in %s (%s)", metric_table[metric].name, selection);
             printf(" %12s %12s %12s%s  SITE\n", "CHANGE", "OLD", "NEW",
                    metric == METRIC_LIVE || metric == METRIC_BYTES ? "       BLOCKS" : "");
         }
@@ -83,60 +83,58 @@ static void write_text(const struct diff_report *report, const struct diff_pair 
         printf("(%zu more; see --top)\n", count - limit);
     }
     if (count == 0)
-        print_line("No site changed in %s (%s).", metric_name(metric), selection);
+        print_line("No site changed in %s (%s).", metric_table[metric].name, selection);
 }
 
-static void put_figures(const struct profile *change, const char *name, struct figures figures)
+static void put_figures(struct json *json, const struct profile *change, const char *name,
+                        struct figures figures)
 {
-    printf(", \"%s\": {\"live_bytes\": %lld", name, (long long)figures.live_bytes);
-    json_put_number("live_count", figures.live_count);
-    json_put_number("bytes", figures.bytes);
-    json_put_number("count", figures.count);
-    json_put_number_if(!change->lacks_peak, "peak_bytes", figures.peak_bytes);
-    json_put_number_if(!change->from_blocks, "temporary", figures.temporary);
-    putchar('}');
+    json_begin_object(json, name);
+    members_amounts(json, change, &figures);
+    json_end(json);
 }
 
-static void put_pair(const struct profile *change, const struct diff_pair *pair)
+static void put_pair(struct json *json, const struct profile *change, const struct diff_pair *pair)
 {
-    put_figures(change, "change", diff_change(pair));
+    put_figures(json, change, "change", diff_change(pair));
     for (enum diff_end end = 0; end < DIFF_ENDS; end++)
-        put_figures(change, end_names[end], pair->ends[end]);
+        put_figures(json, change, end_names[end], pair->ends[end]);
 }
 
 static void write_json(const struct diff_report *report, const struct diff_pair *sites)
 {
     const struct profile *change = report->diff->change;
-    printf("{\"traces\": [");
+    struct json *json = &(struct json){.out = stdout};
+    json_begin_object(json, NULL);
+    json_begin_list(json, "traces");
     for (enum diff_end end = 0; end < DIFF_ENDS; end++) {
-        json_begin_item(end == 0);
-        printf("\"side\": \"%s\"", end_names[end]);
-        json_put_text("trace", report->sides[end].path);
-        json_put_text("command", report->diff->commands[end]);
-        json_put_number_if(report->diff->at_ns[end] != FILTER_END, "at_ns",
-                           report->diff->at_ns[end]);
-        putchar('}');
+        json_begin_object(json, NULL);
+        json_string(json, "side", end_names[end]);
+        json_text(json, "trace", report->sides[end].path);
+        json_text(json, "command", report->diff->commands[end]);
+        json_number_if(json, report->diff->at_ns[end] != FILTER_END, "at_ns",
+                       report->diff->at_ns[end]);
+        json_end(json);
     }
-    putchar(']');
-    json_put_text("kind", schema_kind_name(change->filter.kind));
-    json_put_text("by", metric_name(report->metric));
-    json_put_flag("estimated", change->estimated);
-    put_pair(change, &report->diff->total);
-    printf(",\n \"notes\": ");
-    json_strings(stdout, change->summary->caveats, change->caveats);
+    json_end(json);
+    json_text(json, "kind", schema_kind_name(change->filter.kind));
+    json_text(json, "by", metric_table[report->metric].name);
+    json_flag(json, "estimated", change->estimated);
+    put_pair(json, change, &report->diff->total);
+    members_notes(json, change);
 
     size_t limit = listing_limit(&report->listing);
     size_t count = arrlenu(sites) < limit ? arrlenu(sites) : limit;
-    json_put_number("omitted_sites", (int64_t)(arrlenu(sites) - count));
-    printf(",\n \"sites\": [");
+    json_number(json, "omitted_sites", (int64_t)(arrlenu(sites) - count));
+    json_begin_list(json, "sites");
     for (size_t i = 0; i < count && !ferror(stdout); i++) {
-        listing_begin_json(change, sites[i].link, i == 0);
-        put_pair(change, &sites[i]);
-        printf(", \"stack\": ");
-        json_stack(stdout, change, sites[i].link);
-        putchar('}');
+        listing_begin_json(json, change, sites[i].link);
+        put_pair(json, change, &sites[i]);
+        members_stack(json, change, sites[i].link);
+        json_end(json);
     }
-    puts("]}");
+    json_end(json);
+    json_end(json);
 }
 
 void diff_write(const struct diff_report *report)

@@ -1,7 +1,7 @@
 /* The result of `diff`, as text or JSON, on standard output. */
 #pragma once
 
-#include "cli/commands/listing.h"
+#include "cli/formats/listing.h"
 #include "db/analysis/diff.h"
 
 struct diff_report {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/formats/json.h"
+#include "cli/formats/members.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "common/text.h"
@@ -59,7 +59,7 @@ static void print_figures(const struct leaks_report *report, struct leaks_sum su
         xformat("%s%s/s", sum.growth > 0 ? "+" : "", units_size(sum.growth).text);
     printf("%11s %10s %13s  %-14s  ", amount(report, sum.bytes, METRIC_BYTES).text,
            amount(report, sum.blocks, METRIC_COUNT).text, sum.growth ? growth : "-",
-           verdict_name(verdict));
+           describe_verdict(verdict));
 }
 
 /* An exec keeps the PID, so that alone does not tell processes apart. */
@@ -114,7 +114,7 @@ static void write_text(const struct leaks_report *report)
     struct filter filter = report->profile->filter;
     filter.since_ns = report->query.since_ns;
     filter.until_ns = report->query.until_ns;
-    AUTO_FREE char *selection = filter_describe(&filter);
+    AUTO_FREE char *selection = describe_filter(&filter);
     int64_t age = report->query.older_than_ns;
     AUTO_FREE char *title = xformat("Not freed (%s%s%s)", selection, age ? ", older than " : "",
                                     age ? units_time(age).text : "");
@@ -129,74 +129,74 @@ static void write_text(const struct leaks_report *report)
         print_suppressed(report);
 }
 
-static void put_sum(struct leaks_sum sum)
+static void put_sum(struct json *json, struct leaks_sum sum)
 {
-    json_put_number("bytes", sum.bytes);
-    json_put_number("blocks", sum.blocks);
-    json_put_number("growth_bytes_per_second", sum.growth);
+    json_number(json, "bytes", sum.bytes);
+    json_number(json, "blocks", sum.blocks);
+    json_number(json, "growth_bytes_per_second", sum.growth);
 }
 
-static void put_leak(const struct profile *profile, const struct leak *leak, bool first)
+static void put_leak(struct json *json, const struct profile *profile, const struct leak *leak)
 {
-    listing_begin_json(profile, leak->site->link, first);
-    json_put_text("verdict", verdict_name(leak->verdict));
-    put_sum((struct leaks_sum){1, leak->bytes, leak->blocks, leak->growth});
-    json_put_number("first_ns", leak->first_ns);
-    json_put_number("last_ns", leak->last_ns);
-    json_put_number("process_id", leak->site->total->process->id);
-    json_put_number("pid", leak->site->total->process->pid);
-    json_put_number("stacks", leak->stacks);
-    json_put_number("stack_id", leak->site->stack_id);
-    printf(", \"stack\": ");
-    json_stack(stdout, profile, leak->site->unfolded_link);
-    putchar('}');
+    listing_begin_json(json, profile, leak->site->link);
+    json_text(json, "verdict", describe_verdict(leak->verdict));
+    put_sum(json, (struct leaks_sum){1, leak->bytes, leak->blocks, leak->growth});
+    json_number(json, "first_ns", leak->first_ns);
+    json_number(json, "last_ns", leak->last_ns);
+    json_number(json, "process_id", leak->site->total->process->id);
+    json_number(json, "pid", leak->site->total->process->pid);
+    json_number(json, "stacks", leak->stacks);
+    json_number(json, "stack_id", leak->site->stack_id);
+    members_stack(json, profile, leak->site->unfolded_link);
+    json_end(json);
 }
 
-static void put_suppressed(const struct leaks_report *report)
+static void put_suppressed(struct json *json, const struct leaks_report *report)
 {
     AUTO_FREE struct leaks_sum *sums = sum_suppressed(report);
-    json_put_number("suppressed_bytes", sums[arrlen(report->patterns)].bytes);
-    json_put_number("suppressed_blocks", sums[arrlen(report->patterns)].blocks);
-    printf(",\n \"suppressions\": [");
+    json_number(json, "suppressed_bytes", sums[arrlen(report->patterns)].bytes);
+    json_number(json, "suppressed_blocks", sums[arrlen(report->patterns)].blocks);
+    json_begin_list(json, "suppressions");
     for (ptrdiff_t i = 0; i < arrlen(report->patterns); i++) {
-        json_begin_item(i == 0);
-        printf("\"pattern\": ");
-        json_string(stdout, report->patterns[i]);
-        put_sum(sums[i]);
-        json_put_number("sites", sums[i].sites);
-        putchar('}');
+        json_begin_object(json, NULL);
+        json_string(json, "pattern", report->patterns[i]);
+        put_sum(json, sums[i]);
+        json_number(json, "sites", sums[i].sites);
+        json_end(json);
     }
-    putchar(']');
+    json_end(json);
 }
 
 static void write_json(const struct leaks_report *report)
 {
     const struct profile *profile = report->profile;
     struct leaks_sum total = leaks_total(report);
-    printf("{\"trace\": ");
-    json_string(stdout, report->path);
-    json_put_text("command", profile->summary->command);
-    json_put_text("state", summary_state_name(profile->summary));
-    json_put_number("duration_ns", profile->summary->duration_ns);
-    json_put_text("kind", schema_kind_name(profile->filter.kind));
-    json_put_flag("estimated", profile->estimated);
-    json_put_number("older_than_ns", report->query.older_than_ns);
-    json_put_number_if(report->query.since_ns > 0, "since_ns", report->query.since_ns);
-    json_put_number_if(report->query.until_ns != FILTER_END, "until_ns", report->query.until_ns);
-    put_sum(total);
-    json_put_number_if(report->limit >= 0, "fail_over_bytes", report->limit);
-    printf(",\n \"notes\": ");
-    json_strings(stdout, profile->summary->caveats, profile->caveats);
+    struct json *json = &(struct json){.out = stdout};
+    json_begin_object(json, NULL);
+    json_string(json, "trace", report->path);
+    json_text(json, "command", profile->summary->command);
+    json_text(json, "state", describe_state(profile->summary));
+    json_number(json, "duration_ns", profile->summary->duration_ns);
+    json_text(json, "kind", schema_kind_name(profile->filter.kind));
+    json_flag(json, "estimated", profile->estimated);
+    json_number(json, "older_than_ns", report->query.older_than_ns);
+    json_number_if(json, report->query.since_ns > 0, "since_ns", report->query.since_ns);
+    json_number_if(json, report->query.until_ns != FILTER_END, "until_ns", report->query.until_ns);
+    put_sum(json, total);
+    json_number_if(json, report->limit >= 0, "fail_over_bytes", report->limit);
+    members_notes(json, profile);
 
-    printf(",\n \"sites\": [");
+    json_begin_list(json, "sites");
     size_t listed = 0, limit = listing_limit(&report->listing), of_verdict[VERDICTS] = {0};
     FOR_EACH (leak, report->leaks)
-        if (leak->rule == LEAK_NO_RULE && of_verdict[leak->verdict]++ < limit && !ferror(stdout))
-            put_leak(profile, leak, listed++ == 0);
-    putchar(']');
-    json_put_number("omitted_sites", total.sites - (int64_t)listed);
-    put_suppressed(report);
-    puts("}");
+        if (leak->rule == LEAK_NO_RULE && of_verdict[leak->verdict]++ < limit && !ferror(stdout)) {
+            put_leak(json, profile, leak);
+            listed++;
+        }
+    json_end(json);
+    json_number(json, "omitted_sites", total.sites - (int64_t)listed);
+    put_suppressed(json, report);
+    json_end(json);
 }
 
 void leaks_write(const struct leaks_report *report)

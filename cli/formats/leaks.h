@@ -1,7 +1,7 @@
 /* The result of `leaks`, as text or JSON, on standard output. */
 #pragma once
 
-#include "cli/commands/listing.h"
+#include "cli/formats/listing.h"
 #include "db/analysis/leaks.h"
 
 struct leaks_report {

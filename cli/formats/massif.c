@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "db/analysis/calltree.h"
-#include "db/analysis/snapshots.h"
+#include "db/read/blocks.h"
 #include "db/read/names.h"
 
 /* A tree leaves out what is under one part in SMALLEST_SHARE, and goes no deeper than massif's. */
@@ -14,6 +14,33 @@ enum { STEPS = 100, STEPS_BETWEEN_TREES = 10, SMALLEST_SHARE = 1000, DEEPEST = 2
 
 /* Readers take it for the start of a comment, wherever it is. */
 #define RESERVED "#"
+
+struct snapshot {
+    int64_t time_ns;
+    /* The rest is the result. */
+    double bytes;
+    double *site_bytes; /* for each site; the caller gives zeroed room, or NULL to go without */
+};
+
+/* `context` is an stb_ds array of snapshots, by rising time. */
+static void add_block(void *context, const struct block *block)
+{
+    struct snapshot *snapshots = context;
+    size_t low = 0, high = arrlenu(snapshots);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (snapshots[middle].time_ns < block->alloc_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    double bytes = (double)block->size * block->weight;
+    for (size_t i = low; i < arrlenu(snapshots) && snapshots[i].time_ns < block->free_ns; i++) {
+        snapshots[i].bytes += bytes;
+        if (snapshots[i].site_bytes)
+            snapshots[i].site_bytes[block->site] += bytes;
+    }
+}
 
 static void write_label(FILE *out, const struct frame *frame)
 {
@@ -126,7 +153,8 @@ static bool write_massif(const struct export_job *job, struct error *error)
 {
     ptrdiff_t peak;
     struct snapshot *snapshots = plan_snapshots(job->profile, &peak);
-    bool ok = snapshots_take(job->profile, job->trace, snapshots, error);
+    bool ok = blocks_visit(job->profile, job->trace,
+                           &(struct block_pass){.visit = add_block, .context = snapshots}, error);
     if (ok)
         write_header(job);
     for (ptrdiff_t i = 0; ok && i < arrlen(snapshots); i++) {

@@ -17,21 +17,7 @@
 #define PART(...)                                                                                  \
     (&(Pprof__Profile){PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), __VA_ARGS__})
 
-enum { USUAL_TYPES = 4, BUFFER_SIZE = 64 * 1024, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8 };
-
-/* The usual four, and then those that are added only when --by asks for one. */
-static const struct sample_type {
-    const char *name, *unit;
-    size_t offset;
-    enum metric metric;
-} sample_types[] = {
-    {"alloc_objects", "count", offsetof(struct figures, count), METRIC_COUNT},
-    {"alloc_space", "bytes", offsetof(struct figures, bytes), METRIC_BYTES},
-    {"inuse_objects", "count", offsetof(struct figures, live_count), METRICS},
-    {"inuse_space", "bytes", offsetof(struct figures, live_bytes), METRIC_LIVE},
-    {"peak_space", "bytes", offsetof(struct figures, peak_bytes), METRIC_PEAK},
-    {"temporary_objects", "count", offsetof(struct figures, temporary), METRIC_TEMPORARY},
-};
+enum { BUFFER_SIZE = 64 * 1024, GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8 };
 
 /* Two interned strings: a function and its file, or a module and its build-id. */
 struct pair {
@@ -47,8 +33,7 @@ struct pair_set {
 struct writer {
     const struct export_job *job;
     z_stream gzip;
-    uint8_t *pending; /* an stb_ds array, like the rest */
-    const struct sample_type **types;
+    uint8_t *pending; /* an stb_ds array */
     struct {
         char *key;
         bool value;
@@ -160,6 +145,12 @@ static void write_location(struct writer *writer, uint32_t first)
     arrfree(line_list);
 }
 
+/* Whether it is among the four types of every heap profile. Another follows them as a fifth. */
+static bool is_usual(enum metric metric)
+{
+    return metric == METRIC_COUNT || metric == METRIC_BYTES || metric == METRIC_LIVE;
+}
+
 static void write_sample(struct writer *writer, const struct site *site)
 {
     const struct profile *profile = writer->job->profile;
@@ -172,10 +163,10 @@ static void write_sample(struct writer *writer, const struct site *site)
         arrput(sample.location_ids, frame);
     }
     sample.n_location_ids = arrlenu(sample.location_ids);
-    int64_t values[COUNT_OF(sample_types)];
-    FOR_EACH (type, writer->types)
-        memcpy(&values[sample.n_values++], (const char *)&site->figures + (*type)->offset,
-               sizeof *values);
+    const struct figures *figures = &site->figures;
+    int64_t values[] = {figures->count, figures->bytes, figures->live_count, figures->live_bytes,
+                        figures_get(figures, writer->job->metric)};
+    sample.n_values = COUNT_OF(values) - is_usual(writer->job->metric);
     sample.values = values;
     write_part(writer, PART(.n_samples = 1, .samples = &list));
     arrfree(sample.location_ids);
@@ -189,17 +180,29 @@ static Pprof__Unit make_unit(struct writer *writer, const char *type, const char
     return made;
 }
 
+static void write_type(struct writer *writer, const char *name, enum metric_unit in,
+                       bool is_default)
+{
+    Pprof__Unit unit = make_unit(writer, name, in == UNIT_BYTES ? "bytes" : "count");
+    write_part(writer, PART(.n_sample_types = 1, .sample_types = &(Pprof__Unit *){&unit},
+                            .default_sample_type = is_default ? unit.type : 0));
+}
+
+static void write_metric_type(struct writer *writer, enum metric metric)
+{
+    write_type(writer, metric_table[metric].pprof_type, metric_table[metric].unit,
+               metric == writer->job->metric);
+}
+
+/* In the order of a sample's values. */
 static void write_types(struct writer *writer)
 {
-    for (size_t i = 0; i < COUNT_OF(sample_types); i++) {
-        bool chosen = sample_types[i].metric == writer->job->metric;
-        if (i >= USUAL_TYPES && !chosen)
-            continue;
-        arrput(writer->types, &sample_types[i]);
-        Pprof__Unit unit = make_unit(writer, sample_types[i].name, sample_types[i].unit);
-        write_part(writer, PART(.n_sample_types = 1, .sample_types = &(Pprof__Unit *){&unit},
-                                .default_sample_type = chosen ? unit.type : 0));
-    }
+    write_metric_type(writer, METRIC_COUNT);
+    write_metric_type(writer, METRIC_BYTES);
+    write_type(writer, "inuse_objects", UNIT_BLOCKS, false);
+    write_metric_type(writer, METRIC_LIVE);
+    if (!is_usual(writer->job->metric))
+        write_metric_type(writer, writer->job->metric);
 }
 
 static int64_t start_time(const struct summary *summary)
@@ -273,7 +276,6 @@ static bool write_pprof(const struct export_job *job, struct error *error)
     compress_pending(&writer, Z_FINISH);
 
     deflateEnd(&writer.gzip);
-    arrfree(writer.types);
     shfree(writer.strings);
     hmfree(writer.functions);
     hmfree(writer.mappings);

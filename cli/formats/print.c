@@ -7,6 +7,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/text.h"
+#include "db/describe/notes.h"
 #include "db/describe/overview.h"
 
 void print_line(const char *format, ...)
@@ -31,10 +32,10 @@ void print_lines(char **lines)
 
 void print_notes(const struct profile *profile)
 {
-    FOR_EACH (caveat, profile->summary->caveats)
-        print_line("Note      %s", *caveat);
-    FOR_EACH (caveat, profile->caveats)
-        print_line("Note      %s", *caveat);
+    char **notes = notes_of(profile);
+    FOR_EACH (note, notes)
+        print_line("Note      %s", *note);
+    lines_free(notes);
 }
 
 void print_recording(const struct profile *profile)

@@ -35,9 +35,9 @@ static void print_headings(struct layout *layout, const char *what)
     for (enum metric metric = 0; metric < layout->end; metric++) {
         /* No count is wider than the total, but 1023.9 KiB is wider than 1.0 MiB. */
         int width = (int)strlen(describe_figure(profile, &profile->total, metric).text);
-        bool is_count = metric == METRIC_COUNT || metric == METRIC_TEMPORARY;
+        bool is_count = metric_table[metric].unit == UNIT_BLOCKS;
         layout->widths[metric] = !is_count ? 11 + profile->estimated : width < 5 ? 7 : width + 2;
-        printf("%*s", layout->widths[metric], describe_heading(metric));
+        printf("%*s", layout->widths[metric], metric_table[metric].heading);
     }
     printf("  %s\n", what);
 }
@@ -97,7 +97,7 @@ static void print_other_leaders(const struct report *report, struct call_node *c
                 best = *site;
         if (best == sites[0])
             continue;
-        printf("%sFirst with --by %s, at %s: ", gap, metric_name(others[i]),
+        printf("%sFirst with --by %s, at %s: ", gap, metric_table[others[i]].name,
                describe_figure(shape.profile, &best->figures, others[i]).text);
         print_name(best, shape.grouping);
         gap = "";
@@ -151,7 +151,7 @@ void report_write_text(const struct report *report)
 {
     struct layout layout = {.shape = calltree_shape(report->tree)};
     const struct profile *profile = layout.shape.profile;
-    AUTO_FREE char *filter = filter_describe(&profile->filter);
+    AUTO_FREE char *filter = describe_filter(&profile->filter);
     print_header(profile);
     putchar('\n');
     if (arrlen(profile->sites) == 0) {
@@ -161,7 +161,7 @@ void report_write_text(const struct report *report)
                    !report->as_tree                     ? "Top sites"
                    : layout.shape.direction == TOP_DOWN ? "Call tree, top-down,"
                                                         : "Call tree, bottom-up,",
-                   metric_name(layout.shape.metric), filter);
+                   metric_table[layout.shape.metric].name, filter);
         print_headings(&layout, report->as_tree ? "FUNCTION" : "SITE");
         if (profile->from_blocks || profile->filter.function) {
             print_figures(&layout, &profile->total);

@@ -4,15 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/formats/json.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/text.h"
 
 /* A table is printed this many rows at a time, so that any number of them fits in memory. */
-enum { TABLE_BATCH = 2000 };
+enum { ROWS_AT_ONCE = 2000 };
 
-static void print_batch(struct rows_writer *writer)
+static void print_table_so_far(struct rows_writer *writer)
 {
     char **lines = NULL;
     table_drain(&writer->table, &lines);
@@ -37,15 +36,15 @@ static bool table_row(void *context, const struct sql_value *values)
     for (size_t i = 0; i < writer->table.columns; i++)
         table_add(&writer->table, values[i].type == SQL_NULL ? "NULL" : values[i].text,
                   values[i].type == SQL_NUMBER);
-    if (table_rows(&writer->table) == TABLE_BATCH)
-        print_batch(writer);
+    if (table_rows(&writer->table) == ROWS_AT_ONCE)
+        print_table_so_far(writer);
     return !ferror(stdout);
 }
 
 static void end_table(void *context)
 {
     struct rows_writer *writer = context;
-    print_batch(writer);
+    print_table_so_far(writer);
     table_free(&writer->table);
 }
 
@@ -91,30 +90,28 @@ static void begin_json(void *context, const char *const *names, size_t count)
     struct rows_writer *writer = context;
     writer->names = names;
     writer->columns = count;
-    writer->rows = 0;
-    putchar('[');
+    writer->json = (struct json){.out = stdout};
+    json_begin_list(&writer->json, NULL);
 }
 
 static bool json_row(void *context, const struct sql_value *values)
 {
     struct rows_writer *writer = context;
-    fputs(writer->rows++ ? ",\n {" : "{", stdout);
+    json_begin_object(&writer->json, NULL);
     for (size_t i = 0; i < writer->columns; i++) {
-        json_string(stdout, writer->names[i]);
-        fputs(": ", stdout);
-        if (values[i].type == SQL_NUMBER)
-            fputs(values[i].text, stdout);
+        if (values[i].type == SQL_TEXT)
+            json_string(&writer->json, writer->names[i], values[i].text);
         else
-            json_string(stdout, values[i].type == SQL_NULL ? NULL : values[i].text);
-        fputs(i + 1 < writer->columns ? ", " : "}", stdout);
+            json_literal(&writer->json, writer->names[i],
+                         values[i].type == SQL_NULL ? "null" : values[i].text);
     }
+    json_end(&writer->json);
     return !ferror(stdout);
 }
 
 static void end_json(void *context)
 {
-    (void)context;
-    puts("]");
+    json_end(&((struct rows_writer *)context)->json);
 }
 
 struct sql_sink rows_sink(struct rows_writer *writer)

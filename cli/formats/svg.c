@@ -78,7 +78,7 @@ static struct box *lay_out(struct calltree *tree, enum metric metric)
 static void write_amount(const struct export_job *job, const struct figures *figures)
 {
     int64_t amount = figures_get(figures, job->metric);
-    bool blocks = job->metric == METRIC_COUNT || job->metric == METRIC_TEMPORARY;
+    bool blocks = metric_table[job->metric].unit == UNIT_BLOCKS;
     fprintf(job->out, "%s%s%s", job->profile->estimated ? "~" : "",
             (blocks ? units_count(amount) : units_size(amount)).text, blocks ? " blocks" : "");
 }
@@ -127,11 +127,6 @@ static void write_box(const struct export_job *job, const struct box *box)
 
 static void write_head(const struct export_job *job, int graph_top, int graph_height)
 {
-    static const char *const meanings[METRICS] = {
-        [METRIC_PEAK] = "at the peak",    [METRIC_LIVE] = "live",
-        [METRIC_BYTES] = "allocated",     [METRIC_COUNT] = "allocated",
-        [METRIC_TEMPORARY] = "temporary",
-    };
     FILE *out = job->out;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -140,7 +135,7 @@ static void write_head(const struct export_job *job, int graph_top, int graph_he
             "<text id=\"title\" x=\"%d\" y=\"%d\">",
             graph_top + graph_height + MARGIN, style, MARGIN, LINE + 4);
     write_amount(job, &job->profile->total);
-    fprintf(out, " %s: ", meanings[job->metric]);
+    fprintf(out, " %s: ", metric_table[job->metric].qualifier);
     write_text(out, job->profile->summary->command, LONGEST_LABEL);
     fputs("</text>\n", out);
     int y = LINE + 4;

@@ -8,9 +8,17 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "db/analysis/places.h"
 
 #define ENDED UINT32_MAX
+
+/*
+ * A link in preorder, so that stacks can be followed from the outermost frame in. A place's callees
+ * follow it, each followed by its own. Place 0 is above them all.
+ */
+struct place {
+    uint32_t frame;
+    uint32_t end; /* the first place that is not beneath it */
+};
 
 struct entry {
     uint32_t site;
@@ -31,12 +39,46 @@ struct calltree {
     struct call_node **group_children; /* while expanding: the child of each group */
 };
 
+/* The places of the links that sites use, which the caller frees. Sets `place[link]` for each. */
+static struct place *number_places(const struct profile *profile, uint32_t *place)
+{
+    uint32_t count = (uint32_t)arrlen(profile->links);
+    AUTO_FREE uint32_t *size = xcalloc(count, sizeof *size);
+    FOR_EACH (site, profile->sites)
+        size[site->link] = 1;
+    size[0] = 1;
+    for (uint32_t link = count - 1; link > 0; link--) {
+        uint32_t *callers = &size[profile->links[link].caller];
+        if (size[link])
+            *callers += size[link] + !*callers;
+    }
+    uint32_t place_count = size[0];
+    struct place *places = xcalloc(place_count, sizeof *places);
+    places[0].end = place_count;
+    /* Once a link is placed, its `size` becomes the place for its next callee. */
+    size[0] = 1;
+    for (uint32_t link = 1; link < count; link++) {
+        if (count - link > 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&size[profile->links[link + 2 * LOOK_AHEAD].caller]);
+            __builtin_prefetch(places + size[profile->links[link + LOOK_AHEAD].caller]);
+        }
+        if (!size[link])
+            continue;
+        uint32_t *next = &size[profile->links[link].caller];
+        place[link] = *next;
+        *next += size[link];
+        places[place[link]] = (struct place){profile->links[link].frame, *next};
+        size[link] = place[link] + 1;
+    }
+    return places;
+}
+
 /* Puts the entries of a top-down tree in the order of their goals. */
 static void lay_out_places(struct calltree *tree)
 {
     const struct profile *profile = tree->profile;
     AUTO_FREE uint32_t *place = xcalloc(arrlenu(profile->links), sizeof *place);
-    tree->places = places_lay_out(profile, place);
+    tree->places = number_places(profile, place);
     uint32_t place_count = tree->places[0].end;
     AUTO_FREE uint32_t *start = xcalloc(place_count + 1, sizeof *start);
     struct entry *unsorted = tree->spare_entries;

@@ -5,6 +5,7 @@
 #include "common/containers.h"
 #include "db/analysis/merge.h"
 #include "db/analysis/tails.h"
+#include "db/read/profile_load.h"
 
 /* The build-ids of OLD, each with whether NEW has it too. */
 struct builds {
@@ -66,20 +67,14 @@ static void add_side(struct diff *diff, enum diff_end end, const struct profile 
     }
 }
 
-static bool has_caveat(char **caveats, const char *text)
+static void copy_caveats(struct profile *change, const struct caveat *caveats, enum diff_end end)
 {
-    FOR_EACH (caveat, caveats)
-        if (strcmp(*caveat, text) == 0)
-            return true;
-    return false;
-}
-
-/* Adds each of `caveats` that `said` lacks. */
-static void add_caveats(struct profile *change, const char *prefix, char **caveats, char **said)
-{
-    FOR_EACH (caveat, caveats)
-        if (!has_caveat(said, *caveat))
-            arrput(change->caveats, xformat("%s%s", prefix, *caveat));
+    FOR_EACH (caveat, caveats) {
+        struct caveat copy = *caveat;
+        copy.text = caveat->text ? xstrdup(caveat->text) : NULL;
+        copy.of_old = end == DIFF_OLD;
+        arrput(change->caveats, copy);
+    }
 }
 
 static struct diff *subtract(struct profile *const ends[DIFF_ENDS], bool one_trace)
@@ -108,12 +103,11 @@ static struct diff *subtract(struct profile *const ends[DIFF_ENDS], bool one_tra
     add_side(diff, DIFF_OLD, old, old_links, site_of_link);
     profile_add_up(change);
 
-    add_caveats(change, "", new->caveats, NULL);
-    add_caveats(change, "In OLD: ", old->caveats, new->caveats);
-    add_caveats(change, "In OLD: ", old->summary->caveats, new->summary->caveats);
+    copy_caveats(change, new->caveats, DIFF_NEW);
+    copy_caveats(change, old->caveats, DIFF_OLD);
+    copy_caveats(change, old->summary->caveats, DIFF_OLD);
     if (builds.any_by_module)
-        arrput(change->caveats, xstrdup("Frames with no name, in code that differs between the "
-                                        "traces, are matched by their module alone."));
+        CAVEAT_ADD(change->caveats, CAVEAT_MATCHED_BY_MODULE);
     change->summary = new->summary;
     new->summary = NULL;
     return diff;

@@ -18,7 +18,7 @@ struct diff_pair {
 struct diff {
     /*
      * NEW less OLD, with only the sites that changed. It has NEW's summary and filter, and the
-     * caveats of both, less those in that summary. If it is `from_blocks`, peak and temporary are
+     * other caveats of both. If it is `from_blocks`, peak and temporary are
      * unknown, and 0. Each site's id is an index in `pairs`.
      */
     struct profile *change;

@@ -50,17 +50,3 @@ uint32_t *grouping_number(const struct frame *frames, enum grouping grouping)
     hmfree(seen);
     return groups;
 }
-
-const char *grouping_name(enum grouping grouping)
-{
-    static const char *const names[GROUPINGS] = {"function", "line", "file", "module"};
-    return names[grouping];
-}
-
-bool grouping_parse(const char *text, enum grouping *grouping, struct error *error)
-{
-    for (*grouping = 0; *grouping < GROUPINGS; ++*grouping)
-        if (strcmp(text, grouping_name(*grouping)) == 0)
-            return true;
-    return FAIL(error, "'%s' is not one of " GROUPING_CHOICES, text);
-}

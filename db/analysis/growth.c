@@ -1,6 +1,7 @@
 #include "db/analysis/growth.h"
 
 #include "common/containers.h"
+#include "db/read/folding.h"
 #include "db/read/stacks.h"
 
 struct growth_mark *growth_mark(const struct profile *profile)
@@ -23,7 +24,7 @@ void growth_mark_free(struct growth_mark *mark)
 
 void growth_subtract(struct profile *profile, const struct growth_mark *mark)
 {
-    AUTO_FREE bool *wrappers = stacks_wrappers(profile);
+    AUTO_FREE bool *wrappers = folding_wrappers(profile);
     struct site *merged = NULL, *now = profile->sites;
     ptrdiff_t next = 0;
     FOR_EACH (then, mark->sites) {
@@ -35,7 +36,7 @@ void growth_subtract(struct profile *profile, const struct growth_mark *mark)
         } else {
             /* The profile is of a moment before the site's first block. */
             site.unfolded_link = stacks_find(profile, site.stack_id);
-            site.link = stacks_fold(profile, wrappers, site.unfolded_link);
+            site.link = folding_apply(profile, wrappers, site.unfolded_link);
         }
         figures_add(&site.figures, &then->figures, -1);
         if (site.link)
@@ -47,9 +48,7 @@ void growth_subtract(struct profile *profile, const struct growth_mark *mark)
     profile->sites = merged;
     profile->is_difference = profile->lacks_peak = true;
     if (profile->from_blocks != mark->from_blocks && profile->summary->min_lifetime_ns)
-        arrput(profile->caveats,
-               xstrdup("Growth in bytes and count is inexact, since short-lived blocks "
-                       "have no rows (--min-lifetime)."));
+        CAVEAT_ADD(profile->caveats, CAVEAT_GROWTH_INEXACT);
     profile->from_blocks |= mark->from_blocks;
     FOR_EACH (site, profile->sites) {
         site->figures.peak_bytes = 0;

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "db/read/stacks.h"
+#include "db/read/folding.h"
 
 struct inspector {
     struct inspection *inspection;
@@ -89,11 +89,11 @@ static void list_freers(struct inspector *inspector, const struct profile *profi
         struct line key;
         struct freer value;
     } *lines = NULL;
-    AUTO_FREE bool *wrappers = stacks_wrappers(profile);
+    AUTO_FREE bool *wrappers = folding_wrappers(profile);
     for (uint32_t link = 0; link < arrlenu(profile->links); link++) {
         if (inspector->by_link[link].count == 0)
             continue;
-        uint32_t folded = stacks_fold(profile, wrappers, link);
+        uint32_t folded = folding_apply(profile, wrappers, link);
         const struct frame *frame = profile_frame(profile, folded);
         struct line key = {frame->name, frame->file, frame->line};
         if (hmgeti(lines, key) < 0)
@@ -113,9 +113,9 @@ struct inspection *inspect_blocks(const struct profile *profile, struct trace *t
 {
     AUTO_FREE struct tally *by_link = xcalloc(arrlenu(profile->links), sizeof *by_link);
     struct inspector inspector = {xcalloc(1, sizeof(struct inspection)), by_link, false};
-    struct block_scan scan = {
+    struct block_pass pass = {
         .sites = sites, .detailed = true, .visit = visit, .context = &inspector};
-    if (!blocks_scan(profile, trace, &scan, error)) {
+    if (!blocks_visit(profile, trace, &pass, error)) {
         inspect_free(inspector.inspection);
         return NULL;
     }

@@ -4,10 +4,8 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "common/units.h"
 #include "db/analysis/tails.h"
 #include "db/read/blocks.h"
-#include "db/read/query.h"
 
 enum { FEW_SAMPLES = 8 };
 
@@ -31,17 +29,6 @@ struct search {
     uint32_t *suspect_of_site;
     double live_bytes;
 };
-
-/* Rows are in about the order of allocation, so the last few are enough. */
-static bool find_last_allocation(struct trace *trace, int64_t *ns, struct error *error)
-{
-    struct query query = query_start(trace,
-                                     "SELECT max(alloc_ns) FROM (SELECT alloc_ns FROM block_rows "
-                                     "ORDER BY rowid DESC LIMIT 1000)",
-                                     error);
-    *ns = query_next(&query) ? query_integer(&query, 0) : 0;
-    return query_finish(&query);
-}
 
 /* A leak that stops because the whole program has gone idle has not levelled off. */
 static struct history start_history(const struct summary *summary,
@@ -170,26 +157,19 @@ static void add_caveats(struct profile *profile, const struct search *search)
     const struct summary *summary = profile->summary;
     double missing = (double)profile->total.live_bytes - search->live_bytes;
     if (missing >= 1 && !profile->estimated)
-        arrput(profile->caveats,
-               xformat("Left out, for lack of block rows: %s of live memory%s.",
-                       units_size(llround(missing)).text,
-                       summary->min_lifetime_ns ? ", younger than --min-lifetime" : ""));
+        CAVEAT_ADD(profile->caveats, CAVEAT_LIVE_WITHOUT_ROWS, .amount = llround(missing),
+                   .whole = summary->min_lifetime_ns);
     if (missing <= -1 && !profile->estimated && summary->state != TRACE_FINISHED)
-        arrput(profile->caveats, xformat("Listed though freed, since their rows lag behind: %s.",
-                                         units_size(llround(-missing)).text));
+        CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_LAG, .amount = llround(-missing));
     int64_t enough;
     if (profile->estimated && !__builtin_mul_overflow(summary->sample_bytes, FEW_SAMPLES, &enough))
-        arrput(profile->caveats,
-               xformat("A site under %s has too few samples for its verdict to mean much.",
-                       units_size(enough).text));
+        CAVEAT_ADD(profile->caveats, CAVEAT_FEW_SAMPLES, .amount = enough);
     if (search->query->older_than_ns > summary->duration_ns)
-        arrput(profile->caveats, xformat("No block can be that old: the trace lasts %s.",
-                                         units_time(summary->duration_ns).text));
+        CAVEAT_ADD(profile->caveats, CAVEAT_NONE_THAT_OLD, .amount = summary->duration_ns);
     else if (search->query->since_ns > summary->duration_ns)
-        arrput(profile->caveats, xformat("The trace ends at %s, before --since.",
-                                         units_time(summary->duration_ns).text));
+        CAVEAT_ADD(profile->caveats, CAVEAT_ENDS_BEFORE_SINCE, .amount = summary->duration_ns);
     else if (summary->duration_ns < SECOND)
-        arrput(profile->caveats, xstrdup("In a trace of under a second, verdicts mean little."));
+        CAVEAT_ADD(profile->caveats, CAVEAT_TOO_SHORT_TO_JUDGE);
 }
 
 bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_query *query,
@@ -197,15 +177,15 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
 {
     int64_t last_ns;
     *leaks = NULL;
-    if (!find_last_allocation(trace, &last_ns, error))
+    if (!blocks_last_allocation(trace, &last_ns, error))
         return false;
     AUTO_FREE bool *wanted = xcalloc(arrlenu(profile->sites), sizeof *wanted);
     AUTO_FREE uint32_t *suspect_of_site = xcalloc(arrlenu(profile->sites), sizeof(uint32_t));
     struct search search = {.query = query, .suspect_of_site = suspect_of_site};
     find_suspects(&search, profile, last_ns, wanted);
 
-    struct block_scan scan = {.sites = wanted, .visit = add_block, .context = &search};
-    bool ok = blocks_scan(profile, trace, &scan, error);
+    struct block_pass pass = {.sites = wanted, .visit = add_block, .context = &search};
+    bool ok = blocks_visit(profile, trace, &pass, error);
     if (ok) {
         *leaks = judge(&search, profile->summary);
         add_caveats(profile, &search);

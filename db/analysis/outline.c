@@ -1,6 +1,7 @@
 #include "db/analysis/outline.h"
 
 #include "common/containers.h"
+#include "common/pattern.h"
 #include "db/read/names.h"
 
 /* A path that is lighter than this share of the whole leads to no culprit. */
@@ -10,7 +11,7 @@ bool outline_is_startup(const struct frame *frame)
 {
     if (frame->function)
         return names_is_startup(frame->short_name);
-    return frame->module && (names_match("libc.so*", names_base(frame->module)) ||
+    return frame->module && (pattern_match("libc.so*", names_base(frame->module)) ||
                              names_is_wrapper_module(frame->module));
 }
 

@@ -126,9 +126,3 @@ double history_growth(const struct history *history)
     return change * (double)SECOND /
            fmax(fmin(length_of(history) / 2, since_first), length_of(history) / HISTORY_STEPS);
 }
-
-const char *verdict_name(enum verdict verdict)
-{
-    static const char *const names[VERDICTS] = {"still growing", "levelled off", "allocated once"};
-    return names[verdict];
-}

@@ -24,6 +24,3 @@ enum verdict history_verdict(const struct history *history);
 
 /* The change in live bytes a second, over the second half or since the first allocation. */
 double history_growth(const struct history *history);
-
-/* "still growing", "levelled off" or "allocated once". */
-const char *verdict_name(enum verdict verdict);

@@ -4,14 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/lines.h"
+#include "common/memory.h"
 #include "db/read/names.h"
-
-const char *describe_heading(enum metric metric)
-{
-    static const char *const headings[METRICS] = {"PEAK",  "LIVE", "BYTES",
-                                                  "COUNT", "TEMP", "FIRST"};
-    return headings[metric];
-}
 
 struct units_text describe_amount(bool estimated, const char *sign, struct units_text text)
 {
@@ -29,7 +24,7 @@ static bool is_unknown(const struct profile *profile, int64_t value, enum metric
 
 static bool is_size(enum metric metric)
 {
-    return metric == METRIC_PEAK || metric == METRIC_LIVE || metric == METRIC_BYTES;
+    return metric_table[metric].unit == UNIT_BYTES;
 }
 
 static const char *plus_sign(const struct profile *profile, int64_t value)
@@ -129,4 +124,51 @@ struct place_text describe_place(const struct call_node *node, enum grouping gro
     else if (length && node->several_lines)
         out.text[length] = '+';
     return out;
+}
+
+const char *describe_grouping(enum grouping grouping)
+{
+    static const char *const names[GROUPINGS] = {"function", "line", "file", "module"};
+    return names[grouping];
+}
+
+bool describe_parse_grouping(const char *text, enum grouping *grouping, struct error *error)
+{
+    for (*grouping = 0; *grouping < GROUPINGS; ++*grouping)
+        if (strcmp(text, describe_grouping(*grouping)) == 0)
+            return true;
+    return FAIL(error, "'%s' is not one of " GROUPING_CHOICES, text);
+}
+
+const char *describe_state(const struct summary *summary)
+{
+    static const char *const names[] = {"finished", "recording", "cut off"};
+    return names[summary->state];
+}
+
+const char *describe_verdict(enum verdict verdict)
+{
+    static const char *const names[VERDICTS] = {"still growing", "levelled off", "allocated once"};
+    return names[verdict];
+}
+
+static void append(char **text, const char *what, const char *value)
+{
+    if (value)
+        lines_extend(text, ", %s %s", what, value);
+}
+
+char *describe_filter(const struct filter *filter)
+{
+    char *text = xstrdup(schema_kind_name(filter->kind));
+    append(&text, "process", filter->process);
+    append(&text, "thread", filter->thread);
+    append(&text, "through", filter->function);
+    if (filter->since_ns > 0)
+        append(&text, "since", units_time(filter->since_ns).text);
+    if (filter->until_ns != FILTER_END)
+        append(&text, "until", units_time(filter->until_ns).text);
+    if (filter->at_ns != FILTER_END)
+        append(&text, "at", units_time(filter->at_ns).text);
+    return text;
 }

@@ -3,9 +3,7 @@
 
 #include "common/units.h"
 #include "db/analysis/calltree.h"
-
-/* "PEAK", "LIVE" and so on. */
-const char *describe_heading(enum metric metric);
+#include "db/analysis/verdict.h"
 
 /* The text after its sign, and after a ~ if it is an estimate. */
 struct units_text describe_amount(bool estimated, const char *sign, struct units_text text);
@@ -36,3 +34,17 @@ struct place_text describe_frame_place(const struct frame *frame);
  * its line. Nothing for a file or a module.
  */
 struct place_text describe_place(const struct call_node *node, enum grouping grouping);
+
+#define GROUPING_CHOICES "function|line|file|module"
+
+const char *describe_grouping(enum grouping grouping);
+bool describe_parse_grouping(const char *text, enum grouping *grouping, struct error *error);
+
+/* "finished", "recording" or "cut off". */
+const char *describe_state(const struct summary *summary);
+
+/* Such as "still growing". */
+const char *describe_verdict(enum verdict verdict);
+
+/* Such as "heap, thread 812, at 3.0 s", for a resolved filter. The caller frees it. */
+char *describe_filter(const struct filter *filter);

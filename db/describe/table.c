@@ -14,21 +14,13 @@ struct table_column {
     bool to_the_right;
 };
 
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 void table_add(struct table *table, const char *text, bool is_number)
 {
     if (!table->layout)
         table->layout = xcalloc(table->columns, sizeof *table->layout);
     struct table_column *column = &table->layout[arrlenu(table->cells) % table->columns];
     char *cell = text_printable(text);
-    size_t width = count_characters(cell);
+    size_t width = (size_t)text_width(cell);
     if (width > column->width && width <= MAX_PADDED_WIDTH)
         column->width = width;
     column->to_the_right |= is_number;
@@ -49,7 +41,7 @@ static char *line_of(const struct table *table, char *const *cells)
     memset(line, ' ', size);
     for (size_t i = 0; i < table->columns; i++) {
         const struct table_column *column = &table->layout[i];
-        size_t width = count_characters(cells[i]);
+        size_t width = (size_t)text_width(cells[i]);
         size_t padding = width < column->width ? column->width - width : 0;
         next = mempcpy(next + (column->to_the_right ? padding : 0), cells[i], strlen(cells[i]));
         end = *cells[i] ? next : end;

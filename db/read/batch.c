@@ -23,20 +23,9 @@ int batch_register(sqlite3 *db)
                                    store_row, NULL, NULL);
 }
 
-struct query batch_start(struct batch *batch, struct trace *trace, const char *sql,
-                         struct error *error)
+void batch_bind(struct batch *batch, sqlite3_stmt *statement)
 {
-    struct query query = query_start(trace, sql, error);
     batch->count = 0;
     batch->is_last = false;
-    if (!query.failed)
-        sqlite3_bind_pointer(query.statement, BATCH_PARAMETER, batch, pointer_type, NULL);
-    return query;
-}
-
-bool batch_next(struct batch *batch, struct query *query)
-{
-    batch->count = 0;
-    batch->is_last = batch->is_last || !query_next(query);
-    return batch->count > 0 && !query->failed;
+    sqlite3_bind_pointer(statement, BATCH_PARAMETER, batch, pointer_type, NULL);
 }

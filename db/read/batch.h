@@ -1,19 +1,14 @@
 /*
- * Reading long tables of integers many rows at a time. It is about twice as fast as a step and a
- * call for each value, and lets a reader prefetch what later rows will need.
- *
- *     struct batch batch;
- *     struct query query = batch_start(&batch, trace, "SELECT 1 FROM t WHERE " BATCH("a, b"), e);
- *     while (batch_next(&batch, &query))
- *         for (size_t i = 0; i < batch.count && !query.failed; i++)
- *             use(batch.rows[i][0], batch.rows[i][1]);
- *     return query_finish(&query);
+ * An SQL function that hands long tables of integers to C many rows at a time. That is about twice
+ * as fast as a step and a call for each value, and lets a reader prefetch what later rows will
+ * need. query_start_batches shows its use.
  */
 #pragma once
 
+#include <sqlite3.h>
+#include <stdbool.h>
 #include <stddef.h>
-
-#include "db/read/query.h"
+#include <stdint.h>
 
 enum { BATCH_ROWS = 128, BATCH_COLUMNS = 11 };
 
@@ -29,8 +24,5 @@ struct batch {
 /* Adds the SQL function to a new connection. Only a caller in C can give it a batch. */
 int batch_register(sqlite3 *db);
 
-struct query batch_start(struct batch *batch, struct trace *trace, const char *sql,
-                         struct error *error);
-
-/* Fills the batch with at least one row, or returns false. */
-bool batch_next(struct batch *batch, struct query *query);
+/* Empties the batch, and makes it the one that BATCH in this statement fills. */
+void batch_bind(struct batch *batch, sqlite3_stmt *statement);

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "common/containers.h"
-#include "db/read/batch.h"
+#include "db/read/query.h"
 #include "db/read/stacks.h"
 
 #define UNWANTED UINT32_MAX
@@ -106,7 +106,7 @@ static struct block read_block(const struct calls *calls, const struct call *cal
 
 /* With many stacks each call is a cache miss, so a batch's calls are all fetched first. */
 static void visit_batch(const struct batch *batch, const struct calls *calls, int64_t at_ns,
-                        const struct block_scan *scan, struct query *query)
+                        const struct block_pass *pass, struct query *query)
 {
     const struct call *found[BATCH_ROWS];
     struct block blocks[BATCH_ROWS];
@@ -124,16 +124,16 @@ static void visit_batch(const struct batch *batch, const struct calls *calls, in
     for (size_t i = 0; i < batch->count; i++) {
         if (found[i]->site == UNWANTED)
             continue;
-        blocks[count++] = read_block(calls, found[i], batch->rows[i], at_ns, scan->detailed);
-        if (scan->site_data)
-            __builtin_prefetch((const char *)scan->site_data + found[i]->site * scan->site_size);
+        blocks[count++] = read_block(calls, found[i], batch->rows[i], at_ns, pass->detailed);
+        if (pass->site_data)
+            __builtin_prefetch((const char *)pass->site_data + found[i]->site * pass->site_size);
     }
     for (size_t i = 0; i < count; i++)
-        scan->visit(scan->context, &blocks[i]);
+        pass->visit(pass->context, &blocks[i]);
 }
 
-static bool scan_rows(const struct calls *calls, const struct filter *filter, struct trace *trace,
-                      const struct block_scan *scan, struct error *error)
+static bool visit_rows(const struct calls *calls, const struct filter *filter, struct trace *trace,
+                       const struct block_pass *pass, struct error *error)
 {
     struct query last = query_start(trace, "SELECT max(rowid) FROM block_rows", error);
     double rows = query_next(&last) ? (double)query_integer(&last, 0) : 0;
@@ -141,24 +141,24 @@ static bool scan_rows(const struct calls *calls, const struct filter *filter, st
         return false;
 
     struct batch batch;
-    struct query query = batch_start(
+    struct query query = query_start_batches(
         &batch, trace,
-        scan->detailed ? ROWS_WITH(ROW_COLUMNS ", address, free_call_id") : ROWS_WITH(ROW_COLUMNS),
+        pass->detailed ? ROWS_WITH(ROW_COLUMNS ", address, free_call_id") : ROWS_WITH(ROW_COLUMNS),
         error);
     bind_range(&query, filter);
-    while (batch_next(&batch, &query)) {
+    while (query_next_batch(&batch, &query)) {
         trace->done = (double)batch.rows[0][ROW_ID] / (rows + 1);
-        visit_batch(&batch, calls, filter->at_ns, scan, &query);
+        visit_batch(&batch, calls, filter->at_ns, pass, &query);
     }
     return query_finish(&query);
 }
 
-bool blocks_scan(const struct profile *profile, struct trace *trace, const struct block_scan *scan,
-                 struct error *error)
+bool blocks_visit(const struct profile *profile, struct trace *trace, const struct block_pass *pass,
+                  struct error *error)
 {
     struct calls calls = {0};
-    bool ok = load_calls(&calls, profile, trace, scan->sites, error) &&
-              scan_rows(&calls, &profile->filter, trace, scan, error);
+    bool ok = load_calls(&calls, profile, trace, pass->sites, error) &&
+              visit_rows(&calls, &profile->filter, trace, pass, error);
     free_calls(&calls);
     return ok;
 }
@@ -214,11 +214,11 @@ bool blocks_recount(struct profile *profile, struct trace *trace, struct error *
     for (ptrdiff_t i = 0; i < arrlen(profile->sites); i++)
         sums[i] = (struct sums){.peak_ns = profile->sites[i].total->peak_ns, .first_ns = INT64_MAX};
     struct calls calls = {0};
-    struct block_scan scan = {
+    struct block_pass pass = {
         .visit = count_block, .context = sums, .site_data = sums, .site_size = sizeof *sums};
     const struct filter *filter = &profile->filter;
     bool ok = load_calls(&calls, profile, trace, NULL, error) &&
-              scan_rows(&calls, filter, trace, &scan, error) &&
+              visit_rows(&calls, filter, trace, &pass, error) &&
               (filter->kind != KIND_MMAP || merge_pieces(&calls, filter, sums, trace, error));
     free_calls(&calls);
     for (ptrdiff_t i = 0; ok && i < arrlen(profile->sites); i++)
@@ -231,4 +231,15 @@ bool blocks_recount(struct profile *profile, struct trace *trace, struct error *
             .first_ns = sums[i].first_ns,
         };
     return ok;
+}
+
+/* Rows are in about the order of allocation, so the last few are enough. */
+bool blocks_last_allocation(struct trace *trace, int64_t *ns, struct error *error)
+{
+    struct query query = query_start(trace,
+                                     "SELECT max(alloc_ns) FROM (SELECT alloc_ns FROM block_rows "
+                                     "ORDER BY rowid DESC LIMIT 1000)",
+                                     error);
+    *ns = query_next(&query) ? query_integer(&query, 0) : 0;
+    return query_finish(&query);
 }

@@ -12,13 +12,13 @@ struct block {
     int64_t free_ns; /* BLOCK_LIVE if it was not freed by the filter's `at_ns` */
     double weight;   /* how many blocks it stands for */
     uint32_t site;   /* an index in the profile's `sites` */
-    /* Only in a detailed scan: */
+    /* Only in a detailed pass: */
     uint32_t free_link; /* 0 if it is live, or the stack of its free is not known */
     uint64_t address;
     int64_t tid;
 };
 
-struct block_scan {
+struct block_pass {
     const bool *sites; /* for each site of the profile, whether it is wanted; NULL for all */
     bool detailed;
     void (*visit)(void *context, const struct block *block);
@@ -29,8 +29,11 @@ struct block_scan {
 };
 
 /* Visits each block that passes the profile's filter, with progress, and can be cancelled. */
-bool blocks_scan(const struct profile *profile, struct trace *trace, const struct block_scan *scan,
-                 struct error *error);
+bool blocks_visit(const struct profile *profile, struct trace *trace, const struct block_pass *pass,
+                  struct error *error);
 
 /* Replaces the figures of each site with those of its block rows that pass the filter. */
 bool blocks_recount(struct profile *profile, struct trace *trace, struct error *error);
+
+/* When the last block that has a row was allocated, or 0 if none has. */
+bool blocks_last_allocation(struct trace *trace, int64_t *ns, struct error *error);

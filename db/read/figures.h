@@ -5,34 +5,63 @@
 
 #include "common/error.h"
 
+/* A new figure is a name here, a field of `struct figures`, and a row of the table in figures.c. */
 enum metric {
     METRIC_PEAK,
     METRIC_LIVE,
     METRIC_BYTES,
     METRIC_COUNT,
     METRIC_TEMPORARY,
-    METRIC_FIRST,
+    METRIC_FIRST, /* those before it are amounts, which can be added up */
     METRICS
 };
 
 #define AMOUNT_CHOICES "peak|live|bytes|count|temporary"
 #define METRIC_CHOICES AMOUNT_CHOICES "|first"
 
+enum metric_unit { UNIT_BYTES, UNIT_BLOCKS, UNIT_TIME };
+
+/* All that commands, formats and views know about a figure. */
+struct metric_info {
+    const char *name; /* for --by */
+    enum metric_unit unit;
+    const char *key;       /* in JSON */
+    const char *heading;   /* of a column */
+    const char *help;      /* what that column holds */
+    const char *qualifier; /* follows an amount, as in "2.0 MiB at the peak" */
+    const char *pprof_type;
+    const char *callgrind_event, *callgrind_title;
+};
+
+extern const struct metric_info metric_table[METRICS];
+
 /* Negative where they are a difference. */
 struct figures {
-    int64_t peak_bytes, live_bytes, live_count, bytes, count, temporary;
-    int64_t first_ns; /* INT64_MAX if there is no allocation */
+    union {
+        struct {
+            int64_t peak_bytes, live_bytes, bytes, count, temporary;
+            int64_t first_ns; /* INT64_MAX if there is no allocation */
+        };
+        int64_t by_metric[METRICS];
+    };
+    int64_t live_count;
 };
 
 #define FIGURES_NONE ((struct figures){.first_ns = INT64_MAX})
 
-/* Adds `part` (sign 1) or takes it away (sign -1). A damaged trace can make this wrap, no worse. */
+/* A damaged trace can make this wrap, no worse. */
+static inline void figures_add_amount(int64_t *sum, int64_t part, int sign)
+{
+    *sum = (int64_t)((uint64_t)*sum + (uint64_t)part * (uint64_t)sign);
+}
+
+/* Adds `part` (sign 1) or takes it away (sign -1). */
 static inline void figures_add(struct figures *sum, const struct figures *part, int sign)
 {
-#define ADD(field)                                                                                 \
-    (sum->field = (int64_t)((uint64_t)sum->field + (uint64_t)part->field * (uint64_t)sign))
-    ADD(peak_bytes), ADD(live_bytes), ADD(live_count), ADD(bytes), ADD(count), ADD(temporary);
-#undef ADD
+#pragma GCC unroll 8
+    for (enum metric metric = 0; metric < METRIC_FIRST; metric++)
+        figures_add_amount(&sum->by_metric[metric], part->by_metric[metric], sign);
+    figures_add_amount(&sum->live_count, part->live_count, sign);
     if (part->first_ns < sum->first_ns)
         sum->first_ns = part->first_ns;
 }
@@ -41,20 +70,7 @@ bool figures_are_zero(const struct figures *figures);
 
 static inline int64_t figures_get(const struct figures *figures, enum metric metric)
 {
-    switch (metric) {
-    case METRIC_PEAK:
-        return figures->peak_bytes;
-    case METRIC_LIVE:
-        return figures->live_bytes;
-    case METRIC_BYTES:
-        return figures->bytes;
-    case METRIC_COUNT:
-        return figures->count;
-    case METRIC_TEMPORARY:
-        return figures->temporary;
-    default:
-        return figures->first_ns;
-    }
+    return figures->by_metric[metric];
 }
 
 /* The size of a figure whatever its sign. METRIC_FIRST is no amount, so that of the bytes. */
@@ -78,5 +94,4 @@ static inline int figures_compare(const struct figures *a, const struct figures 
     return (left < right) - (left > right);
 }
 
-const char *metric_name(enum metric metric);
 bool metric_parse(const char *text, enum metric *metric, struct error *error);

@@ -3,19 +3,14 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "common/lines.h"
+#include "common/pattern.h"
 #include "common/units.h"
 #include "db/read/names.h"
 
 bool filter_parse_kind(const char *text, enum kind *kind, struct error *error)
 {
-    for (enum kind each = 0; each < KIND_COUNT; each++) {
-        if (strcmp(text, schema_kind_name(each)) == 0) {
-            *kind = each;
-            return true;
-        }
-    }
-    return FAIL(error, "'%s' is not one of heap|mmap|custom", text);
+    *kind = summary_kind_named(text);
+    return *kind != KIND_COUNT || FAIL(error, "'%s' is not one of heap|mmap|custom", text);
 }
 
 bool filter_parse_moment(const char *text, int64_t *ns, struct error *error)
@@ -43,8 +38,8 @@ bool filter_has_process(const struct filter *filter, const struct summary *summa
         return true;
     if (!is_number(filter->process, &number)) {
         AUTO_FREE char *program = summary_program(process->command);
-        return names_match(filter->process, program) ||
-               names_match(filter->process, process->command);
+        return pattern_match(filter->process, program) ||
+               pattern_match(filter->process, process->command);
     }
     if (process->id == number)
         FOR_EACH (other, summary->processes)
@@ -60,7 +55,7 @@ bool filter_has_thread(const struct filter *filter, const struct summary *summar
     if (!filter->thread)
         return true;
     if (!is_number(filter->thread, &number))
-        return names_match(filter->thread, thread->name);
+        return pattern_match(filter->thread, thread->name);
     if (thread->id == number)
         FOR_EACH (other, summary->threads)
             if (other->tid == number)
@@ -114,25 +109,4 @@ bool filter_needs_blocks(const struct filter *filter)
 {
     return filter->thread || filter->since_ns > 0 || filter->until_ns != FILTER_END ||
            filter->at_ns != FILTER_END;
-}
-
-static void append(char **text, const char *what, const char *value)
-{
-    if (value)
-        lines_extend(text, ", %s %s", what, value);
-}
-
-char *filter_describe(const struct filter *filter)
-{
-    char *text = xstrdup(schema_kind_name(filter->kind));
-    append(&text, "process", filter->process);
-    append(&text, "thread", filter->thread);
-    append(&text, "through", filter->function);
-    if (filter->since_ns > 0)
-        append(&text, "since", units_time(filter->since_ns).text);
-    if (filter->until_ns != FILTER_END)
-        append(&text, "until", units_time(filter->until_ns).text);
-    if (filter->at_ns != FILTER_END)
-        append(&text, "at", units_time(filter->at_ns).text);
-    return text;
 }

@@ -40,6 +40,3 @@ bool filter_has_thread(const struct filter *filter, const struct summary *summar
 
 /* Whether figures must be added up from block rows, which takes time in proportion to them. */
 bool filter_needs_blocks(const struct filter *filter);
-
-/* Such as "heap, thread 812, at 3.0 s", for a resolved filter. The caller frees it. */
-char *filter_describe(const struct filter *filter);

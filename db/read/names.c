@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "common/pattern.h"
 
 /* clang-format off */
 static const char *const wrappers[] = {
@@ -52,29 +53,10 @@ const char *names_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool names_match(const char *pattern, const char *text)
-{
-    const char *after_star = NULL, *retry = NULL;
-    while (*text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = text;
-        } else if (*pattern == *text || *pattern == '?') {
-            pattern++, text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return !pattern[strspn(pattern, "*")];
-}
-
 static bool match_any(const char *const *patterns, size_t count, const char *text)
 {
     for (size_t i = 0; i < count; i++)
-        if (names_match(patterns[i], text))
+        if (pattern_match(patterns[i], text))
             return true;
     return false;
 }
@@ -86,8 +68,8 @@ bool names_is_wrapper(const char *short_name)
 
 bool names_is_wrapper_module(const char *path)
 {
-    return names_match("libstdc++.so*", names_base(path)) ||
-           names_match("libc++.so*", names_base(path));
+    return pattern_match("libstdc++.so*", names_base(path)) ||
+           pattern_match("libc++.so*", names_base(path));
 }
 
 bool names_is_startup(const char *short_name)

@@ -1,13 +1,10 @@
-/* Function names: patterns, and the ones that say nothing about a program. */
+/* The functions and libraries whose names say nothing about a program. */
 #pragma once
 
 #include <stdbool.h>
 
 /* What follows the last slash. */
 const char *names_base(const char *path);
-
-/* Whether all of `text` fits the pattern, in which * is any text and ? any one byte. */
-bool names_match(const char *pattern, const char *text);
 
 /* Whether a function, by its short name, only passes on its caller's request for memory. */
 bool names_is_wrapper(const char *short_name);

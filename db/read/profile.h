@@ -53,18 +53,13 @@ struct profile {
     bool estimated;          /* by sampling; show the figures with a ~ */
     bool from_blocks;        /* added up from block rows, so `temporary` is unknown, and 0 */
     bool is_difference;
-    bool lacks_peak; /* `peak_bytes` means nothing here, and is 0 */
-    char **caveats;  /* sentences on what this filter makes inexact, beyond the summary's */
+    bool lacks_peak;        /* `peak_bytes` means nothing here, and is 0 */
+    struct caveat *caveats; /* what this filter makes inexact, beyond the summary's */
 
     struct id_entry *stack_links; /* private */
     struct interned *strings;     /* private */
 };
 
-/*
- * Under a filter by thread or time, `peak_bytes` counts those of the chosen blocks that were live
- * at their process's peak. Returns NULL if the trace is damaged, the filter wrong, or on a cancel.
- */
-struct profile *profile_load(struct trace *trace, const struct filter *filter, struct error *error);
 void profile_free(struct profile *profile);
 
 void profile_free_at(struct profile **profile);

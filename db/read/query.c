@@ -34,6 +34,24 @@ bool query_finish(struct query *query)
     return !query->failed;
 }
 
+struct query query_start_batches(struct batch *batch, struct trace *trace, const char *sql,
+                                 struct error *error)
+{
+    struct query query = query_start(trace, sql, error);
+    if (!query.failed)
+        batch_bind(batch, query.statement);
+    return query;
+}
+
+bool query_next_batch(struct batch *batch, struct query *query)
+{
+    if (query->failed || batch->is_last)
+        return false;
+    batch->count = 0;
+    batch->is_last = !query_next(query);
+    return batch->count > 0 && !query->failed;
+}
+
 static int compare_ids(const void *id, const void *entry)
 {
     int64_t wanted = *(const int64_t *)id, found = ((const struct id_entry *)entry)->id;

@@ -1,5 +1,5 @@
 /*
- * Reading rows, for the files of db/. A failure at any step is kept for query_finish:
+ * Reading rows, for the files of db/read. A failure at any step is kept for query_finish:
  *
  *     struct query query = query_start(trace, "SELECT ...", error);
  *     while (query_next(&query))
@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "db/read/batch.h"
 #include "db/read/trace_private.h"
 
 struct query {
@@ -30,6 +31,20 @@ bool query_next(struct query *query);
 
 /* Returns whether all went well. If not, the error is set. */
 bool query_finish(struct query *query);
+
+/*
+ * The same for a long table of integers, many rows at a time:
+ *
+ *     query = query_start_batches(&batch, trace, "SELECT 1 FROM t WHERE " BATCH("a, b"), error);
+ *     while (query_next_batch(&batch, &query))
+ *         for (size_t i = 0; i < batch.count && !query.failed; i++)
+ *             use(batch.rows[i][0], batch.rows[i][1]);
+ */
+struct query query_start_batches(struct batch *batch, struct trace *trace, const char *sql,
+                                 struct error *error);
+
+/* Fills the batch with at least one row, or returns false. */
+bool query_next_batch(struct batch *batch, struct query *query);
 
 static inline int64_t query_integer(const struct query *query, int column)
 {

@@ -151,3 +151,22 @@ bool sql_list_views(struct trace *trace, const struct sql_sink *sink, struct err
                    "WHERE place ORDER BY place",
                    sink, error);
 }
+
+char *sql_decode_utf16(const char *bytes, size_t size)
+{
+    sqlite3 *db = NULL;
+    sqlite3_stmt *statement = NULL;
+    char *copy = NULL;
+    if (sqlite3_open(":memory:", &db) == SQLITE_OK &&
+        sqlite3_prepare_v2(db, "SELECT ?", -1, &statement, NULL) == SQLITE_OK &&
+        sqlite3_bind_text16(statement, 1, bytes, (int)(size - size % 2), SQLITE_STATIC) ==
+            SQLITE_OK &&
+        sqlite3_step(statement) == SQLITE_ROW) {
+        const char *text = (const char *)sqlite3_column_text(statement, 0);
+        if (text && strlen(text) == (size_t)sqlite3_column_bytes(statement, 0))
+            copy = xstrdup(text);
+    }
+    sqlite3_finalize(statement);
+    sqlite3_close(db);
+    return copy;
+}

@@ -30,3 +30,9 @@ bool sql_run(struct trace *trace, const char *text, const struct sql_sink *sink,
 
 /* Gives the sink a row for each public table or view: its name and its columns. */
 bool sql_list_views(struct trace *trace, const struct sql_sink *sink, struct error *error);
+
+/*
+ * UTF-16 that begins with a byte order mark, as UTF-8 that the caller frees; NULL if it holds a
+ * NUL. SQLite converts it, since a static program cannot load iconv's modules.
+ */
+char *sql_decode_utf16(const char *bytes, size_t size);

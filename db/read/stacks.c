@@ -1,11 +1,10 @@
 #include "db/read/stacks.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "common/containers.h"
-#include "db/read/batch.h"
 #include "db/read/names.h"
+#include "db/read/query.h"
 #include "db/read/shorten.h"
 
 /* Every profile from a trace begins with these links, each with the frame of the same index. */
@@ -108,10 +107,10 @@ static void read_node(struct loader *loader, const int64_t *values, struct query
 static bool load_nodes(struct loader *loader, struct trace *trace, struct error *error)
 {
     struct batch batch;
-    struct query query = batch_start(
+    struct query query = query_start_batches(
         &batch, trace,
         "SELECT 1 FROM stack_nodes NOT INDEXED WHERE " BATCH("id, parent_id, location_id"), error);
-    while (batch_next(&batch, &query)) {
+    while (query_next_batch(&batch, &query)) {
         for (size_t i = 0; i < batch.count; i++)
             query_expect_id(loader->profile->stack_links, batch.rows[i][1]);
         for (size_t i = 0; i < batch.count && !query.failed; i++)
@@ -160,54 +159,4 @@ uint32_t stacks_find(const struct profile *profile, int64_t stack_id)
         return LINK_NO_STACK;
     const struct id_entry *entry = query_find_id(profile->stack_links, stack_id);
     return entry ? entry->value : 0;
-}
-
-static bool is_named(const struct frame *frame, const char *pattern)
-{
-    const char *colon = strrchr(frame->short_name, ':');
-    return names_match(pattern, frame->short_name) || strcmp(pattern, frame->name) == 0 ||
-           (colon && names_match(pattern, colon + 1)) ||
-           (frame->module && strstr(pattern, ".so") &&
-            names_match(pattern, names_base(frame->module)));
-}
-
-bool stacks_mark(const struct profile *profile, const char *pattern, bool *marks)
-{
-    AUTO_FREE char *part = xformat("*%s*", pattern);
-    bool any = false;
-    for (int loosely = 0; loosely < 2 && !any; loosely++)
-        FOR_EACH (frame, profile->frames)
-            if (loosely ? frame->function && names_match(part, frame->function)
-                        : is_named(frame, pattern))
-                any = marks[frame - profile->frames] = true;
-    return any;
-}
-
-bool *stacks_wrappers(const struct profile *profile)
-{
-    const struct filter *filter = &profile->filter;
-    bool *wrappers = xcalloc(arrlenu(profile->frames), sizeof *wrappers);
-    if (!filter->keep_wrappers)
-        FOR_EACH (frame, profile->frames)
-            wrappers[frame - profile->frames] =
-                (frame->function && names_is_wrapper(frame->short_name)) ||
-                (frame->module && names_is_wrapper_module(frame->module));
-    for (size_t i = 0; i < FILTER_MAX_SKIPS && filter->skips[i]; i++)
-        stacks_mark(profile, filter->skips[i], wrappers);
-    return wrappers;
-}
-
-uint32_t stacks_fold(const struct profile *profile, const bool *wrappers, uint32_t link)
-{
-    for (uint32_t at = link; at && !profile_frame(profile, at)->artificial;) {
-        const struct frame *frame = profile_frame(profile, at);
-        uint32_t caller = profile->links[at].caller;
-        /* In a stripped library, a wrapper's own static helper has no name to know it by. */
-        bool helper = !frame->function && wrappers[profile->links[caller].frame] &&
-                      frame->module == profile_frame(profile, caller)->module;
-        if (!helper && !wrappers[profile->links[at].frame])
-            return at;
-        at = caller;
-    }
-    return link;
 }

@@ -4,9 +4,6 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "common/lines.h"
-#include "common/units.h"
-#include "db/read/filter.h"
 #include "db/read/names.h"
 #include "db/read/query.h"
 
@@ -66,19 +63,32 @@ const struct summary_process *summary_find_process(const struct summary *summary
                    compare_process);
 }
 
+enum kind summary_kind_named(const char *name)
+{
+    enum kind kind = 0;
+    while (kind < KIND_COUNT && strcmp(name, schema_kind_name(kind)) != 0)
+        kind++;
+    return kind;
+}
+
 static void read_total(struct summary *summary, struct query *row)
 {
     struct summary_total total = {
         .id = query_integer(row, 0),
         .process = summary_find_process(summary, query_integer(row, 1)),
-        .figures = {query_integer(row, 3), query_integer(row, 4), query_integer(row, 5),
-                    query_integer(row, 6), query_integer(row, 7), query_integer(row, 8), 0},
+        .figures = {.peak_bytes = query_integer(row, 3),
+                    .live_bytes = query_integer(row, 4),
+                    .live_count = query_integer(row, 5),
+                    .bytes = query_integer(row, 6),
+                    .count = query_integer(row, 7),
+                    .temporary = query_integer(row, 8)},
         .peak_ns = query_integer(row, 9),
         .peak_epoch = query_integer(row, 10),
         .unmatched_frees = query_integer(row, 11),
     };
     AUTO_FREE char *kind = copy(row, 2);
-    if (total.process && filter_parse_kind(kind, &total.kind, row->error))
+    total.kind = summary_kind_named(kind);
+    if (total.process && total.kind != KIND_COUNT)
         arrput(summary->totals, total);
     else
         QUERY_DAMAGED(row, "total %" PRId64 " has no process or no kind", total.id);
@@ -100,7 +110,7 @@ static void read_stacks(struct summary *summary, struct query *row)
 
 static void read_note(struct summary *summary, struct query *row)
 {
-    arrput(summary->caveats, copy(row, 0));
+    CAVEAT_ADD(summary->caveats, CAVEAT_FROM_RECORDER, .text = copy(row, 0));
 }
 
 static const struct {
@@ -125,12 +135,10 @@ static const struct {
     {read_note, "SELECT DISTINCT text FROM notes"},
 };
 
-#define CAVEAT(...) arrput(summary->caveats, xformat(__VA_ARGS__))
-
 /* Puts what the figures imply ahead of the recorder's own notes. */
 static void add_caveats(struct summary *summary)
 {
-    char **notes = summary->caveats;
+    struct caveat *notes = summary->caveats;
     summary->caveats = NULL;
     uint64_t unmatched = 0;
     FOR_EACH (total, summary->totals)
@@ -138,31 +146,26 @@ static void add_caveats(struct summary *summary)
     summary->unmatched_frees = (int64_t)unmatched;
 
     if (summary->state == TRACE_CUT_OFF)
-        CAVEAT("The recording was cut off after %s: its last second or so is missing.",
-               units_time(summary->duration_ns).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_CUT_OFF, .amount = summary->duration_ns);
     if (summary->lost_events)
-        CAVEAT("Lost events: %s. Counts are too low, and freed blocks may show as live.",
-               units_count(summary->lost_events).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_LOST_EVENTS, .amount = summary->lost_events);
     if (summary->sample_bytes)
-        CAVEAT("Sampled, one block in %s: figures marked ~ are estimates.",
-               units_size(summary->sample_bytes).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_SAMPLED, .amount = summary->sample_bytes);
     FOR_EACH (note, notes)
         arrput(summary->caveats, *note);
     arrfree(notes);
     if (strcmp(summary->mode, "attach") == 0)
-        CAVEAT("Attached to a running process: blocks from before the attach are not seen.");
+        CAVEAT_ADD(summary->caveats, CAVEAT_ATTACHED);
     if (unmatched)
-        CAVEAT("Unmatched frees, of blocks whose allocation was not seen: %s.",
-               units_count(summary->unmatched_frees).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_UNMATCHED_FREES, .amount = summary->unmatched_frees);
     if (summary->cut_by_depth)
-        CAVEAT("Stacks cut at the depth limit: %s of %s; record with a larger --depth.",
-               units_count(summary->cut_by_depth).text, units_count(summary->stacks).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_CUT_BY_DEPTH, .amount = summary->cut_by_depth,
+                   .whole = summary->stacks);
     if (summary->cut_by_unwind)
-        CAVEAT("Stacks cut where they could not be unwound further: %s of %s.",
-               units_count(summary->cut_by_unwind).text, units_count(summary->stacks).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_CUT_BY_UNWIND, .amount = summary->cut_by_unwind,
+                   .whole = summary->stacks);
     if (summary->min_lifetime_ns)
-        CAVEAT("Blocks that lived under %s count in sites and totals, but have no rows.",
-               units_time(summary->min_lifetime_ns).text);
+        CAVEAT_ADD(summary->caveats, CAVEAT_MIN_LIFETIME, .amount = summary->min_lifetime_ns);
 }
 
 struct summary *summary_load(struct trace *trace, struct error *error)
@@ -181,6 +184,13 @@ struct summary *summary_load(struct trace *trace, struct error *error)
     return summary;
 }
 
+void summary_free_caveats(struct caveat *caveats)
+{
+    FOR_EACH (caveat, caveats)
+        free(caveat->text);
+    arrfree(caveats);
+}
+
 void summary_free(struct summary *summary)
 {
     if (!summary)
@@ -197,19 +207,13 @@ void summary_free(struct summary *summary)
     arrfree(summary->threads);
     arrfree(summary->totals);
     arrfree(summary->hooks);
-    lines_free(summary->caveats);
+    summary_free_caveats(summary->caveats);
     free(summary->command);
     free(summary->engine);
     free(summary->mode);
     free(summary->started);
     free(summary->ended);
     free(summary);
-}
-
-const char *summary_state_name(const struct summary *summary)
-{
-    static const char *const names[] = {"finished", "recording", "cut off"};
-    return names[summary->state];
 }
 
 bool summary_is_estimate(const struct summary *summary, enum kind kind)

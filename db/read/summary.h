@@ -1,6 +1,7 @@
 /* What was recorded, the totals, and how complete the trace is. Arrays are stb_ds arrays. */
 #pragma once
 
+#include "db/read/caveat.h"
 #include "db/read/figures.h"
 #include "db/read/trace.h"
 #include "db/schema.h"
@@ -42,18 +43,21 @@ struct summary {
     struct summary_thread *threads;
     struct summary_total *totals;
     struct summary_hook *hooks; /* the most called first */
-    char **caveats; /* a sentence for each thing that is missing or inexact, the gravest first */
+    struct caveat *caveats;     /* the gravest first */
 };
 
 /* Returns NULL on failure. */
 struct summary *summary_load(struct trace *trace, struct error *error);
 void summary_free(struct summary *summary);
 
+/* Frees an stb_ds array of caveats, with their texts. */
+void summary_free_caveats(struct caveat *caveats);
+
 /* NULL if there is none with this id. */
 const struct summary_process *summary_find_process(const struct summary *summary, int64_t id);
 
-/* "finished", "recording" or "cut off". */
-const char *summary_state_name(const struct summary *summary);
+/* The kind with this value in a `kind` column, or KIND_COUNT if there is none. */
+enum kind summary_kind_named(const char *name);
 
 /* Whether the figures of this kind come from sampling. */
 bool summary_is_estimate(const struct summary *summary, enum kind kind);

@@ -1,4 +1,4 @@
-#include "db/read/trace_private.h"
+#include "db/read/trace.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -11,6 +11,7 @@
 #include "common/memory.h"
 #include "db/read/batch.h"
 #include "db/read/trace_file.h"
+#include "db/read/trace_private.h"
 #include "db/schema.h"
 
 enum { BUSY_WAIT_MS = 5000, STEPS_BETWEEN_CHECKS = 10000 };

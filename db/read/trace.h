@@ -2,21 +2,9 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/progress.h"
 
 struct trace;
-
-/* Called every few milliseconds of a slow read. `done` runs from 0 to 1, or is negative if unknown.
- */
-struct progress {
-    bool (*keep_going)(void *context, double done);
-    void *context;
-};
-
-/* For work of unknown length: whether it has not been cancelled. */
-static inline bool progress_goes_on(struct progress progress)
-{
-    return !progress.keep_going || progress.keep_going(progress.context, -1);
-}
 
 /* Opens `path`, or the newest trace in this directory if it is NULL. Returns NULL on failure. */
 struct trace *trace_open(const char *path, struct error *error);

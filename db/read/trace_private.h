@@ -1,10 +1,11 @@
-/* The inside of a trace, for the files of db/ that run statements. */
+/* The inside of a trace, for the files of db/read that run statements. */
 #pragma once
 
 #include <sqlite3.h>
 #include <stdint.h>
 
-#include "db/read/trace.h"
+#include "common/error.h"
+#include "common/progress.h"
 
 struct trace {
     char *path;

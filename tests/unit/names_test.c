@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "common/pattern.h"
 #include "db/read/names.h"
 #include "db/read/shorten.h"
 #include "tests/unit/seeded.h"
@@ -63,7 +64,7 @@ static void patterns_match_as_globs_do(void **state)
             pattern[i] = "ab*?"[seeded_below(&seed, 4)];
         for (uint64_t i = seeded_below(&seed, sizeof text); i-- > 0;)
             text[i] = "ab*"[seeded_below(&seed, 3)];
-        assert_int_equal(names_match(pattern, text), fnmatch(pattern, text, 0) == 0);
+        assert_int_equal(pattern_match(pattern, text), fnmatch(pattern, text, 0) == 0);
     }
 }
 

@@ -11,6 +11,7 @@
 #include "cli/commands/suppressions.h"
 #include "common/containers.h"
 #include "common/lines.h"
+#include "common/pattern.h"
 #include "tests/unit/seeded.h"
 
 /* Expects the patterns joined by '|', or the start of the message. */
@@ -72,7 +73,7 @@ static void matches_as_the_equivalent_glob_does(void **state)
         bool at_start = seeded_below(&seed, 2), at_end = seeded_below(&seed, 2);
         AUTO_FREE char *pattern = xformat("%s%s%s", at_start ? "^" : "", body, at_end ? "$" : "");
         AUTO_FREE char *glob = xformat("%s%s%s", at_start ? "" : "*", body, at_end ? "" : "*");
-        assert_int_equal(suppressions_match(pattern, text), fnmatch(glob, text, 0) == 0);
+        assert_int_equal(pattern_find(pattern, text), fnmatch(glob, text, 0) == 0);
     }
 }
 

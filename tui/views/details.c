@@ -170,7 +170,7 @@ static void draw_header(struct browser *browser, const struct details *details)
     draw_text(&pen, STYLE_PLACE, describe_place(node, selection->grouping).text);
     pen = draw_row(browser->area, 2, STYLE_PLAIN);
     for (enum metric metric = 0; metric < METRICS; metric++) {
-        AUTO_FREE char *figure = xformat("%s %s  ", metric_name(metric),
+        AUTO_FREE char *figure = xformat("%s %s  ", metric_table[metric].name,
                                          describe_figure(profile, &node->figures, metric).text);
         if (pen.x + draw_width(figure) - 2 <= pen.end)
             draw_piece(&pen, STYLE_PLAIN, figure, 0);

@@ -109,12 +109,12 @@ static void draw_heading(struct browser *browser, const struct flame *flame)
     enum metric metric = model->metric == METRIC_FIRST ? METRIC_BYTES : model->metric;
     struct pen pen = draw_row(browser->area, 0, STYLE_HEADING);
     draw_format(
-        &pen, STYLE_SORTED, " %s %s, %s ", describe_heading(metric),
+        &pen, STYLE_SORTED, " %s %s, %s ", metric_table[metric].heading,
         describe_figure(model->profile, &selection->node->figures, metric).text,
         describe_share(profile_share(model->profile, &selection->node->figures, metric)).text);
     draw_format(&pen, STYLE_HEADING, "  %s by %s",
                 selection->direction == TOP_DOWN ? "top-down" : "bottom-up",
-                grouping_name(selection->grouping));
+                describe_grouping(selection->grouping));
     if (flame->zoom)
         draw_format(&pen, STYLE_HEADING, ", zoomed to %s", flame->cells[0].node->frame->short_name);
 }

@@ -4,6 +4,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/units.h"
+#include "db/describe/notes.h"
 #include "db/describe/overview.h"
 #include "tui/views/view.h"
 
@@ -38,6 +39,7 @@ static void add_notes(struct pager *pager, char **notes, int width)
         AUTO_FREE char *line = xformat("Note      %s", *note);
         pager_add_wrapped(pager, STYLE_STRONG, line, width, LABEL_WIDTH);
     }
+    lines_free(notes);
 }
 
 static void list_summary(const struct model *model, struct pager *pager, int width)
@@ -62,8 +64,7 @@ static void list_summary(const struct model *model, struct pager *pager, int wid
 
     pager_clear(pager);
     add_wrapped_lines(pager, recording, width, LABEL_WIDTH);
-    add_notes(pager, profile->summary->caveats, width);
-    add_notes(pager, profile->caveats, width);
+    add_notes(pager, notes_of(profile), width);
     pager_add(pager, STYLE_PLAIN, xstrdup(""));
     pager_add_table(pager, totals);
     pager_add(pager, STYLE_PLAIN, xstrdup(""));
@@ -82,11 +83,7 @@ static void prepare_summary(struct browser *browser, void *state)
 static void prepare_help(struct browser *browser, void *state)
 {
     struct pager *pager = pager_of(state);
-    static const char *const columns[] = {
-        "PEAK   bytes that were live when the process's total was highest",
-        "LIVE   bytes not freed by the end, or by the moment picked",
-        "BYTES  all bytes ever allocated; COUNT is how many blocks",
-        "TEMP   blocks freed by their thread before it allocated again",
+    static const char *const marks[] = {
         "~ marks an estimate, and + after a line number means more lines than that one",
         "A row whose mark points up is further out than its indent can show",
     };
@@ -102,8 +99,11 @@ static void prepare_help(struct browser *browser, void *state)
         pager_add_wrapped(pager, STYLE_PLAIN, line, browser->area.width, KEYS_WIDTH);
     }
     pager_add(pager, STYLE_STRONG, xstrdup("Columns"));
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        pager_add(pager, STYLE_PLAIN, xformat("  %s", columns[i]));
+    for (enum metric metric = 0; metric < METRICS; metric++)
+        pager_add(pager, STYLE_PLAIN,
+                  xformat("  %-7s%s", metric_table[metric].heading, metric_table[metric].help));
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        pager_add(pager, STYLE_PLAIN, xformat("  %s", marks[i]));
 }
 
 #define TEXT_OPERATIONS                                                                            \

@@ -52,12 +52,12 @@ static void draw_headings(struct browser *browser, const struct columns *columns
     for (int i = 0; i < columns->count; i++)
         draw_format(&pen,
                     columns->metrics[i] == browser->model.metric ? STYLE_SORTED : STYLE_HEADING,
-                    "%*s", columns->figure, describe_heading(columns->metrics[i]));
+                    "%*s", columns->figure, metric_table[columns->metrics[i]].heading);
     draw_format(&pen, STYLE_HEADING, "   %s by %s",
                 selection->is_flat                 ? "sites"
                 : selection->direction == TOP_DOWN ? "top-down"
                                                    : "bottom-up",
-                grouping_name(selection->grouping));
+                describe_grouping(selection->grouping));
 }
 
 static void draw_figures(const struct model *model, struct pen *pen, const struct columns *columns,

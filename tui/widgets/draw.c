@@ -92,41 +92,26 @@ struct pen draw_row(struct area area, int row, enum style style)
     return pen;
 }
 
-/* Takes the next character of escaped text, and returns its width. */
-static int take_character(const char **text, wchar_t *character)
-{
-    uint32_t code;
-    *text += text_decode(*text, &code);
-    int width = code < 0x80 ? 1 : unicode ? wcwidth((wchar_t)code) : 0;
-    *character = width > 0 ? (wchar_t)code : L'?';
-    return width > 0 ? width : 1;
-}
-
-static int width_of_escaped(const char *text)
-{
-    int width = 0;
-    for (wchar_t character; *text;)
-        width += take_character(&text, &character);
-    return width;
-}
-
 int draw_width(const char *text)
 {
     AUTO_FREE char *escaped = text_printable(text);
-    return width_of_escaped(escaped);
+    return text_width(escaped);
 }
 
 /* Draws as much as fits before the column `end`. */
 static void put(struct pen *pen, const char *text, int end)
 {
-    for (wchar_t character; *text;) {
-        int width = take_character(&text, &character);
+    for (uint32_t code; *text;) {
+        int width = text_step(&text, &code);
+        wchar_t character = (wchar_t)code;
         if (pen->x + width > end)
             return;
-        if (character < 0x80)
-            mvaddch(pen->y, pen->x, (chtype)character);
-        else
+        if (code < 0x80)
+            mvaddch(pen->y, pen->x, code);
+        else if (unicode && wcwidth(character) > 0)
             mvaddnwstr(pen->y, pen->x, &character, 1);
+        else
+            mvaddnstr(pen->y, pen->x, "??", width);
         pen->x += width;
     }
 }
@@ -138,9 +123,9 @@ static void put_from(struct pen *pen, enum style style, const char *text, int sk
         return;
     AUTO_FREE char *escaped = text_printable(text);
     const char *rest = escaped;
-    for (wchar_t character; skipped > 0 && *rest;)
-        skipped -= take_character(&rest, &character);
-    bool fits = !marks_cut || pen->x + width_of_escaped(rest) <= pen->end;
+    for (uint32_t code; skipped > 0 && *rest;)
+        skipped -= text_step(&rest, &code);
+    bool fits = !marks_cut || pen->x + text_width(rest) <= pen->end;
     use_style(style);
     put(pen, rest, fits ? pen->end : pen->end - 1);
     if (!fits) {

@@ -26,9 +26,9 @@ void pager_add_wrapped(struct pager *pager, enum style style, const char *text, 
     const char *rest = escaped;
     for (int indent = 0; *rest; indent = hanging) {
         const char *end = rest, *space = NULL;
-        for (int room = width - indent > 20 ? width - indent : 20; *end && room > 0; room--) {
+        for (int room = width - indent > 20 ? width - indent : 20; *end && room > 0;) {
             uint32_t code;
-            end += text_decode(end, &code);
+            room -= text_step(&end, &code);
             space = *end == ' ' ? end : space;
         }
         if (*end && space && space - rest > (end - rest) / 2)

@@ -1,8 +1,7 @@
-#include "cli/commands/listing.h"
+#include "cli/formats/listing.h"
 
 #include <stdlib.h>
 
-#include "cli/formats/json.h"
 #include "cli/formats/print.h"
 #include "common/lines.h"
 #include "common/memory.h"
@@ -51,14 +50,13 @@ void listing_print_site(const struct listing *listing, const struct profile *pro
         print_line("%7s%s", "", line);
 }
 
-void listing_begin_json(const struct profile *profile, uint32_t link, bool first)
+void listing_begin_json(struct json *json, const struct profile *profile, uint32_t link)
 {
     const struct frame *frame = profile_frame(profile, link);
-    json_begin_item(first);
-    printf("\"name\": ");
-    json_string(stdout, frame->name);
-    json_put_text("function", frame->function);
-    json_put_text("file", frame->file);
-    json_put_number_if(frame->line, "line", frame->line);
-    json_put_text("module", frame->module);
+    json_begin_object(json, NULL);
+    json_string(json, "name", frame->name);
+    json_text(json, "function", frame->function);
+    json_text(json, "file", frame->file);
+    json_number_if(json, frame->line, "line", frame->line);
+    json_text(json, "module", frame->module);
 }

@@ -3,7 +3,8 @@
 
 #include <stddef.h>
 
-#include "cli/command.h"
+#include "cli/option.h"
+#include "common/json.h"
 #include "db/analysis/tails.h"
 #include "db/read/profile.h"
 
@@ -26,4 +27,4 @@ void listing_print_site(const struct listing *listing, const struct profile *pro
                         uint32_t link);
 
 /* Begins a site's JSON object with the members that name it. */
-void listing_begin_json(const struct profile *profile, uint32_t link, bool first);
+void listing_begin_json(struct json *json, const struct profile *profile, uint32_t link);

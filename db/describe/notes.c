@@ -1,0 +1,108 @@
+#include "db/describe/notes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/containers.h"
+#include "common/units.h"
+
+char *notes_sentence(const struct caveat *caveat)
+{
+    struct units_text time = units_time(caveat->amount), size = units_size(caveat->amount);
+    struct units_text count = units_count(caveat->amount), all = units_count(caveat->whole);
+    switch (caveat->kind) {
+    case CAVEAT_CUT_OFF:
+        return xformat("The recording was cut off after %s: its last second or so is missing.",
+                       time.text);
+    case CAVEAT_LOST_EVENTS:
+        return xformat("Lost events: %s. Counts are too low, and freed blocks may show as live.",
+                       count.text);
+    case CAVEAT_SAMPLED:
+        return xformat("Sampled, one block in %s: figures marked ~ are estimates.", size.text);
+    case CAVEAT_FROM_RECORDER:
+        break;
+    case CAVEAT_ATTACHED:
+        return xstrdup(
+            "Attached to a running process: blocks from before the attach are not seen.");
+    case CAVEAT_UNMATCHED_FREES:
+        return xformat("Unmatched frees, of blocks whose allocation was not seen: %s.", count.text);
+    case CAVEAT_CUT_BY_DEPTH:
+        return xformat("Stacks cut at the depth limit: %s of %s; record with a larger --depth.",
+                       count.text, all.text);
+    case CAVEAT_CUT_BY_UNWIND:
+        return xformat("Stacks cut where they could not be unwound further: %s of %s.", count.text,
+                       all.text);
+    case CAVEAT_MIN_LIFETIME:
+        return xformat("Blocks that lived under %s count in sites and totals, but have no rows.",
+                       time.text);
+    case CAVEAT_NO_SUCH_FUNCTION:
+        return xformat("No function in the trace matches '%s'.", caveat->text);
+    case CAVEAT_ROWS_LEAVE_OUT_SHORT:
+        return xformat("These figures come from block rows, so they leave out every block that "
+                       "lived under %s (--min-lifetime).",
+                       time.text);
+    case CAVEAT_ENDS_BEFORE_MOMENT:
+        return xformat("The trace ends at %s, before the moment asked for.", time.text);
+    case CAVEAT_SEVERAL_PEAKS:
+        return xformat("Peak adds up the peaks of %s processes, each at its own moment.",
+                       count.text);
+    case CAVEAT_MATCHED_BY_MODULE:
+        return xstrdup("Frames with no name, in code that differs between the traces, are matched "
+                       "by their module alone.");
+    case CAVEAT_GROWTH_INEXACT:
+        return xstrdup("Growth in bytes and count is inexact, since short-lived blocks have no "
+                       "rows (--min-lifetime).");
+    case CAVEAT_LIVE_WITHOUT_ROWS:
+        return xformat("Left out, for lack of block rows: %s of live memory%s.", size.text,
+                       caveat->whole ? ", younger than --min-lifetime" : "");
+    case CAVEAT_ROWS_LAG:
+        return xformat("Listed though freed, since their rows lag behind: %s.", size.text);
+    case CAVEAT_FEW_SAMPLES:
+        return xformat("A site under %s has too few samples for its verdict to mean much.",
+                       size.text);
+    case CAVEAT_NONE_THAT_OLD:
+        return xformat("No block can be that old: the trace lasts %s.", time.text);
+    case CAVEAT_ENDS_BEFORE_SINCE:
+        return xformat("The trace ends at %s, before --since.", time.text);
+    case CAVEAT_TOO_SHORT_TO_JUDGE:
+        return xstrdup("In a trace of under a second, verdicts mean little.");
+    case CAVEAT_ONE_PROCESS:
+        return xformat("This format holds one process: %" PRId64
+                       " (%.60s), which has the highest peak. --process picks another.",
+                       caveat->amount, caveat->text);
+    case CAVEAT_NO_ALLOCATIONS:
+        return xformat("No allocations (%s).", caveat->text);
+    }
+    return xstrdup(caveat->text);
+}
+
+static bool is_said(char **notes, const char *sentence)
+{
+    FOR_EACH (note, notes)
+        if (strcmp(*note, sentence) == 0)
+            return true;
+    return false;
+}
+
+/* What holds for both sides of a difference is said once. */
+static void add_sentences(char ***notes, const struct caveat *caveats)
+{
+    FOR_EACH (caveat, caveats) {
+        AUTO_FREE char *sentence = notes_sentence(caveat);
+        if (!caveat->of_old || !is_said(*notes, sentence))
+            arrput(*notes, xformat("%s%s", caveat->of_old ? "In OLD: " : "", sentence));
+    }
+}
+
+void notes_add(const struct profile *profile, char ***notes)
+{
+    add_sentences(notes, profile->summary->caveats);
+    add_sentences(notes, profile->caveats);
+}
+
+char **notes_of(const struct profile *profile)
+{
+    char **notes = NULL;
+    notes_add(profile, &notes);
+    return notes;
+}

@@ -1,0 +1,47 @@
+/* Something that a trace or an answer lacks. db/describe/notes.c has the sentence for each kind. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A comment says what `amount`, `whole` and `text` hold, where they are used. */
+enum caveat_kind {
+    /* Of a recording. */
+    CAVEAT_CUT_OFF,       /* its duration */
+    CAVEAT_LOST_EVENTS,   /* how many */
+    CAVEAT_SAMPLED,       /* bytes for each sample */
+    CAVEAT_FROM_RECORDER, /* the recorder's own sentence */
+    CAVEAT_ATTACHED,
+    CAVEAT_UNMATCHED_FREES, /* how many */
+    CAVEAT_CUT_BY_DEPTH,    /* how many stacks, of how many */
+    CAVEAT_CUT_BY_UNWIND,   /* the same */
+    CAVEAT_MIN_LIFETIME,    /* that lifetime */
+    /* Of a filter. */
+    CAVEAT_NO_SUCH_FUNCTION,     /* the pattern */
+    CAVEAT_ROWS_LEAVE_OUT_SHORT, /* the least lifetime */
+    CAVEAT_ENDS_BEFORE_MOMENT,   /* the trace's duration */
+    CAVEAT_SEVERAL_PEAKS,        /* how many processes */
+    /* Of a difference. */
+    CAVEAT_MATCHED_BY_MODULE,
+    CAVEAT_GROWTH_INEXACT,
+    /* Of a search for leaks. */
+    CAVEAT_LIVE_WITHOUT_ROWS, /* bytes, and the least lifetime */
+    CAVEAT_ROWS_LAG,          /* bytes */
+    CAVEAT_FEW_SAMPLES,       /* the bytes that are enough */
+    CAVEAT_NONE_THAT_OLD,     /* the trace's duration */
+    CAVEAT_ENDS_BEFORE_SINCE, /* the same */
+    CAVEAT_TOO_SHORT_TO_JUDGE,
+    /* Of an export. */
+    CAVEAT_ONE_PROCESS,    /* its PID and its command */
+    CAVEAT_NO_ALLOCATIONS, /* the filter, in words */
+};
+
+struct caveat {
+    enum caveat_kind kind;
+    int64_t amount, whole;
+    char *text;  /* owned; may be NULL */
+    bool of_old; /* in a difference: it is about OLD */
+};
+
+/* Adds one to an stb_ds array, as in CAVEAT_ADD(list, CAVEAT_LOST_EVENTS, .amount = 3). */
+#define CAVEAT_ADD(caveats, ...) arrput(caveats, ((struct caveat){.kind = __VA_ARGS__}))
