@@ -2,6 +2,7 @@
 
 #include "common/containers.h"
 #include "db/read/query.h"
+#include "db/read/trace.h"
 #include "db/schema.h"
 
 struct location {
