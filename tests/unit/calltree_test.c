@@ -28,12 +28,10 @@ static struct profile *random_profile(uint64_t *seed)
         arrput(profile->links, link);
     }
     for (uint64_t left = seeded_below(seed, 80); left > 0; left--) {
-        int64_t values[7];
-        for (size_t i = 0; i < COUNT_OF(values); i++)
-            values[i] = (int64_t)seeded_below(seed, 20) - 4;
-        struct site site = {.link = 1 + (uint32_t)seeded_below(seed, links),
-                            .figures = {values[0], values[1], values[2], values[3], values[4],
-                                        values[5], values[6]}};
+        struct site site = {.link = 1 + (uint32_t)seeded_below(seed, links)};
+        for (enum metric metric = 0; metric < METRICS; metric++)
+            site.figures.by_metric[metric] = (int64_t)seeded_below(seed, 20) - 4;
+        site.figures.live_count = (int64_t)seeded_below(seed, 20) - 4;
         arrput(profile->sites, site);
     }
     profile_add_up(profile);
