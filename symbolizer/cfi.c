@@ -84,7 +84,6 @@ static enum place place_of(Dwarf_Frame *frame, int number, int64_t *offset)
 
 static enum cfi_form read_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
 {
-    enum { FP = 6 };
     bool signal;
     int64_t offset = 0;
     enum place return_address =
@@ -93,13 +92,13 @@ static enum cfi_form read_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
         return CFI_OUTERMOST;
     Dwarf_Op *ops;
     size_t count;
-    if (signal || return_address != PLACE_IN_FRAME || offset != -8 ||
+    if (signal || return_address != PLACE_IN_FRAME || offset != CPU_RETURN_SLOT ||
         dwarf_frame_cfa(frame, &ops, &count) != 0)
         return CFI_COMPLEX;
-    enum place fp = place_of(frame, FP, &offset);
-    if (count == 2 && ops[0].atom == DW_OP_breg0 + FP && ops[1].atom == DW_OP_deref &&
+    enum place fp = place_of(frame, CPU_FP, &offset);
+    if (count == 2 && ops[0].atom == DW_OP_breg0 + CPU_FP && ops[1].atom == DW_OP_deref &&
         fp == PLACE_AT_ITSELF) {
-        rule->base = FP;
+        rule->base = CPU_FP;
         rule->offset = (int64_t)ops[0].number;
         return CFI_REALIGNED;
     }

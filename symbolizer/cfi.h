@@ -2,8 +2,9 @@
 #pragma once
 
 #include "symbolizer/elf_file.h"
+#include "tracer/arch/arch.h"
 
-enum { CFI_REGISTERS = 16 };
+enum { CFI_REGISTERS = CPU_PC }; /* all but the pc */
 
 enum cfi_form {
     CFI_ABSENT,

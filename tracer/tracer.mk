@@ -3,12 +3,33 @@ PROBE_FLAGS := -O2 -fPIE -fvisibility=hidden -ffreestanding -fno-stack-protector
 	-fcf-protection=none -fno-asynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
 OBJCOPY ?= objcopy
 
-$(BUILD)/probe.bin: tracer/arch/x86_64/probe.S tracer/probe/probe.c tracer/probe/probe.ld \
-		$(wildcard $(addprefix tracer/,arch/*.h protocol/*.h capture/*.h probe/*.h))
-	@mkdir -p $(@D)
-	$(call brief,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(PROBE_FLAGS) -nostdlib -static -Wl,--build-id=none,-e,0 \
-		-T $(filter %.ld,$^) -o $(BUILD)/probe.elf $(filter %.S %.c,$^)
+PROBE_SOURCES := tracer/arch/x86_64/probe.S $(wildcard tracer/probe/*.c)
+PROBE_OBJECTS := $(patsubst %,$(BUILD)/probe/%.o,$(basename $(PROBE_SOURCES)))
+
+define compile_for_probe
+@mkdir -p $(@D)
+$(call brief,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(PROBE_FLAGS) -MMD -MP -MT '$$(BUILD)/probe/$*.o' -c -o $@ $<
+endef
+
+$(BUILD)/probe/%.o: %.c
+	$(compile_for_probe)
+
+$(BUILD)/probe/%.o: %.S
+	$(compile_for_probe)
+
+$(BUILD)/probe.bin: $(PROBE_OBJECTS) tracer/probe/probe.ld
+	$(call brief,LINK) $(CC) -nostdlib -static -Wl,--build-id=none,-e,0 -T $(filter %.ld,$^) \
+		-o $(BUILD)/probe.elf $(PROBE_OBJECTS)
 	$(quiet)$(OBJCOPY) -O binary -j .text $(BUILD)/probe.elf $@
+
+-include $(PROBE_OBJECTS:.o=.d)
+
+# The other assembly files are data of the holder's, which it copies into targets.
+OBJECTS += $(patsubst %.S,$(BUILD)/%.o,$(filter-out $(PROBE_SOURCES),$(wildcard tracer/arch/x86_64/*.S)))
+
+$(BUILD)/%.o: %.S
+	@mkdir -p $(@D)
+	$(call brief,AS) $(CC) $(LANGUAGE) -MMD -MP -MT '$$(BUILD)/$*.o' -c -o $@ $<
 
 $(BUILD)/tracer/holder/fast/core.o: $(BUILD)/probe.bin
 $(BUILD)/tracer/holder/fast/core.o: FILE_FLAGS := -Wa,-I$(BUILD)

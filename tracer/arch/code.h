@@ -5,10 +5,9 @@
 #include <stdint.h>
 
 #include "common/error.h"
-#include "tracer/arch/cpu.h"
+#include "tracer/arch/arch.h"
 
 enum {
-    CODE_TRAP = 0xcc,
     CODE_JUMP_SIZE = 5,
     CODE_WINDOW = 32,  /* enough bytes to move whatever a jump covers */
     CODE_RUN_UP = 256, /* enough for decoding that starts anywhere to fall into step */

@@ -6,7 +6,12 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "tracer/arch/cpu.h"
+#include "tracer/arch/arch.h"
+
+/* REGISTERS_PC, _SP, _RESULT, _THREAD_POINTER and _SYSCALL, each of a struct registers. */
+#ifdef __x86_64__
+#include "tracer/arch/x86_64/register_names.h"
+#endif
 
 struct registers {
     struct user_regs_struct raw;
@@ -17,18 +22,6 @@ bool registers_set(pid_t tid, const struct registers *registers);
 
 /* Writes what differs from `before`, which is how the thread has them. */
 bool registers_update(pid_t tid, const struct registers *before, const struct registers *after);
-
-#define REGISTERS_PC(registers) ((registers)->raw.rip)
-#define REGISTERS_SP(registers) ((registers)->raw.rsp)
-#define REGISTERS_RESULT(registers) ((registers)->raw.rax)
-#define REGISTERS_THREAD_POINTER(registers) ((registers)->raw.fs_base)
-/* The system call that the thread is in or is leaving, or a negative number. */
-#define REGISTERS_SYSCALL(registers) ((long)(registers)->raw.orig_rax)
-
-/* After a trap, the pc is this far past it. */
-enum { REGISTERS_TRAP_ADVANCE = 1 };
-/* And after a system call, this far. */
-enum { REGISTERS_SYSCALL_SIZE = 2 };
 
 bool registers_are_64_bit(const struct registers *registers);
 struct cpu_state registers_state(const struct registers *registers);

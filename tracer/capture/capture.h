@@ -20,22 +20,10 @@ struct capture {
     uint64_t size; /* from capture_measure, for a call that allocates */
 };
 
-/* A call that a later one may turn out to be part of. */
-struct outer_call {
-    uint64_t sp, return_address;
-};
-
-/* A thread's last free. No engine sees it return. */
-struct last_free {
-    struct outer_call call;
-    uint64_t address; /* 0 once the thread has allocated, and may have been given it again */
-    uint16_t hook;
-};
-
 /* Has the recorder unwind this thread, which also publishes a rule for each frame. */
 SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
 {
-    struct send_list list = {.name = walk_mix(cpu_ticks(), capture->cpu->reg[CPU_SP])};
+    struct send_list list = {.name = channel_mix(cpu_ticks(), capture->cpu->reg[CPU_SP])};
     for (int i = 0; i < CPU_REGISTERS; i++)
         send_list_add(capture->view, &list, capture->cpu->reg[i]);
     send_list_flush(capture->view, &list);
@@ -121,7 +109,7 @@ static inline bool capture_is_inside(const struct capture *capture, struct outer
         if (walk_step(rule, capture->window, &frame) != WALK_GOES_ON)
             return true;
     }
-    return frame.sp == outer.sp + 8;
+    return frame.sp == outer.sp + CPU_CALL_PUSH;
 }
 
 HOT void capture_send(const struct capture *capture, enum event_op op, unsigned flags,

@@ -16,17 +16,9 @@ struct stack_window {
     bool (*move)(struct stack_window *window, uint64_t address);
 };
 
-enum walk_end {
-    WALK_GOES_ON,
-    WALK_WHOLE,
-    WALK_TOO_DEEP,
-    WALK_BROKEN,
-    WALK_NEEDS_RECORDER,
-};
-
 struct frame {
-    uint64_t pc, sp,
-        fp; /* pc is a return address, or one past an interrupted instruction's start */
+    uint64_t pc; /* a return address, or one past an interrupted instruction's start */
+    uint64_t sp, fp;
 };
 
 HOT bool stack_read(struct stack_window *window, uint64_t address, uint64_t *word)
@@ -56,7 +48,7 @@ HOT union rule walk_rule(const struct channel *shared, uint32_t mask, uint64_t p
 /* The caller's frame, for a thread at the first instruction of a function. */
 HOT bool walk_begin(const struct cpu_state *cpu, struct stack_window *window, struct frame *frame)
 {
-    frame->sp = cpu->reg[CPU_SP] + 8;
+    frame->sp = cpu->reg[CPU_SP] + CPU_CALL_PUSH;
     frame->fp = cpu->reg[CPU_FP];
     return stack_read(window, cpu->reg[CPU_SP], &frame->pc);
 }
@@ -88,9 +80,9 @@ HOT enum walk_end walk_step(union rule rule, struct stack_window *window, struct
     }
     /* Many frames save fp and many do not, so a branch here would often be mispredicted. */
     uint64_t saved_fp;
-    int64_t from_end = rule.saved_fp ? rule.saved_fp : -8;
+    int64_t from_end = rule.saved_fp ? rule.saved_fp : CPU_RETURN_SLOT;
     if (!stack_read(window, end + (uint64_t)from_end, &saved_fp) ||
-        !stack_read(window, end - 8, &frame->pc))
+        !stack_read(window, end + (uint64_t)CPU_RETURN_SLOT, &frame->pc))
         return WALK_BROKEN;
     frame->fp = rule.saved_fp ? saved_fp : frame->fp;
     frame->sp = end;
@@ -108,13 +100,7 @@ static inline uint64_t walk_shown_pc(union rule rule, uint64_t pc)
     return pc + (rule.type == RULE_SIGNAL);
 }
 
-HOT uint64_t walk_mix(uint64_t hash, uint64_t word)
-{
-    __uint128_t product = (__uint128_t)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-/* Quicker, for each frame of a stack. The result needs a walk_mix. */
+/* Quicker, for each frame of a stack. The result needs a channel_mix. */
 HOT uint64_t walk_add_frame(uint64_t hash, uint64_t pc)
 {
     hash = (hash ^ pc) * UINT64_C(0x9e3779b97f4a7c15);
@@ -146,7 +132,8 @@ HOT bool walk_quickly(const struct channel *shared, uint32_t mask, struct stack_
         *hash = walk_add_frame(*hash, pc);
         fp_at = saved_at != end ? saved_at : fp_at;
         HIDE(sp);
-        pc = *(const uint64_t __attribute__((may_alias)) *)(sp + (uint32_t)rule.offset - 8);
+        pc = *(const uint64_t __attribute__((may_alias)) *)(sp + (uint32_t)rule.offset +
+                                                            (uint64_t)CPU_RETURN_SLOT);
         sp = end;
     }
     frame->pc = pc;
@@ -181,7 +168,7 @@ HOT enum walk_end walk_stack(const struct channel_view *view, const struct cpu_s
         }
         end = walk_step(rule, window, &frame);
     }
-    hash = walk_mix(hash, end);
+    hash = channel_mix(hash, end);
     *result = hash < STACK_LEAST_HASH ? hash + STACK_LEAST_HASH : hash;
     return end;
 }

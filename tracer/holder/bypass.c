@@ -3,8 +3,10 @@
 #include "common/containers.h"
 #include "tracer/arch/registers.h"
 #include "tracer/arch/stub.h"
+#include "tracer/holder/core_header.h"
 #include "tracer/holder/regions.h"
 #include "tracer/linux/proc.h"
+#include "tracer/protocol/probe.h"
 
 enum { LANDING_AT = offsetof(struct probe_site, landing.address) }; /* in a stub */
 
@@ -33,20 +35,19 @@ static bool bypass_return(const struct space *space, uint64_t frame)
     return landing
                ? proc_poke(space->memory, frame - CPU_CALL_PUSH, &landing->way_out, sizeof address)
                : !journal_owns(&space->journal, address) ||
-                     stub_passes(space, address - PROBE_SITE_DISTANCE);
+                     stub_passes(space, address - STUB_RETURN);
 }
 
 bool bypass_returns(const struct space *space)
 {
-    enum { COUNT = sizeof(struct probe_frames) / sizeof(uint64_t) };
     bool all = true;
     FOR_EACH (core, space->journal.changes) {
-        if (core->type != CHANGE_CORE || !regions_is_there(space, core))
+        struct probe_header header;
+        if (core->type != CHANGE_CORE || !core_header_read(space->memory, core->address, &header))
             continue;
-        AUTO_FREE uint64_t *frames = xcalloc(COUNT, sizeof *frames);
-        all &= proc_peek(space->memory, core->address + offsetof(struct probe_state, frames),
-                         frames, COUNT * sizeof *frames);
-        for (size_t i = 0; i < COUNT; i++)
+        AUTO_FREE uint64_t *frames = xcalloc(header.frame_count, sizeof *frames);
+        all &= proc_peek(space->memory, header.frames, frames, header.frame_count * sizeof *frames);
+        for (size_t i = 0; i < header.frame_count; i++)
             if (frames[i])
                 all &= bypass_return(space, frames[i]);
     }

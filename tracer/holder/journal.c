@@ -57,7 +57,7 @@ static bool is_in_place(const struct change *change, int memory)
     if (pread(memory, now, sizeof now, (off_t)change->address) < (ssize_t)change->size)
         return false;
     for (size_t i = change->size; change->type == CHANGE_STALE_PATCH && i < PATCH_MOST; i++)
-        if (now[i] != change->old[i] && now[i] != CODE_TRAP)
+        if (now[i] != change->old[i] && now[i] != CPU_TRAP)
             return false;
     return memcmp(now, change->new, change->size) == 0;
 }

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "common/containers.h"
-#include "tracer/linux/proc.h"
-#include "tracer/protocol/probe.h"
+#include "tracer/arch/code.h"
+#include "tracer/holder/core_header.h"
 
 enum { REGION_SIZE = 256 << 10, LOWEST_ADDRESS = 1 << 20, MAP_TRIES = 5 };
 #define STACK_ROOM (UINT64_C(64) << 20)
@@ -55,7 +55,7 @@ static bool add_region(struct space *space, struct remote *remote, uint64_t near
     uint64_t start = (uint64_t)result;
     journal_add(&space->journal, space->memory,
                 (struct change){.type = CHANGE_REGION, .address = start, .size = REGION_SIZE});
-    proc_poke(space->memory, start, &(uint64_t){PROBE_MAGIC_NEAR}, sizeof(uint64_t));
+    proc_poke(space->memory, start, &(uint64_t){PROBE_MAGIC_CODE}, sizeof(uint64_t));
     arrput(space->regions, ((struct near_region){start, REGION_ALIGNMENT}));
     return true;
 }
@@ -77,9 +77,11 @@ uint64_t regions_take(struct space *space, struct remote *remote, uint64_t addre
 
 bool regions_is_there(const struct space *space, const struct change *change)
 {
-    bool core = change->type == CHANGE_CORE;
-    uint64_t word, at = change->address + (core ? sizeof(struct probe_state) : 0);
-    return (core || change->type == CHANGE_REGION) &&
-           proc_peek(space->memory, at, &word, sizeof word) &&
-           word == (core ? PROBE_MAGIC_CORE : PROBE_MAGIC_NEAR);
+    struct probe_header header;
+    if (change->type == CHANGE_CORE)
+        return core_header_read(space->memory, change->address, &header);
+    uint64_t word;
+    return change->type == CHANGE_REGION &&
+           proc_peek(space->memory, change->address, &word, sizeof word) &&
+           word == PROBE_MAGIC_CODE;
 }

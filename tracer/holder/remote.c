@@ -88,7 +88,7 @@ static bool begin(struct remote *remote)
         !get_past_seccomp(remote))
         return false;
     if (remote->bare) {
-        remote->code = REGISTERS_PC(&remote->saved) - REGISTERS_SYSCALL_SIZE;
+        remote->code = REGISTERS_PC(&remote->saved) - CPU_SYSCALL_SIZE;
         remote->frame = REGISTERS_SP(&remote->saved);
         remote->broken = false;
         return remote->begun = true;

@@ -4,22 +4,21 @@
 
 #include "common/containers.h"
 #include "tracer/holder/bypass.h"
+#include "tracer/holder/core_header.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/regions.h"
 #include "tracer/holder/signal_frames.h"
 #include "tracer/holder/space.h"
 #include "tracer/linux/proc.h"
-#include "tracer/protocol/probe.h"
+#include "tracer/protocol/send.h"
 
 void removal_find_orphans(struct space *space)
 {
     struct mapping *maps = proc_maps(space_held_task(space)->tid);
     FOR_EACH (mapping, maps) {
-        struct change core = {.type = CHANGE_CORE,
-                              .address = mapping->start - sizeof(struct probe_state)};
-        if (mapping->executable && !mapping->inode && regions_is_there(space, &core))
-            journal_adopt(&space->journal, space->memory,
-                          core.address + offsetof(struct probe_state, log), PROBE_LOG_SIZE);
+        struct probe_header header;
+        if (core_header_find(space->memory, mapping, &header))
+            journal_adopt(&space->journal, space->memory, header.log, header.log_size);
     }
     proc_maps_free(maps);
     /* Nobody has watched their signals. */
@@ -103,10 +102,11 @@ bool removal_run(struct space *space, bool last_try)
     struct journal *journal = &space->journal;
     journal_restore(journal, space->memory, CHANGE_PATCH);
     journal_restore(journal, space->memory, CHANGE_STALE_PATCH);
+    struct probe_header header;
     FOR_EACH (change, journal->changes)
-        if (change->type == CHANGE_CORE && regions_is_there(space, change))
-            proc_poke(space->memory, change->address + offsetof(struct probe_state, enabled), "",
-                      1);
+        if (change->type == CHANGE_CORE &&
+            core_header_read(space->memory, change->address, &header))
+            proc_poke(space->memory, header.enabled, "", 1);
     if (space->view.shared)
         channel_end_installing(space->view.shared);
 

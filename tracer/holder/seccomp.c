@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 
 #include "common/memory.h"
-#include "tracer/arch/cpu.h"
+#include "tracer/arch/arch.h"
 
 static bool is_true(const struct sock_filter *jump, uint32_t value, uint32_t operand)
 {

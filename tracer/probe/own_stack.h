@@ -1,6 +1,7 @@
 /* A window on the probe's own stack, which never lets it read what would fault. */
 #pragma once
 
+#include "tracer/capture/walk.h"
 #include "tracer/protocol/probe.h"
 
 #define OWN_STACK_REACH (UINT64_C(256) << 20)

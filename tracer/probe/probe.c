@@ -72,7 +72,7 @@ HOT unsigned free_flags(const struct probe_thread *thread, struct hook hook, boo
 
 SELDOM uint64_t *claim_shared_place(struct probe_state *state, uint64_t frame)
 {
-    uint64_t *claim = &state->frames.shared[walk_mix(0, frame) % PROBE_FRAMES];
+    uint64_t *claim = &state->frames.shared[channel_mix(0, frame) % PROBE_FRAMES];
     for (int i = 0; i < PROBE_FRAME_TRIES; i++, claim++) {
         uint64_t found = 0;
         if (__atomic_compare_exchange_n(claim, &found, frame, false, __ATOMIC_RELAXED,
@@ -150,7 +150,7 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
                struct hook hook, bool sampled)
 {
     struct probe_state *state = site->state;
-    frame->size = site->landing.frame_size - 8;
+    frame->size = site->landing.frame_size - CPU_CALL_PUSH;
     uint64_t sp = frame->cpu.reg[CPU_SP] = (uintptr_t)frame + frame->size;
     if (__builtin_expect(!state->enabled || channel_is_closed(state->settings.view.shared), 0)) {
         go_idle(site, sp);

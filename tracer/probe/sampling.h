@@ -1,6 +1,7 @@
 /* Poisson sampling by bytes. The stubs take the same steps as sample_step when they pass a call. */
 #pragma once
 
+#include "tracer/capture/capture.h"
 #include "tracer/protocol/probe.h"
 
 HOT struct probe_lane *sample_lane(const struct probe_site *site, uint64_t sp)
@@ -13,7 +14,7 @@ HOT struct probe_lane *sample_lane(const struct probe_site *site, uint64_t sp)
 SELDOM uint64_t sample_draw(struct probe_lane *lane, uint64_t mean)
 {
     enum { FRACTION_BITS = 24, LN_2 = 11629080 /* in such fractions */ };
-    lane->random = walk_mix(walk_mix(lane->random, cpu_ticks()), (uintptr_t)lane);
+    lane->random = channel_mix(channel_mix(lane->random, cpu_ticks()), (uintptr_t)lane);
     int zeros = __builtin_clzll(lane->random | 1);
     uint64_t mantissa = (lane->random | 1) << zeros >> 32, log = 0;
     for (int bit = 0; bit < FRACTION_BITS; bit++) {

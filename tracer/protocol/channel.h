@@ -2,6 +2,23 @@
  * The memory that one traced process shares with the recorder. Its writers are the probes, or the
  * holder on a trapped thread's behalf. A probed target can scribble on all of it, so whoever takes
  * an index from here masks it. Freestanding.
+ *
+ * Events go through a ring of slots. Positions count up for ever: position P is in slot P % slots,
+ * in lap P / slots + 1. A writer takes the position `head` with one atomic add, fills the slot, and
+ * stores the lap in it last. So a slot that shows the right lap is whole, and none is ever cleared.
+ *
+ *                     tail                         head
+ *                      v                            v
+ *   position    ... 7  8     9     10    11    12   13    14    15       with 8 slots: lap 2
+ *   lap in slot      | 2   | 2   | 1   | 2   | 2   | 1   | 1   | 1   |
+ *                      whole whole HOLE  whole whole  free
+ *
+ * A hole is a position whose writer has been descheduled, interrupted or killed before it stored
+ * the lap. That writer's call has not returned, so no later event can depend on its event, and the
+ * reader may pass the hole. But the writer can wake at any time and fill the slot, so the reader
+ * retires the slot: in later laps a writer that is handed it takes another position, and the reader
+ * skips it. Before each later event the reader looks at the holes again, so that whatever follows a
+ * filled one stays behind it. Once the hole is read, the retirement ends after the next lap.
  */
 #pragma once
 
@@ -9,7 +26,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tracer/arch/arch.h"
 #include "tracer/protocol/event.h"
+#include "tracer/protocol/header.h"
+#include "tracer/protocol/rule.h"
 
 enum {
     CHANNEL_MOST_SLOTS = 1 << 18,
@@ -17,41 +37,12 @@ enum {
     CHANNEL_RULE_PROBES = 8,
     CHANNEL_KNOWN_STACKS = 1 << 22,
     CHANNEL_FIRST_MASK = 4095, /* both tables start small, since a target's RSS includes them */
-    CHANNEL_FILTER_SIZE = 1 << 16,
-    CHANNEL_FILTER_SHIFT = 8, /* neighbours share a counter, so the filter takes little cache */
     CHANNEL_MOST_DEPTH = 10000,
     CHANNEL_PATIENCE_MS = 3000, /* how long a target waits for a recorder that makes no progress */
     CHANNEL_LONG_PATIENCE_MS = 30000, /* while the recorder has whole programs to read */
 };
 
 #define CHANNEL_CLOSED 0x40000000u /* FUTEX_OWNER_DIED */
-
-/* How to get from a return address to the caller's frame. */
-enum rule_type {
-    RULE_UNKNOWN,
-    RULE_SP,       /* the frame ends at sp + offset */
-    RULE_FP,       /* at fp + offset */
-    RULE_FP_DEREF, /* at the address stored at fp + offset: a realigned stack */
-    RULE_PROBE,    /* as RULE_SP, but the frame is ours and is not shown */
-    RULE_SIGNAL,
-    RULE_OUTERMOST,
-    RULE_NOT_CODE,
-    RULE_COMPLEX, /* only the recorder can tell */
-};
-
-union rule {
-    struct {
-        int32_t offset;
-        int16_t saved_fp; /* from the frame's end, or 0 if fp is unchanged */
-        uint16_t type;
-    };
-    uint64_t word;
-};
-
-struct rule_entry {
-    uint64_t pc;
-    union rule rule;
-};
 
 /* The recorder gave up waiting for a slot's writer in lap `after`, so later laps skip that slot. */
 union retirement {
@@ -65,6 +56,8 @@ union retirement {
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side writes its own lines */
 struct channel {
+    struct probe_header header; /* zero under the breakpoint engine */
+
     /* Seldom written. */
     uint32_t owner;   /* a robust futex: the kernel sets CHANNEL_CLOSED when the recorder dies */
     uint32_t stalled; /* the recorder was too slow, and events are now only counted as lost */
@@ -83,7 +76,7 @@ struct channel {
     uint64_t lost;
 
     /* Counts the sampled live blocks by their address, so most frees need no event. */
-    OWN_LINE uint8_t filter[CHANNEL_FILTER_SIZE];
+    OWN_LINE uint8_t filter[PROBE_FILTER_SIZE];
     union retirement retired[CHANNEL_MOST_SLOTS];
     struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
     uint64_t known_stacks[CHANNEL_KNOWN_STACKS]; /* hashes whose frames have been sent */
@@ -100,6 +93,13 @@ struct channel_view {
 #define SHARED_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define SHARED_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define SHARED_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+
+/* The hash function of the tables that both sides look into. */
+static inline uint64_t channel_mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
 
 static inline uint64_t channel_slot_count(const struct channel_view *view)
 {
@@ -146,7 +146,7 @@ static inline int channel_patience_ms(const struct channel *shared)
 
 static inline uint8_t *channel_filter(struct channel *shared, uint64_t address)
 {
-    return &shared->filter[address >> CHANNEL_FILTER_SHIFT & (CHANNEL_FILTER_SIZE - 1)];
+    return &shared->filter[address >> PROBE_FILTER_SHIFT & (PROBE_FILTER_SIZE - 1)];
 }
 
 /* A counter that has reached its top stays there. */

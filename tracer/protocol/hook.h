@@ -41,6 +41,18 @@ struct hook {
     uint8_t free_arg;            /* for kind mmap, a range whose length is the next argument */
 };
 
+/* A call that a later one may turn out to be part of. */
+struct outer_call {
+    uint64_t sp, return_address;
+};
+
+/* A thread's last free. No engine sees it return. */
+struct last_free {
+    struct outer_call call;
+    uint64_t address; /* 0 once the thread has allocated, and may have been given it again */
+    uint16_t hook;
+};
+
 static inline bool hook_allocates(struct hook hook)
 {
     return hook.result != RESULT_NONE;

@@ -1,23 +1,16 @@
 /*
  * What the fast engine puts into a target, as both the probe and the holder see it. Freestanding.
  *
- * One region holds a probe_state, the probe's code and the channel. Each hook has a stub, in a
- * region near its function, that begins with a probe_site.
+ * One region, the core, holds the channel, which begins with a probe_header, then the probe's code,
+ * and then a probe_state. Each hook has a stub, in a region near its function, that begins with a
+ * probe_site. arch/stub.h draws a stub and its frame.
  */
 #pragma once
 
+#include "common/kind.h"
 #include "tracer/arch/code.h"
-#include "tracer/capture/capture.h"
-#include "tracer/protocol/layout.h"
-
-/* Every region of ours has one of these in the first word of its code. */
-#define PROBE_MAGIC_CORE UINT64_C(0x316372746c61cccc)
-#define PROBE_MAGIC_NEAR UINT64_C(0x316e72746c61cccc)
-
-static inline bool probe_is_magic(uint64_t word)
-{
-    return word == PROBE_MAGIC_CORE || word == PROBE_MAGIC_NEAR;
-}
+#include "tracer/protocol/channel.h"
+#include "tracer/protocol/hook.h"
 
 enum {
     PROBE_THREADS = 1 << 14,
@@ -28,10 +21,6 @@ enum {
     PROBE_FRAME_TRIES = 16,
     PROBE_LOG_SIZE = 1 << 18,
     PROBE_STACK_ARGUMENTS = 14,
-    /* A stub finds its lane from the stack pointer, which is quicker than finding its thread. */
-    PROBE_LANES = 1 << 12,
-    PROBE_LANE_SHIFT = 17,
-    PROBE_LANE_FACTOR = 0x61c88647,
 };
 
 /* The sampling state of one stack. */
@@ -79,7 +68,7 @@ struct probe_state {
 
 static inline size_t probe_thread_home(uint64_t key)
 {
-    return walk_mix(0, key) % PROBE_THREADS;
+    return channel_mix(0, key) % PROBE_THREADS;
 }
 
 /* Put together in a register: from fields, gcc would store parts and stall on loading the whole. */
@@ -129,7 +118,25 @@ struct probe_frame {
     bool resizes, wanted;
 };
 
-_Static_assert(offsetof(struct probe_frame, original) == PROBE_FRAME_ORIGINAL, "see layout.h");
-_Static_assert(offsetof(struct probe_frame, cpu) == PROBE_FRAME_CPU, "see layout.h");
-_Static_assert(offsetof(struct probe_frame, size) == PROBE_FRAME_SIZE, "see layout.h");
-_Static_assert(sizeof(struct probe_site) == PROBE_SITE_SIZE, "see layout.h");
+#define ASSERT_OFFSET(type, field, offset)                                                         \
+    _Static_assert(offsetof(struct type, field) == (offset), "see the CPU's layout.h")
+
+ASSERT_OFFSET(probe_frame, original, PROBE_FRAME_ORIGINAL);
+ASSERT_OFFSET(probe_frame, cpu, PROBE_FRAME_CPU);
+ASSERT_OFFSET(probe_frame, size, PROBE_FRAME_SIZE);
+ASSERT_OFFSET(probe_site, state, PROBE_SITE_STATE);
+ASSERT_OFFSET(probe_site, enter, PROBE_SITE_ENTER);
+ASSERT_OFFSET(probe_site, original, PROBE_SITE_ORIGINAL);
+ASSERT_OFFSET(probe_site, lanes, PROBE_SITE_LANES);
+ASSERT_OFFSET(probe_site, filter, PROBE_SITE_FILTER);
+ASSERT_OFFSET(probe_site, hook, PROBE_SITE_HOOK);
+ASSERT_OFFSET(probe_site, landing.address, PROBE_SITE_LANDING);
+ASSERT_OFFSET(probe_lane, gap, PROBE_LANE_GAP);
+ASSERT_OFFSET(probe_lane, last_call.sp, PROBE_LANE_SP);
+ASSERT_OFFSET(probe_lane, last_call.return_address, PROBE_LANE_RETURN_ADDRESS);
+ASSERT_OFFSET(probe_lane, last_hook, PROBE_LANE_HOOK);
+ASSERT_OFFSET(probe_lane, last_size, PROBE_LANE_ASKED_SIZE);
+ASSERT_OFFSET(probe_lane, last_old_block, PROBE_LANE_OLD_BLOCK);
+_Static_assert(sizeof(struct probe_site) == PROBE_SITE_SIZE, "see the CPU's layout.h");
+_Static_assert(sizeof(struct probe_lane) == PROBE_LANE_SIZE, "see the CPU's layout.h");
+_Static_assert(offsetof(struct probe_frame, site) == PROBE_FRAME_SIZE + 8, "see PROBE_VERSION");

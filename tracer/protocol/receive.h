@@ -1,10 +1,4 @@
-/*
- * The reading end of a channel.
- *
- * A writer may stall between taking a slot and filling it. Its call has then not returned, so no
- * later event depends on that one, and the reader can pass the hole. It looks at the holes again
- * before each later event, so that whatever follows a filled one stays behind it.
- */
+/* The reading end of a channel. channel.h explains laps and holes. */
 #pragma once
 
 #include "tracer/protocol/channel.h"

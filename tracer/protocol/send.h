@@ -8,7 +8,7 @@
 #include <linux/errno.h>
 #include <linux/futex.h>
 
-#include "tracer/arch/cpu.h"
+#include "tracer/arch/arch.h"
 #include "tracer/protocol/channel.h"
 
 #define SELDOM static __attribute__((noinline, cold, unused))

@@ -100,7 +100,7 @@ static bool is_padding(struct code_span code, uint64_t until)
 {
     struct instruction instruction;
     while (code.address < until) {
-        bool trap = code.size && code.bytes[0] == CODE_TRAP;
+        bool trap = code.size && code.bytes[0] == CPU_TRAP;
         if (!x86_decode(&code, &instruction) || !(trap || instruction.flow == FLOW_PADDING))
             return false;
     }

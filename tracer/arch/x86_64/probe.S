@@ -1,5 +1,5 @@
 /* The ways into the probe. Each keeps every register, since a hooked function may be any. */
-#include "tracer/protocol/layout.h"
+#include "tracer/arch/x86_64/layout.h"
 
 #define SAVED(number) (8 + PROBE_FRAME_CPU + 8 * (number))(%rsp)
 
@@ -30,7 +30,7 @@
 	mov %r15, SAVED(15)
 	lea 8(%rsp), %rdi
 	mov (%rsp), %rsi
-	sub $PROBE_SITE_DISTANCE, %rsi
+	sub $STUB_RETURN, %rsi
 	lea leave(%rip), %rdx
 	sub $8, %rsp
 	call probe_enter

@@ -83,7 +83,7 @@ uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_
     if (REGISTERS_SYSCALL(saved) >= 0 &&
         ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK)) {
         r.rax = error == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : r.orig_rax;
-        r.rip -= REGISTERS_SYSCALL_SIZE;
+        r.rip -= CPU_SYSCALL_SIZE;
     }
     uint64_t address = r.rsp - RED_ZONE - SYSCALL_FRAME_WORDS * sizeof *frame;
     const uint64_t restore_mask[] = {SYS_rt_sigprocmask,          SIG_SETMASK,

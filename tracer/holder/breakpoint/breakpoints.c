@@ -69,7 +69,7 @@ struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote,
         return breakpoint;
     if (!move_instruction(space, breakpoint, error))
         return NULL;
-    struct change trap = {.type = CHANGE_PATCH, .address = address, .size = 1, .new = {CODE_TRAP}};
+    struct change trap = {.type = CHANGE_PATCH, .address = address, .size = 1, .new = {CPU_TRAP}};
     breakpoint->planted = proc_poke(space->memory, breakpoint->copy, breakpoint->moved.bytes,
                                     breakpoint->moved.size) &&
                           journal_patch(&space->journal, space->memory, trap);

@@ -97,7 +97,7 @@ static bool take_trap(struct task *task, struct registers *registers)
     uint64_t pc = REGISTERS_PC(registers), mask = 0;
     bool watched = pc == thread->calls.watched && signal_code(task) == TRAP_HWBKPT;
     const struct breakpoint *breakpoint =
-        watched ? NULL : breakpoints_find(task->space, pc - REGISTERS_TRAP_ADVANCE);
+        watched ? NULL : breakpoints_find(task->space, pc - CPU_TRAP_ADVANCE);
     if ((!breakpoint && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
         return false;
     /* Each system call here adds a tenth to a stop, so none is made that cannot matter. */
@@ -108,7 +108,7 @@ static bool take_trap(struct task *task, struct registers *registers)
      */
     bool merged = breakpoint && (in_use || blocked) && signal_code(task) != SI_KERNEL;
     if (merged && !blocked) {
-        if (breakpoint->moved.original_size > REGISTERS_TRAP_ADVANCE)
+        if (breakpoint->moved.original_size > CPU_TRAP_ADVANCE)
             REGISTERS_PC(registers) = breakpoint->address;
         return false;
     }

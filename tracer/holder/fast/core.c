@@ -43,38 +43,6 @@ bool core_may_run(const struct task *task, struct error *error)
                        "record without --fast and --sample");
 }
 
-static bool map_code(struct space *space, struct remote *remote, struct core *core,
-                     struct error *error)
-{
-    enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
-    uint64_t code_room = cpu_page_up(code_size());
-    uint64_t size = sizeof(struct probe_state) + code_room + cpu_page_up(sizeof(struct channel));
-    long result = REMOTE_CALL(remote, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                              ANONYMOUS | MAP_NORESERVE, UINT64_MAX, 0);
-    if (remote_failed(result))
-        return remote_explain(remote, "map memory", result, error);
-    core->state = (uint64_t)result;
-    core->code = core->state + sizeof(struct probe_state);
-    core->channel = core->code + code_room;
-    /* Not by mprotect, which MemoryDenyWriteExecute forbids. */
-    result = REMOTE_CALL(remote, SYS_mmap, core->code, code_room, PROT_READ | PROT_EXEC,
-                         ANONYMOUS | MAP_FIXED, UINT64_MAX, 0);
-    if (remote_failed(result) || !proc_poke(space->memory, core->code, probe_code, code_size())) {
-        REMOTE_CALL(remote, SYS_munmap, core->state, size);
-        return remote_explain(remote, "map memory for code", remote_failed(result) ? result : -EIO,
-                              error);
-    }
-    space->journal.log = core->state + offsetof(struct probe_state, log);
-    space->journal.log_room = PROBE_LOG_SIZE / sizeof(struct change);
-    journal_add(&space->journal, space->memory,
-                (struct change){.type = CHANGE_CORE, .address = core->state, .size = size});
-    proc_poke(space->memory, core->code, &(uint64_t){PROBE_MAGIC_CORE}, sizeof(uint64_t));
-    /* The tables are sparse, and huge pages would make megabytes of them resident. */
-    REMOTE_CALL(remote, SYS_madvise, core->state, sizeof(struct probe_state), MADV_NOHUGEPAGE);
-    result = REMOTE_CALL(remote, SYS_madvise, core->state, CPU_PAGE, MADV_WIPEONFORK);
-    return result == 0 || remote_explain(remote, "mark a page as wiped on fork", result, error);
-}
-
 static long attach_segment(struct remote *remote, int segment, uint64_t address)
 {
     AUTO_CLOSE int namespace = proc_open(remote->task->tid, "ns/ipc", O_RDONLY);
@@ -90,36 +58,108 @@ static long attach_segment(struct remote *remote, int segment, uint64_t address)
     return REMOTE_CALL(remote, SYS_shmat, (uint64_t)segment, address, SHM_REMAP);
 }
 
-/* The target makes the file, so that nothing has to be visible in its file system. */
-static bool map_channel(struct space *space, struct remote *remote, const struct core *core,
-                        struct channel_memory *memory, struct error *error)
+static uint64_t core_size(void)
 {
-    static const char name[] = "alloctrace";
-    long theirs = REMOTE_CALL(remote, SYS_memfd_create, remote_put(remote, name, sizeof name),
-                              MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (remote_failed(theirs))
-        return remote_explain(remote, "open a descriptor", theirs, error);
-    AUTO_FREE char *path = xformat("fd/%ld", theirs);
-    memory->fd = proc_open(remote->task->tid, path, O_RDWR);
-    bool ok = channel_create(&space->view, memory, space->holder->options, error);
-    long result = 0;
-    if (ok && memory->segment >= 0)
-        result = attach_segment(remote, memory->segment, core->channel);
-    else if (ok)
-        result = REMOTE_CALL(remote, SYS_mmap, core->channel, sizeof(struct channel),
-                             PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, (uint64_t)theirs, 0);
-    REMOTE_CALL(remote, SYS_close, (uint64_t)theirs);
+    return cpu_page_up(sizeof(struct channel)) + cpu_page_up(code_size()) +
+           sizeof(struct probe_state);
+}
+
+/* Takes the addresses of the whole core, and writes its header before the target can see that. */
+static bool reserve(struct space *space, struct remote *remote, long file, struct core *core,
+                    struct error *error)
+{
+    long result =
+        REMOTE_CALL(remote, SYS_mmap, 0, core_size(), PROT_NONE, MAP_SHARED, (uint64_t)file, 0);
+    if (remote_failed(result))
+        return remote_explain(remote, "map memory", result, error);
+    core->channel = (uint64_t)result;
+    core->code = core->channel + cpu_page_up(sizeof(struct channel));
+    core->state = core->code + cpu_page_up(code_size());
+    space->view.shared->header =
+        (struct probe_header){.magic = PROBE_MAGIC_HEADER,
+                              .version = PROBE_VERSION,
+                              .start = core->channel,
+                              .size = core_size(),
+                              .enabled = core->state + offsetof(struct probe_state, enabled),
+                              .log = core->state + offsetof(struct probe_state, log),
+                              .log_size = PROBE_LOG_SIZE,
+                              .frames = core->state + offsetof(struct probe_state, frames),
+                              .frame_count = sizeof(struct probe_frames) / sizeof(uint64_t)};
+    return true;
+}
+
+static bool map_channel(struct remote *remote, long file, int segment, const struct core *core,
+                        struct error *error)
+{
+    long result = segment >= 0 ? attach_segment(remote, segment, core->channel)
+                               : REMOTE_CALL(remote, SYS_mmap, core->channel,
+                                             sizeof(struct channel), PROT_READ | PROT_WRITE,
+                                             MAP_SHARED | MAP_FIXED, (uint64_t)file, 0);
+    if (remote_failed(result))
+        return remote_explain(remote, "map shared memory", result, error);
     /* Or a core dump would allocate and write all of it. */
     REMOTE_CALL(remote, SYS_madvise, core->channel, sizeof(struct channel), MADV_DONTDUMP);
-    return ok &&
-           (!remote_failed(result) || remote_explain(remote, "map shared memory", result, error));
+    return true;
+}
+
+enum { OVER_RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED };
+
+static bool map_code(struct space *space, struct remote *remote, const struct core *core,
+                     struct error *error)
+{
+    /* Not by mprotect, which MemoryDenyWriteExecute forbids. */
+    long result = REMOTE_CALL(remote, SYS_mmap, core->code, code_size(), PROT_READ | PROT_EXEC,
+                              OVER_RESERVED, UINT64_MAX, 0);
+    if (remote_failed(result) || !proc_poke(space->memory, core->code, probe_code, code_size()))
+        return remote_explain(remote, "map memory for code", remote_failed(result) ? result : -EIO,
+                              error);
+    proc_poke(space->memory, core->code, &(uint64_t){PROBE_MAGIC_CODE}, sizeof(uint64_t));
+    return true;
+}
+
+static bool map_state(struct remote *remote, const struct core *core, struct error *error)
+{
+    long result = REMOTE_CALL(remote, SYS_mmap, core->state, sizeof(struct probe_state),
+                              PROT_READ | PROT_WRITE, OVER_RESERVED | MAP_NORESERVE, UINT64_MAX, 0);
+    if (remote_failed(result))
+        return remote_explain(remote, "map memory", result, error);
+    /* The tables are sparse, and huge pages would make megabytes of them resident. */
+    REMOTE_CALL(remote, SYS_madvise, core->state, sizeof(struct probe_state), MADV_NOHUGEPAGE);
+    result = REMOTE_CALL(remote, SYS_madvise, core->state, CPU_PAGE, MADV_WIPEONFORK);
+    return result == 0 || remote_explain(remote, "mark a page as wiped on fork", result, error);
+}
+
+/* The target makes the file, so that nothing has to be visible in its file system. */
+static bool map_core(struct space *space, struct remote *remote, struct core *core,
+                     struct channel_memory *memory, struct error *error)
+{
+    static const char name[] = PROBE_FILE_NAME;
+    long file = REMOTE_CALL(remote, SYS_memfd_create, remote_put(remote, name, sizeof name),
+                            MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (remote_failed(file))
+        return remote_explain(remote, "open a descriptor", file, error);
+    AUTO_FREE char *path = xformat("fd/%ld", file);
+    memory->fd = proc_open(remote->task->tid, path, O_RDWR);
+    bool reserved = channel_create(&space->view, memory, space->holder->options, error) &&
+                    reserve(space, remote, file, core, error);
+    bool mapped = reserved && map_channel(remote, file, memory->segment, core, error) &&
+                  map_state(remote, core, error) && map_code(space, remote, core, error);
+    REMOTE_CALL(remote, SYS_close, (uint64_t)file);
+    if (reserved && !mapped)
+        REMOTE_CALL(remote, SYS_munmap, core->channel, core_size());
+    return mapped;
 }
 
 bool core_create(struct space *space, struct remote *remote, struct core *core,
                  struct channel_memory *memory, struct error *error)
 {
-    if (!map_code(space, remote, core, error) || !map_channel(space, remote, core, memory, error))
+    if (!map_core(space, remote, core, memory, error))
         return false;
+    space->journal.log = core->state + offsetof(struct probe_state, log);
+    space->journal.log_room = PROBE_LOG_SIZE / sizeof(struct change);
+    journal_add(
+        &space->journal, space->memory,
+        (struct change){.type = CHANGE_CORE, .address = core->channel, .size = core_size()});
     struct probe_settings settings = {
         .view = space->view,
         .sample_bytes = (uint64_t)space->holder->options->sample_bytes,

@@ -1,4 +1,4 @@
-/* The one region of a target that holds the probe's state, its code and the channel. */
+/* The one region of a target that holds the channel, the probe's code and its state. */
 #pragma once
 
 #include "tracer/holder/remote.h"
@@ -6,7 +6,7 @@
 
 /* Addresses in the target. */
 struct core {
-    uint64_t state, code, channel;
+    uint64_t channel, code, state;
 };
 
 /* Maps it, and the space's view of the channel. */

@@ -8,6 +8,8 @@
 #include "tracer/holder/regions.h"
 #include "tracer/holder/signal_frames.h"
 #include "tracer/linux/proc.h"
+#include "tracer/protocol/probe.h"
+#include "tracer/protocol/send.h"
 
 struct detour {
     uint64_t address, entry, copy;
@@ -38,7 +40,7 @@ static bool open_space(struct space *space, struct remote *remote, struct channe
     /* The probe's own landing has no unwind data, which only exceptions would need. */
     probes->landing =
         (struct landing){.address = core.code + PROBE_CODE_LANDING,
-                         .frame_size = (sizeof(struct probe_frame) + 8 + 15) / 16 * 16};
+                         .frame_size = (sizeof(struct probe_frame) + CPU_CALL_PUSH + 15) / 16 * 16};
     threads_init(&probes->threads, core.state, remote->task);
     return true;
 }
@@ -98,6 +100,24 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
                                .sampled = sampled};
 }
 
+static struct stub stub_for(struct probe_site site, uint64_t address)
+{
+    struct hook hook = site.hook;
+    /* Only the probe can measure a string. */
+    struct stub stub =
+        stub_make(&(struct stub_plan){.frame_size = site.landing.frame_size,
+                                      .keeps_scratch = hook.kind == KIND_CUSTOM,
+                                      .samples = site.sampled && !(hook.flags & HOOK_COPIES_STRING),
+                                      .free_arg = hook.free_arg,
+                                      .size_arg = hook_allocates(hook) ? hook.size_arg : 0,
+                                      .count_arg = hook.count_arg,
+                                      .narrow = hook.flags & HOOK_NARROW,
+                                      .leaf = hook.flags & HOOK_LEAF});
+    site.original = address + stub.size;
+    memcpy(stub.bytes, &site, sizeof site);
+    return stub;
+}
+
 static bool hook(struct space *space, struct remote *remote, const struct hooked_function *function,
                  struct error *error)
 {
@@ -108,7 +128,7 @@ static bool hook(struct space *space, struct remote *remote, const struct hooked
     if (detour->address != function->address &&
         !(detour->stub = regions_take(space, remote, function->address, STUB_SIZE, error)))
         return false;
-    struct stub stub = stub_make(site_for(space, function->hook), detour->stub);
+    struct stub stub = stub_for(site_for(space, function->hook), detour->stub);
     detour->address = function->address;
     detour->entry = detour->stub + stub.entry;
     detour->copy = detour->stub + stub.size;

@@ -5,7 +5,7 @@
 
 #include "common/containers.h"
 #include "db/schema.h"
-#include "tracer/arch/cpu.h"
+#include "tracer/arch/arch.h"
 
 static bool parse_argument(const char **text, const char *word, uint8_t *number)
 {

@@ -11,7 +11,7 @@ enum { GOOD_FRAME = 1024, MOST_FRAME = 4400 };
 /* Whether the rule is for a frame that a probe's data fits in, below the saved registers. */
 static bool has_room(const struct cfi_rule *rule)
 {
-    int64_t lowest = -8;
+    int64_t lowest = CPU_RETURN_SLOT;
     for (int i = 0; i < CFI_REGISTERS; i++)
         lowest = rule->saved[i] < lowest ? rule->saved[i] : lowest;
     return rule->form == CFI_PLAIN && rule->base == CPU_SP && rule->offset % 16 == 0 &&

@@ -1,7 +1,7 @@
 #include "tracer/recorder/ledger/ledger.h"
 
 #include "common/containers.h"
-#include "tracer/arch/cpu.h"
+#include "tracer/arch/arch.h"
 
 /*
  * A reallocation is two events, since it frees at its entry and allocates at its return:

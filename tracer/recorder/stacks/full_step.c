@@ -122,7 +122,7 @@ static bool step_by_cfi(const struct modules *modules, struct stack_window *wind
         if (rule.saved[number])
             stack_read(window, end + (uint64_t)rule.saved[number], &cpu->reg[number]);
     cpu->reg[CPU_SP] = end;
-    return stack_read(window, end - 8, &cpu->reg[CPU_PC]);
+    return stack_read(window, end + (uint64_t)CPU_RETURN_SLOT, &cpu->reg[CPU_PC]);
 }
 
 bool full_step(struct full_stepper *stepper, struct stack_window *window, struct cpu_state *cpu)

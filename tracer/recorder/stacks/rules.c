@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
-#include "tracer/protocol/probe.h"
+#include "tracer/arch/code.h"
+#include "tracer/protocol/header.h"
 
 enum { GUESS_REACH = 32768, START_CODE_SIZE = 128 };
 
-static const union rule frame_pointer_rule = {.type = RULE_FP, .offset = 16, .saved_fp = -16};
+static const union rule frame_pointer_rule = {
+    .type = RULE_FP, .offset = CPU_FP_FRAME_END, .saved_fp = CPU_FP_SLOT};
 
 /* An entry never changes its pc, so a reader cannot pair one address with another's rule. */
 static void publish(struct rules *rules, uint64_t pc, union rule rule)
@@ -113,7 +115,7 @@ static bool is_jit_code(const struct modules *modules, uint64_t pc)
     const struct mapping *mapping = proc_maps_find(modules->maps, pc - 1);
     uint64_t first_word;
     if (!mapping || (proc_peek(modules->memory, mapping->start, &first_word, sizeof first_word) &&
-                     probe_is_magic(first_word)))
+                     (first_word == PROBE_MAGIC_CODE || first_word == PROBE_MAGIC_VERSION_1)))
         return false;
     /* A JIT compiler may make its code writable, and so not executable, while it has callers. */
     uint8_t before[CODE_CALL_SIZE];

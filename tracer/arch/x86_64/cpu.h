@@ -1,11 +1,9 @@
-/* The CPU as the probe, the holder and the unwinder all see it. Freestanding. */
+/* x86-64, as arch/arch.h asks for it. Freestanding. */
 #pragma once
 
+#include <asm/prctl.h>
+#include <asm/unistd.h>
 #include <stdint.h>
-
-#ifndef __x86_64__
-#error "alloctrace supports only x86-64"
-#endif
 
 /* Registers go by their DWARF numbers. */
 enum { CPU_RESULT = 0, CPU_FP = 6, CPU_SP = 7, CPU_PC = 16, CPU_REGISTERS = 17 };
@@ -19,6 +17,12 @@ enum {
     CPU_SIGNAL_FP = 120,
     CPU_SIGNAL_SP = 160,
     CPU_SIGNAL_PC = 168,
+    CPU_RETURN_SLOT = -8,
+    CPU_FP_FRAME_END = 16,
+    CPU_FP_SLOT = -16,
+    CPU_TRAP = 0xcc, /* int3 */
+    CPU_TRAP_ADVANCE = 1,
+    CPU_SYSCALL_SIZE = 2,
 };
 
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64 /* from linux/audit.h */
@@ -32,16 +36,6 @@ struct cpu_state {
 static inline uint64_t cpu_argument(const struct cpu_state *cpu, unsigned number)
 {
     return cpu->reg[0x9821450u >> 4 * number & 15]; /* rdi, rsi, rdx, rcx, r8, r9 */
-}
-
-static inline uint64_t cpu_page_down(uint64_t address)
-{
-    return address & ~(uint64_t)(CPU_PAGE - 1);
-}
-
-static inline uint64_t cpu_page_up(uint64_t address)
-{
-    return cpu_page_down(address + CPU_PAGE - 1);
 }
 
 static inline uint64_t cpu_ticks(void)
@@ -77,6 +71,6 @@ static inline uint64_t cpu_thread_pointer(int has_instruction)
     if (__builtin_expect(has_instruction, 1))
         __asm__ volatile("rdfsbase %0" : "=r"(pointer));
     else
-        cpu_syscall(158 /* arch_prctl */, 0x1003 /* ARCH_GET_FS */, (uintptr_t)&pointer, 0, 0);
+        cpu_syscall(__NR_arch_prctl, ARCH_GET_FS, (uintptr_t)&pointer, 0, 0);
     return pointer;
 }
