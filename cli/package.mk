@@ -8,6 +8,7 @@ BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
 ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
 FISH_COMPLETION_DIR ?= $(DATADIR)/fish/vendor_completions.d
 
+PAGES := $(wildcard man/*.[1-8])
 COMPLETIONS := $(addprefix $(BUILD)/completion/alloctrace.,bash zsh fish)
 ARCHIVE := $(BUILD)/alloctrace-$(VERSION).tar.gz
 DEB := $(BUILD)/alloctrace_$(VERSION)_amd64.deb
@@ -15,9 +16,8 @@ DEB := $(BUILD)/alloctrace_$(VERSION)_amd64.deb
 # Calls the function $1 with the mode, source and destination of each installed file.
 define each_installed
 $(call $1,755,$(BUILD)/alloctrace,$(BINDIR)/alloctrace)
-$(call $1,644,man/alloctrace.1,$(MANDIR)/man1/alloctrace.1)
-$(call $1,644,man/alloctrace-db.5,$(MANDIR)/man5/alloctrace-db.5)
-$(call $1,644,man/alloctrace-internals.7,$(MANDIR)/man7/alloctrace-internals.7)
+$(foreach page,$(PAGES),$(call $1,644,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
+)
 $(call $1,644,$(BUILD)/completion/alloctrace.bash,$(BASH_COMPLETION_DIR)/alloctrace)
 $(call $1,644,$(BUILD)/completion/alloctrace.zsh,$(ZSH_COMPLETION_DIR)/_alloctrace)
 $(call $1,644,$(BUILD)/completion/alloctrace.fish,$(FISH_COMPLETION_DIR)/alloctrace.fish)

@@ -33,9 +33,7 @@ assert_finds_leak() {
 opt/x/bin/alloctrace 755
 opt/x/share/bash-completion/completions/alloctrace 644
 opt/x/share/fish/vendor_completions.d/alloctrace.fish 644
-opt/x/share/man/man1/alloctrace.1 644
-opt/x/share/man/man5/alloctrace-db.5 644
-opt/x/share/man/man7/alloctrace-internals.7 644
+$(cd "$ROOT/man" && for page in *; do echo "opt/x/share/man/man${page##*.}/$page 644"; done | LC_ALL=C sort)
 opt/x/share/zsh/site-functions/_alloctrace 644"
     make_in "$ROOT" BUILD="$BUILD" uninstall DESTDIR="$PWD/a stage" PREFIX=/opt/x
     assert_equal "$(find 'a stage' -type f)" ''
