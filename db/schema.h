@@ -27,3 +27,6 @@ const char *schema_statements(void);
  */
 bool schema_lock_recording(int fd);
 bool schema_is_recording(int fd);
+
+/* How a note starts if only names are missing, and no count is. A module's path may follow. */
+#define SCHEMA_NAMES_NOTE "Names in "

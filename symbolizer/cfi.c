@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "symbolizer/dwarf_file.h"
 
 struct cfi {
     struct elf_file *file;
@@ -57,7 +58,7 @@ static Dwarf_Frame *find_frame(struct cfi *cfi, uint64_t address)
     if (cfi->eh_frame && dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) == 0)
         return frame;
     if (!cfi->dwarf_tried && elf_file_has_dwarf(cfi->file))
-        cfi->dwarf = dwarf_begin_elf(elf_file_handle(cfi->file), DWARF_C_READ, NULL);
+        cfi->dwarf = dwarf_file_begin(cfi->file);
     cfi->dwarf_tried = true;
     Dwarf_CFI *debug_frame = cfi->dwarf ? dwarf_getcfi(cfi->dwarf) : NULL;
     return debug_frame && dwarf_cfi_addrframe(debug_frame, address, &frame) == 0 ? frame : NULL;

@@ -1,18 +1,22 @@
 #include "symbolizer/debuginfo.h"
 
-#include <elfutils/libdwelf.h>
 #include <string.h>
 
 #include "common/containers.h"
 #include "symbolizer/debug_file.h"
 #include "symbolizer/demangle.h"
+#include "symbolizer/dwarf_file.h"
 #include "symbolizer/dwarf_index.h"
+#include "symbolizer/elf_sections.h"
 
 /* Any of the files may be NULL. */
 struct debuginfo {
+    struct debuginfo_source source;
     struct elf_file *program, *separate, *shared;
     Dwarf *dwarf, *shared_dwarf;
+    struct dwarf_split *split;
     struct dwarf_index *index;
+    char *problem; /* why there is no index, or NULL */
     /* The result of the last lookup. */
     struct source_frame *frames;
     char *symbol_name;
@@ -28,46 +32,62 @@ static struct elf_file *open_program(const struct debuginfo_source *source)
     return elf_file_from_image(copy, source->image_size, source->image_bias);
 }
 
-static Dwarf *begin_dwarf(struct elf_file *file)
+/* Left to itself, libdw would take names from any file that it finds at the link's path. */
+static bool open_shared(struct debuginfo *info, struct elf_file *file, const char *path)
 {
-    Dwarf *dwarf = file ? dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL) : NULL;
-    if (!dwarf || elf_file_has_whole_strings(file))
-        return dwarf;
-    /* libdw 0.188 would read past the end of the table. */
-    dwarf_end(dwarf);
-    return NULL;
+    struct shared_link link = elf_file_shared_link(file);
+    if (!link.path)
+        return true;
+    struct debug_file found = debug_file_find_shared(&info->source, &link, path);
+    info->shared = elf_file_open(found.fd);
+    info->shared_dwarf = info->shared ? dwarf_file_begin(info->shared) : NULL;
+    if (info->shared_dwarf)
+        dwarf_setalt(info->dwarf, info->shared_dwarf);
+    else if (found.complaint)
+        info->problem = xformat("dwz moved part of its debug data, and %s", found.complaint);
+    else
+        info->problem = xformat("dwz moved part of its debug data to %s, which %s", link.path,
+                                info->shared ? "cannot be read" : "was not found");
+    debug_file_destroy(&found);
+    return info->shared_dwarf;
 }
 
-static void open_dwarf(struct debuginfo *info, const struct debuginfo_source *source,
-                       struct elf_file *file, const char *path)
+static void open_dwarf(struct debuginfo *info, struct elf_file *file, const char *path)
 {
-    if (!(info->dwarf = begin_dwarf(file)))
-        return;
-    const char *link;
-    const void *id;
-    if (dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link, &id) > 0) {
-        AUTO_CLOSE int fd = debug_file_find_shared(source, info->dwarf, path);
-        info->shared = elf_file_open(fd);
-        /* Left to itself, libdw would take names from any file that it finds at that path. */
-        if (!(info->shared_dwarf = begin_dwarf(info->shared)))
-            return;
-        dwarf_setalt(info->dwarf, info->shared_dwarf);
+    if (!(info->dwarf = dwarf_file_begin(file))) {
+        info->problem = xstrdup("its DWARF is damaged, or compressed in an unknown way");
+    } else if (open_shared(info, file, path)) {
+        info->split = dwarf_split_new(&info->source, file, path);
+        info->index = dwarf_index_new(info->dwarf, file, info->split);
     }
-    info->index = dwarf_index_new(info->dwarf);
+}
+
+static void open_separate(struct debuginfo *info)
+{
+    struct debug_file found = debug_file_find(&info->source, info->program);
+    info->separate = elf_file_open(found.fd);
+    if (info->separate && elf_file_has_dwarf(info->separate))
+        open_dwarf(info, info->separate, found.path);
+    else if (found.complaint)
+        info->problem = xformat("the debug file %s", found.complaint);
+    else if (info->program && elf_sections_next(elf_file_handle(info->program), NULL, ".stab"))
+        info->problem = xstrdup("its debug data is in the STABS format, and only DWARF is read");
+    else if (!info->separate && info->source.image && info->source.path &&
+             info->source.path[0] == '/')
+        info->problem = xstrdup("the file was deleted or could not be opened, so it was read from "
+                                "memory, which has only the exported names");
+    debug_file_destroy(&found);
 }
 
 struct debuginfo *debuginfo_new(const struct debuginfo_source *source)
 {
     struct debuginfo *info = xcalloc(1, sizeof *info);
+    info->source = *source;
     info->program = open_program(source);
-    if (info->program && elf_file_has_dwarf(info->program)) {
-        open_dwarf(info, source, info->program, source->path);
-        return info;
-    }
-    AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int fd = debug_file_find(source, info->program, &path);
-    info->separate = elf_file_open(fd);
-    open_dwarf(info, source, info->separate, path);
+    if (info->program && elf_file_has_dwarf(info->program))
+        open_dwarf(info, info->program, source->path);
+    else
+        open_separate(info);
     return info;
 }
 
@@ -76,6 +96,7 @@ void debuginfo_free(struct debuginfo *info)
     if (!info)
         return;
     dwarf_index_free(info->index);
+    dwarf_split_free(info->split);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared_dwarf);
     elf_file_free(info->program);
@@ -83,12 +104,13 @@ void debuginfo_free(struct debuginfo *info)
     elf_file_free(info->shared);
     arrfree(info->frames);
     free(info->symbol_name);
+    free(info->problem);
     free(info);
 }
 
 bool debuginfo_found(const struct debuginfo *info)
 {
-    return info->separate || (info->program && elf_file_worth(info->program) > 0);
+    return info->separate || (info->program && debug_file_has_names(info->program));
 }
 
 size_t debuginfo_lookup(struct debuginfo *info, uint64_t address,
@@ -113,11 +135,29 @@ size_t debuginfo_lookup(struct debuginfo *info, uint64_t address,
     return arrlenu(info->frames);
 }
 
+char *debuginfo_problem(struct debuginfo *info)
+{
+    if (info->problem)
+        return xstrdup(info->problem);
+    if (info->separate && elf_file_flaw(info->separate))
+        return xformat("it has a debug file, but %s", elf_file_flaw(info->separate));
+    if (!info->separate && info->program && elf_file_flaw(info->program))
+        return xstrdup(elf_file_flaw(info->program));
+    if (info->index && dwarf_index_is_damaged(info->index))
+        return xstrdup("part of its DWARF is damaged, or of an unknown version");
+    if (info->split && dwarf_split_missing(info->split))
+        return xformat("it was built with split DWARF, and neither a .dwp package nor %s of this "
+                       "build was found, so inlined calls are not shown",
+                       dwarf_split_missing(info->split));
+    return NULL;
+}
+
 int debuginfo_open_separate(const struct debuginfo_source *source)
 {
     struct elf_file *program = open_program(source);
-    AUTO_FREE char *path = NULL;
-    int fd = debug_file_find(source, program, &path);
+    struct debug_file found = debug_file_find(source, program);
     elf_file_free(program);
-    return fd;
+    free(found.path);
+    free(found.complaint);
+    return found.fd;
 }

@@ -3,13 +3,16 @@
 #include <dwarf.h>
 
 #include "common/containers.h"
+#include "symbolizer/dwarf_lines.h"
 #include "symbolizer/dwarf_names.h"
+#include "symbolizer/elf_sections.h"
 #include "symbolizer/ranges.h"
 
 struct unit {
     Dwarf_Die root;    /* has the ranges and the line table */
     Dwarf_Die entries; /* the same, or with -gsplit-dwarf the root in the .dwo file */
-    bool read;
+    bool is_skeleton, read;
+    struct line_table lines;
     Dwarf_Die *functions;
     struct range *extents; /* values index `functions` */
 };
@@ -21,35 +24,67 @@ struct known_name {
 };
 
 struct dwarf_index {
+    struct dwarf_split *split;
+    const Elf_Data *line_section; /* or NULL */
+    uint64_t lowest_code;
+    bool damaged;
     struct unit *units;
     struct range *extents; /* values index `units` */
     struct known_name *names;
 };
 
+/* Code that the linker dropped is left at 0 or a little above, where it can overlap real code. */
+static uint64_t find_lowest_code(Elf *elf)
+{
+    uint64_t lowest = UINT64_MAX;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && header->sh_flags & SHF_EXECINSTR && header->sh_addr < lowest)
+            lowest = header->sh_addr;
+    }
+    return lowest;
+}
+
 /* Returns whether the entry has any code. */
-static bool add_extents(struct range **extents, Dwarf_Die *entry, size_t value)
+static bool add_extents(const struct dwarf_index *index, struct range **extents, Dwarf_Die *entry,
+                        size_t value)
 {
     size_t before = arrlenu(*extents);
     Dwarf_Addr base, start, end;
-    /* Code that the linker dropped is left at 0 or 1, where it can overlap real code. */
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
-        if (start > 1)
+        if (start >= index->lowest_code)
             ranges_add(extents, start, end, value);
     return arrlenu(*extents) > before;
 }
 
 /* clang writes no .debug_aranges, and libdw finds no unit without them. */
-struct dwarf_index *dwarf_index_new(Dwarf *dwarf)
+struct dwarf_index *dwarf_index_new(Dwarf *dwarf, struct elf_file *file, struct dwarf_split *split)
 {
     struct dwarf_index *index = xcalloc(1, sizeof *index);
+    Elf_Scn *lines = elf_sections_next(elf_file_handle(file), NULL, ".debug_line");
+    index->split = split;
+    index->line_section = lines ? elf_file_unpack(file, lines) : NULL;
+    index->lowest_code = find_lowest_code(elf_file_handle(file));
     struct unit unit = {0};
     uint8_t type;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.root, NULL) == 0;)
+    Dwarf_CU *at = NULL;
+    int result;
+    while ((result = dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.root, NULL)) == 0) {
+        /* libdw does not take a skeleton that has children for one, and rustc writes such. */
+        unit.is_skeleton = type == DW_UT_skeleton || dwarf_hasattr(&unit.root, DW_AT_GNU_dwo_id);
         if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
-            add_extents(&index->extents, &unit.root, arrlenu(index->units)))
+            add_extents(index, &index->extents, &unit.root, arrlenu(index->units)))
             arrput(index->units, unit);
+        index->damaged |= type == 0;
+    }
+    index->damaged |= result < 0 || !index->line_section;
     ranges_sort(index->extents);
     return index;
+}
+
+bool dwarf_index_is_damaged(const struct dwarf_index *index)
+{
+    return index->damaged;
 }
 
 void dwarf_index_free(struct dwarf_index *index)
@@ -57,6 +92,7 @@ void dwarf_index_free(struct dwarf_index *index)
     if (!index)
         return;
     FOR_EACH (unit, index->units) {
+        dwarf_lines_destroy(&unit->lines);
         arrfree(unit->functions);
         arrfree(unit->extents);
     }
@@ -80,7 +116,8 @@ static bool may_hold_functions(int tag)
            tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram || is_block(tag);
 }
 
-static void collect_functions(struct unit *unit, Dwarf_Die *scope, int depth)
+static void collect_functions(const struct dwarf_index *index, struct unit *unit, Dwarf_Die *scope,
+                              int depth)
 {
     Dwarf_Die entry;
     if (depth > DWARF_MOST_NESTING || dwarf_child(scope, &entry) != 0)
@@ -89,21 +126,42 @@ static void collect_functions(struct unit *unit, Dwarf_Die *scope, int depth)
         int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_subprogram &&
             (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges)) &&
-            add_extents(&unit->extents, &entry, arrlenu(unit->functions)))
+            add_extents(index, &unit->extents, &entry, arrlenu(unit->functions)))
             arrput(unit->functions, entry);
         if (may_hold_functions(tag))
-            collect_functions(unit, &entry, depth + 1);
+            collect_functions(index, unit, &entry, depth + 1);
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-static void read_unit(struct unit *unit)
+static void read_unit(struct dwarf_index *index, struct unit *unit)
 {
     unit->read = true;
-    if (dwarf_cu_info(unit->root.cu, NULL, NULL, NULL, &unit->entries, NULL, NULL, NULL) != 0 ||
-        !unit->entries.addr)
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (index->line_section &&
+        dwarf_formudata(dwarf_attr(&unit->root, DW_AT_stmt_list, &attribute), &offset) == 0)
+        dwarf_lines_read(&unit->lines, index->line_section, offset, index->lowest_code);
+    if (!unit->is_skeleton || !dwarf_split_find(index->split, &unit->root, &unit->entries))
         unit->entries = unit->root;
-    collect_functions(unit, &unit->entries, 0);
+    collect_functions(index, unit, &unit->entries, 0);
     ranges_sort(unit->extents);
+}
+
+/* The range of a dropped function can make a unit claim an address that it has no line for. */
+static struct unit *find_unit(struct dwarf_index *index, uint64_t address)
+{
+    struct unit *nearest = NULL;
+    for (const struct range *extent = NULL;
+         (extent = ranges_find(index->extents, address, extent));) {
+        struct unit *unit = &index->units[extent->value];
+        if (!unit->read)
+            read_unit(index, unit);
+        if (dwarf_lines_find(&unit->lines, address))
+            return unit;
+        if (!nearest)
+            nearest = unit;
+    }
+    return nearest;
 }
 
 /* Finds the call, inlined directly into `scope`, that holds `address`. */
@@ -139,24 +197,28 @@ static const char *function_name(struct dwarf_index *index, Dwarf_Die *entry)
     return hmget(index->names, key);
 }
 
-static const char *file_name(struct dwarf_index *index, struct unit *unit, const char *file)
+static const char *file_name(struct dwarf_index *index, struct unit *unit, uint64_t number)
 {
-    const void *key = file;
-    if (file && hmgeti(index->names, key) < 0) {
-        char *name = dwarf_names_file(&unit->root, file);
+    Dwarf_Files *files;
+    if (dwarf_getsrcfiles(&unit->root, &files, NULL) != 0) {
+        index->damaged = true;
+        return NULL;
+    }
+    const void *key = dwarf_filesrc(files, number, NULL, NULL);
+    if (key && hmgeti(index->names, key) < 0) {
+        char *name = dwarf_names_file(&unit->root, key);
         hmput(index->names, key, name);
     }
-    return file ? hmget(index->names, key) : NULL;
+    return key ? hmget(index->names, key) : NULL;
 }
 
 static struct source_frame place_of_address(struct dwarf_index *index, struct unit *unit,
                                             uint64_t address)
 {
-    struct source_frame place = {0};
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->root, address);
-    if (line && dwarf_lineno(line, &place.line) == 0)
-        place.file = file_name(index, unit, dwarf_linesrc(line, NULL, NULL));
-    return place;
+    const struct line_row *row = dwarf_lines_find(&unit->lines, address);
+    return row ? (struct source_frame){.file = file_name(index, unit, row->file),
+                                       .line = (int)row->line}
+               : (struct source_frame){0};
 }
 
 static struct source_frame place_of_call(struct dwarf_index *index, struct unit *unit,
@@ -165,28 +227,24 @@ static struct source_frame place_of_call(struct dwarf_index *index, struct unit 
     struct source_frame place = {0};
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    Dwarf_Files *files;
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
         place.line = (int)number;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 &&
-        dwarf_getsrcfiles(&unit->root, &files, NULL) == 0)
-        place.file = file_name(index, unit, dwarf_filesrc(files, number, NULL, NULL));
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0)
+        place.file = file_name(index, unit, number);
     return place;
 }
 
 void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, bool name_outermost,
                         struct source_frame **frames)
 {
-    const struct range *extent = ranges_find(index->extents, address, NULL);
-    if (!extent)
+    struct unit *unit = find_unit(index, address);
+    if (!unit)
         return;
-    struct unit *unit = &index->units[extent->value];
-    if (!unit->read)
-        read_unit(unit);
 
     Dwarf_Die chain[DWARF_MOST_NESTING];
     size_t count = 0;
-    if ((extent = ranges_find(unit->extents, address, NULL))) {
+    const struct range *extent = ranges_find(unit->extents, address, NULL);
+    if (extent) {
         chain[count++] = unit->functions[extent->value];
         while (count < COUNT_OF(chain) &&
                find_inlined(&chain[count - 1], address, 0, &chain[count]))

@@ -3,11 +3,17 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbolizer/source.h"
+#include "symbolizer/dwarf_split.h"
 
-/* `dwarf` must outlive the index. A unit is read when an address first falls in it. */
-struct dwarf_index *dwarf_index_new(Dwarf *dwarf);
+/*
+ * `dwarf` is that of `file`. All three must outlive the index. A unit is read when an address first
+ * falls in it.
+ */
+struct dwarf_index *dwarf_index_new(Dwarf *dwarf, struct elf_file *file, struct dwarf_split *split);
 void dwarf_index_free(struct dwarf_index *index);
+
+/* Whether any of what has been read so far made no sense. */
+bool dwarf_index_is_damaged(const struct dwarf_index *index);
 
 /*
  * Appends the frames at `address`, innermost first, to the stb_ds array `*frames`; none if no unit

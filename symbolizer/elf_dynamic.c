@@ -3,6 +3,8 @@
 #include <gelf.h>
 #include <stddef.h>
 
+enum { LARGEST_TABLE = 128 << 20 };
+
 struct layout {
     Elf *elf;
     uint64_t bias;
@@ -27,6 +29,8 @@ static const Elf_Data *read_at(const struct layout *layout, uint64_t address, ui
     if (find_segment(layout->elf, PT_LOAD, &unbiased, &segment))
         address = unbiased;
     else if (!find_segment(layout->elf, PT_LOAD, &address, &segment))
+        return NULL;
+    if (size > LARGEST_TABLE)
         return NULL;
     uint64_t skipped = address - segment.p_vaddr, left = segment.p_filesz - skipped;
     return elf_getdata_rawchunk(layout->elf, (int64_t)(segment.p_offset + skipped),

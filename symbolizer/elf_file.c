@@ -6,18 +6,25 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/containers.h"
 #include "symbolizer/elf_dynamic.h"
+#include "symbolizer/elf_sections.h"
 #include "symbolizer/ranges.h"
+#include "symbolizer/target_file.h"
 
-enum { LONGEST_BUILD_ID = 64 };
+enum { LONGEST_BUILD_ID = 64, MOST_SECTIONS = 1 << 18 };
 
 struct elf_file {
     Elf *elf;
     int fd;
     void *image;
     uint64_t bias;
+    uint64_t budget; /* for what is read or unpacked from it */
+    const char *flaw;
+    void **unpacked; /* an stb_ds array of memory that `elf` refers to */
+    struct elf_file *packed_symbols;
     char *build_id;
     bool functions_read;
     struct elf_function *functions;
@@ -30,6 +37,38 @@ static void start_libelf(void)
     elf_version(EV_CURRENT);
 }
 
+static bool read_bytes(int fd, const void *image, size_t image_size, uint64_t offset, void *bytes,
+                       size_t size)
+{
+    if (!image)
+        return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    return offset < image_size && size <= image_size - offset &&
+           memcpy(bytes, (const char *)image + offset, size);
+}
+
+/*
+ * libelf sets memory aside for every section at once, and a sparse file can claim billions. A count
+ * too large for the file's header is in the header of section 0.
+ */
+static bool has_too_many_headers(int fd, const void *image, size_t size)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr first;
+    return read_bytes(fd, image, size, 0, &header, sizeof header) && header.e_shoff &&
+           read_bytes(fd, image, size, header.e_shoff, &first, sizeof first) &&
+           ((!header.e_shnum && first.sh_size > MOST_SECTIONS) || header.e_phnum == PN_XNUM);
+}
+
+static char *read_build_id(struct elf_file *file)
+{
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+    if (size > 0)
+        return elf_file_format_build_id(id, size);
+    struct shared_link link = shared_link_to_itself(file->elf, &file->unpacked);
+    return elf_file_format_build_id(link.id, (ssize_t)link.id_size);
+}
+
 static struct elf_file *begin(int fd, void *image, size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -39,14 +78,19 @@ static struct elf_file *begin(int fd, void *image, size_t size)
     file->fd = fd;
     file->image = image;
     /* Not mapped: a library that is overwritten in place would raise SIGBUS. */
-    file->elf = image ? elf_memory(image, size) : elf_begin(fd, ELF_C_READ, NULL);
+    if (!has_too_many_headers(fd, image, size))
+        file->elf = image ? elf_memory(image, size) : elf_begin(fd, ELF_C_READ, NULL);
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !elf64_getehdr(file->elf)) {
         elf_file_free(file);
         return NULL;
     }
-    const void *id = NULL;
-    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
-    file->build_id = elf_file_format_build_id(id, id_size);
+    file->budget = image ? target_file_budget_for(size) : target_file_budget(fd);
+    if (!elf_sections_limit(file->elf, fd, file->budget))
+        file->flaw = "it claims far more debug data than a file of its size can hold";
+    else if (elf64_getehdr(file->elf)->e_shoff &&
+             !*elf_sections_name(file->elf, elf_nextscn(file->elf, NULL)))
+        file->flaw = "its table of sections is damaged or cut off";
+    file->build_id = read_build_id(file);
     return file;
 }
 
@@ -75,6 +119,10 @@ void elf_file_free(struct elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
+    elf_file_free(file->packed_symbols);
+    FOR_EACH (bytes, file->unpacked)
+        free(*bytes);
+    arrfree(file->unpacked);
     memory_close_at(&file->fd);
     FOR_EACH (name, file->unversioned_names)
         free(*name);
@@ -106,39 +154,24 @@ char *elf_file_format_build_id(const void *bytes, ssize_t size)
     return hex;
 }
 
-/* The next section with contents that is named .WANTED, or if compressed the older way .zWANTED. */
-static Elf_Scn *next_dwarf_section(Elf *elf, Elf_Scn *section, const char *wanted)
+const char *elf_file_flaw(struct elf_file *file)
 {
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    while ((section = elf_nextscn(elf, section))) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_strptr(elf, names, header->sh_name) : NULL;
-        if (!name || name[0] != '.' || header->sh_type == SHT_NOBITS)
-            continue;
-        if (strcmp(name + 1 + (name[1] == 'z'), wanted) == 0)
-            return section;
-    }
-    return NULL;
+    return file->flaw;
+}
+
+Elf_Data *elf_file_unpack(struct elf_file *file, Elf_Scn *section)
+{
+    return elf_sections_unpack(file->elf, section, &file->unpacked);
+}
+
+struct shared_link elf_file_shared_link(struct elf_file *file)
+{
+    return shared_link_read(file->elf, &file->unpacked);
 }
 
 bool elf_file_has_dwarf(struct elf_file *file)
 {
-    return next_dwarf_section(file->elf, NULL, "debug_info") != NULL;
-}
-
-bool elf_file_has_whole_strings(struct elf_file *file)
-{
-    static const char *const parts[] = {"debug_str", "debug_line_str"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        for (Elf_Scn *at = NULL; (at = next_dwarf_section(file->elf, at, parts[i]));) {
-            const Elf_Data *data = elf_getdata(at, NULL);
-            if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
-                return false;
-        }
-    }
-    return true;
+    return elf_sections_next(file->elf, NULL, ".debug_info") != NULL;
 }
 
 static Elf_Scn *find_section(Elf *elf, uint32_t type)
@@ -154,12 +187,6 @@ static Elf_Scn *find_section(Elf *elf, uint32_t type)
 bool elf_file_has_symtab(struct elf_file *file)
 {
     return find_section(file->elf, SHT_SYMTAB) != NULL;
-}
-
-int elf_file_worth(struct elf_file *file)
-{
-    return (elf_file_has_dwarf(file) ? WORTH_DWARF : 0) +
-           (elf_file_has_symtab(file) ? WORTH_SYMBOLS : 0);
 }
 
 static bool read_section_table(Elf *elf, Elf_Scn *section, struct symbol_table *table)
@@ -228,6 +255,24 @@ static void add_functions(struct elf_file *file, const struct symbol_table *tabl
     }
 }
 
+/* Fedora and RHEL keep the symbols that .dynsym lacks in a small ELF file, packed with xz. */
+static void add_packed_functions(struct elf_file *file)
+{
+    Elf_Scn *section = elf_sections_next(file->elf, NULL, ".gnu_debugdata");
+    if (!section)
+        return;
+    const Elf_Data *packed = elf_file_unpack(file, section);
+    size_t size;
+    void *image = packed ? elf_sections_unpack_xz(packed, file->budget, &size) : NULL;
+    Elf *elf =
+        image && (file->packed_symbols = begin(-1, image, size)) ? file->packed_symbols->elf : NULL;
+    struct symbol_table table;
+    if (read_section_table(elf, find_section(elf, SHT_SYMTAB), &table))
+        add_functions(file, &table);
+    else
+        file->flaw = "its MiniDebugInfo (.gnu_debugdata) cannot be unpacked";
+}
+
 static void read_functions(struct elf_file *file)
 {
     Elf_Scn *full = find_section(file->elf, SHT_SYMTAB);
@@ -235,12 +280,16 @@ static void read_functions(struct elf_file *file)
     struct symbol_table table;
     if (read_section_table(file->elf, full, &table))
         add_functions(file, &table);
+    else if (full)
+        file->flaw = "its symbol table is damaged or cut off";
     /* A program that exports everything, as node does, repeats megabytes of names. */
     if (file->functions && (!dynamic || fingerprint(dynamic) == fingerprint(full)))
         return;
     if (read_section_table(file->elf, dynamic, &table) ||
         elf_dynamic_symbols(file->elf, file->bias, &table))
         add_functions(file, &table);
+    if (!full)
+        add_packed_functions(file);
 }
 
 size_t elf_file_functions(struct elf_file *file, const struct elf_function **functions)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "symbolizer/shared_link.h"
+
 struct elf_function {
     const char *name; /* as in the table, less any @VERSION */
     uint64_t address; /* an ELF virtual address */
@@ -40,20 +42,20 @@ char *elf_file_format_build_id(const void *bytes, ssize_t size);
 /* Whether it has debugging information of its own, compressed or not. */
 bool elf_file_has_dwarf(struct elf_file *file);
 
-/* Whether each DWARF string table ends with a NUL. Ask once libdw has decompressed them. */
-bool elf_file_has_whole_strings(struct elf_file *file);
+/* The contents of one of its sections, uncompressed and owned by `file`; or NULL. */
+Elf_Data *elf_file_unpack(struct elf_file *file, Elf_Scn *section);
+
+struct shared_link elf_file_shared_link(struct elf_file *file);
+
+/* Why some of what has been asked of it so far could not be read, as a clause; or NULL. */
+const char *elf_file_flaw(struct elf_file *file);
 
 /* Whether it has a full symbol table, and not only the dynamic one. */
 bool elf_file_has_symtab(struct elf_file *file);
 
-enum { WORTH_SYMBOLS = 1, WORTH_DWARF = 2 };
-
-/* How much a file can tell: more for DWARF than for a symbol table, and 0 for neither. */
-int elf_file_worth(struct elf_file *file);
-
 /*
- * Every defined function in .symtab and .dynsym, aliases included, in no order. Read on first use,
- * and owned by `file`.
+ * Every defined function in .symtab, .dynsym and .gnu_debugdata, aliases included, in no order.
+ * Read on first use, and owned by `file`.
  */
 size_t elf_file_functions(struct elf_file *file, const struct elf_function **functions);
 

@@ -6,9 +6,9 @@ set -euo pipefail
 packages=(
     # To build.
     gcc libc6-dev libunwind-dev libdw-dev libelf-dev libsqlite3-dev libncurses-dev libcapstone-dev
-    libiberty-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libstb-dev
+    libiberty-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libstb-dev liblzma-dev libzstd-dev
     # To link statically and to package.
-    libbz2-dev liblzma-dev libzstd-dev dpkg-dev git
+    libbz2-dev dpkg-dev git
 )
 for_tests=(
     # To lint, and to run the tests.

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "common/containers.h"
 #include "common/units.h"
+#include "symbolizer/debug_catalog.h"
 #include "tracer/protocol/channel.h"
 #include "tracer/recorder/hooks/hook_spec.h"
 
@@ -75,11 +76,10 @@ static bool set_hook(void *settings, const char *value, struct error *error)
 
 static bool set_debug_dir(void *settings, const char *value, struct error *error)
 {
-    struct stat status;
-    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
-        return FAIL(error, "%s is no folder", value);
-    arrput(trace_of(settings)->debug_dirs, value);
-    return true;
+    struct trace_options *trace = trace_of(settings);
+    if (!trace->debug_files)
+        trace->debug_files = debug_catalog_new();
+    return debug_catalog_add(trace->debug_files, value, error);
 }
 
 static bool print_version(void *settings, const char *value, struct error *error)
@@ -105,7 +105,7 @@ static const struct command_option options[] = {
     {"max-size", 0, "SIZE", "detach when the file reaches this size", .set = set_max_size},
     {"depth", 0, "N", "frames per stack (default 256)", .set = set_depth},
     {"hook", 0, "SPEC", "another allocator: get:size=arg2, put:free=arg2", .set = set_hook},
-    {"debug-dir", 0, "DIR", "also look here for debug files", .set = set_debug_dir},
+    {"debug-dir", 0, "DIR", "look under DIR for unstripped or debug files", .set = set_debug_dir},
     {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS",
      OPTION_FLAG(struct record_settings, trace.debuginfod)},
     {"ignore-seccomp", 0, NULL, "go on despite a filter that may kill the target",
@@ -140,11 +140,10 @@ void record_options_parse(struct record_settings *settings, int argc, char **arg
         command_misused(&record_command, "--live needs a terminal; without one, run 'alloctrace "
                                          "report' on the file while it is being recorded");
     trace->without_terminal = settings->live;
-    arrput(trace->debug_dirs, NULL);
 }
 
 void record_options_free(struct record_settings *settings)
 {
     hook_spec_free(settings->trace.hooks);
-    arrfree(settings->trace.debug_dirs);
+    debug_catalog_free(settings->trace.debug_files);
 }

@@ -5,6 +5,18 @@
 
 #include "common/containers.h"
 #include "common/units.h"
+#include "db/read/jit_gaps.h"
+
+static const char *const jit_remedies[] = {
+    [JIT_RUNTIME_OTHER] = "Names come from /tmp/perf-PID.map, if the runtime can write one; "
+                          "'alloctrace symbolize --perf-map' adds them later",
+    [JIT_RUNTIME_JVM] = "Run 'jcmd PID Compiler.perfmap' and then 'alloctrace symbolize --perf-map "
+                        "/tmp/perf-PID.map', or start java with -XX:+UnlockDiagnosticVMOptions "
+                        "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
+    [JIT_RUNTIME_NODE] = "Start node with --perf-basic-prof --interpreted-frames-native-stack",
+    [JIT_RUNTIME_PYTHON] = "Python names them in /tmp/perf-PID.map under -X perf; 'alloctrace "
+                           "symbolize --perf-map' adds them later",
+};
 
 char *notes_sentence(const struct caveat *caveat)
 {
@@ -30,8 +42,15 @@ char *notes_sentence(const struct caveat *caveat)
         return xformat("Stacks cut at the depth limit: %s of %s; record with a larger --depth.",
                        count.text, all.text);
     case CAVEAT_CUT_BY_UNWIND:
-        return xformat("Stacks cut where they could not be unwound further: %s of %s.", count.text,
-                       all.text);
+        return xformat(
+            "Stacks cut where they could not be unwound further, or only by a guess: %s of %s.",
+            count.text, all.text);
+    case CAVEAT_UNNAMED_JIT:
+        return xformat("Addresses in generated code that have no name: %s. %s.", count.text,
+                       jit_remedies[caveat->whole]);
+    case CAVEAT_JVM_FRAME_POINTER:
+        return xstrdup("Stacks through Java code may lack callers; start java with "
+                       "-XX:+PreserveFramePointer.");
     case CAVEAT_MIN_LIFETIME:
         return xformat("Blocks that lived under %s count in sites and totals, but have no rows.",
                        time.text);

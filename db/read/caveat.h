@@ -15,7 +15,9 @@ enum caveat_kind {
     CAVEAT_UNMATCHED_FREES, /* how many */
     CAVEAT_CUT_BY_DEPTH,    /* how many stacks, of how many */
     CAVEAT_CUT_BY_UNWIND,   /* the same */
-    CAVEAT_MIN_LIFETIME,    /* that lifetime */
+    CAVEAT_UNNAMED_JIT,     /* how many addresses, and an enum jit_runtime */
+    CAVEAT_JVM_FRAME_POINTER,
+    CAVEAT_MIN_LIFETIME, /* that lifetime */
     /* Of a filter. */
     CAVEAT_NO_SUCH_FUNCTION,     /* the pattern */
     CAVEAT_ROWS_LEAVE_OUT_SHORT, /* the least lifetime */

@@ -66,6 +66,14 @@ static void drop_rust_hash(char *name)
         name[length - digits - 3] = '\0';
 }
 
+/* Java's Order.<init> and JavaScript's Object.<anonymous> are names, and so is f.<locals>.g. */
+static bool opens_template(const char *name, const char *at)
+{
+    if (*at != '<' || at == name || at[-1] == '.')
+        return false;
+    return at[-1] != ':' || !(starts_with(at, "<init>") || starts_with(at, "<clinit>"));
+}
+
 /* Copies `name` to `out`, which is as long. Returns false if it is no C++ or Rust name. */
 static bool shorten(const char *name, char *out)
 {
@@ -81,7 +89,7 @@ static bool shorten(const char *name, char *out)
             end += starts_with(end, " <");
         } else if (starts_word && idle_namespace_length(at)) {
             end = at + idle_namespace_length(at);
-        } else if (*at == '(' || starts_with(at, "[abi:") || (*at == '<' && at > name)) {
+        } else if (*at == '(' || starts_with(at, "[abi:") || opens_template(name, at)) {
             if (!(end = after_brackets(at)))
                 return false;
             if (*at == '<')
@@ -110,7 +118,7 @@ char *shorten_name(const char *name)
 {
     char *out = xstrdup(name);
     /* Names from a JIT, such as "JS:*grow /srv/app.js:3:14", are no declarations. */
-    if (strchr(name, '/') || !shorten(name, out))
+    if (strchr(name, '/') || starts_with(name, "py::<") || !shorten(name, out))
         memcpy(out, name, strlen(name) + 1);
     drop_rust_hash(out);
     return out;

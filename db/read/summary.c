@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "db/read/jit_gaps.h"
 #include "db/read/names.h"
 #include "db/read/query.h"
 
@@ -181,6 +182,10 @@ struct summary *summary_load(struct trace *trace, struct error *error)
         }
     }
     add_caveats(summary);
+    if (!jit_gaps_add(trace, &summary->caveats, error)) {
+        summary_free(summary);
+        return NULL;
+    }
     return summary;
 }
 

@@ -15,6 +15,9 @@
 #include "tests/unit/seeded.h"
 
 static const char *const shortened[][2] = {
+    {"void Order.<init>(java.lang.String)", "Order.<init>"},
+    {"void java.util.Locale.<clinit>()", "java.util.Locale.<clinit>"},
+    {"py::<module>:<string>", "py::<module>:<string>"},
     {"main", "main"},
     {"Shop::open(char const*) const", "Shop::open"},
     {"void std::vector<int, std::allocator<int> >::_M_realloc_insert<int>(int*, int&&)",

@@ -71,7 +71,9 @@ static void counts_and_skips_malformed_lines(void **state)
                      6);
     assert_int_equal(append(endless), 1);
     assert_int_equal(ftruncate(fd, (off_t)1 << 40), 0);
-    assert_int_equal(append("\n3000 10 good\n"), 1);
+    assert_false(perf_map_is_partial(map));
+    append("\n3000 10 good\n");
+    assert_true(perf_map_is_partial(map));
     assert_null(perf_map_lookup(map, 0x1000));
     assert_string_equal(perf_map_lookup(map, 0x3000), "good");
 }
@@ -84,6 +86,34 @@ static void starts_again_when_the_file_shrinks(void **state)
     append("2000 10 new\n");
     assert_null(perf_map_lookup(map, 0x1000));
     assert_string_equal(perf_map_lookup(map, 0x2000), "new");
+}
+
+static void starts_again_when_the_file_is_rewritten(void **state)
+{
+    (void)state;
+    append("1000 10 first\n");
+    static const char longer[] = "2000 10 other\n1000 10 again\n", as_long[] = "2000 10 third\n";
+    assert_int_equal(pwrite(fd, longer, strlen(longer), 0), strlen(longer));
+    assert_null(perf_map_lookup(map, 0x1000));
+    assert_int_equal(perf_map_update(map, fd), 0);
+    assert_string_equal(perf_map_lookup(map, 0x1000), "again");
+    assert_string_equal(perf_map_lookup(map, 0x2000), "other");
+    assert_int_equal(pwrite(fd, as_long, strlen(as_long), 0), strlen(as_long));
+    assert_int_equal(perf_map_update(map, fd), 0);
+    assert_string_equal(perf_map_lookup(map, 0x2000), "third");
+}
+
+static void keeps_the_newest_lines_of_a_huge_map(void **state)
+{
+    (void)state;
+    FILE *file = fdopen(dup(fd), "w");
+    for (uint64_t line = 1; line <= PERF_MAP_MOST_LINES + 1; line++)
+        fprintf(file, "%" PRIx64 " 3f000 f\n", line << 18);
+    assert_int_equal(fclose(file), 0);
+    assert_int_equal(perf_map_update(map, fd), 0);
+    assert_true(perf_map_is_partial(map));
+    assert_null(perf_map_lookup(map, 1 << 18));
+    assert_string_equal(perf_map_lookup(map, (uint64_t)(PERF_MAP_MOST_LINES + 1) << 18), "f");
 }
 
 static void the_newest_of_overlapping_names_wins(void **state)
@@ -128,6 +158,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(waits_for_the_end_of_a_line, start, finish),
         cmocka_unit_test_setup_teardown(counts_and_skips_malformed_lines, start, finish),
         cmocka_unit_test_setup_teardown(starts_again_when_the_file_shrinks, start, finish),
+        cmocka_unit_test_setup_teardown(starts_again_when_the_file_is_rewritten, start, finish),
+        cmocka_unit_test_setup_teardown(keeps_the_newest_lines_of_a_huge_map, start, finish),
         cmocka_unit_test_setup_teardown(the_newest_of_overlapping_names_wins, start, finish),
         cmocka_unit_test_setup_teardown(damage_does_not_reach_later_lines, start, finish),
     };

@@ -100,3 +100,6 @@ struct frame_guess {
 
 /* For code with no unwind data: follows it from `pc` to a return. */
 bool code_guess_frame(struct code_span text, uint64_t pc, struct frame_guess *guess);
+
+/* Whether the function that starts `code` begins by making the frame pointer its own. */
+bool code_sets_frame_pointer(struct code_span code);

@@ -57,7 +57,7 @@ HOT enum walk_end walk_step(union rule rule, struct stack_window *window, struct
 {
     uint64_t offset = (uint64_t)(int64_t)rule.offset, end = frame->sp + offset;
     if (__builtin_expect(rule.type != RULE_SP, 0)) {
-        if (rule.type == RULE_FP) {
+        if (rule.type == RULE_FP || rule.type == RULE_FP_SWITCH) {
             end = frame->fp + offset;
         } else if (rule.type == RULE_FP_DEREF) {
             if (!stack_read(window, frame->fp + offset, &end) ||
@@ -75,7 +75,7 @@ HOT enum walk_end walk_step(union rule rule, struct stack_window *window, struct
                    : rule.type == RULE_NOT_CODE ? WALK_BROKEN
                                                 : WALK_NEEDS_RECORDER;
         }
-        if (end <= frame->sp)
+        if (end <= frame->sp && rule.type != RULE_FP_SWITCH)
             return WALK_BROKEN;
     }
     /* Many frames save fp and many do not, so a branch here would often be mispredicted. */

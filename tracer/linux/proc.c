@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/containers.h"
@@ -79,15 +80,17 @@ bool proc_status(pid_t tid, struct proc_status *status)
         .voluntary_switches = strtoull(field(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
     };
     status->effective_uid = (uid_t)strtoul(second_uid, NULL, 10);
+    const char *gids = field(text, "\nGid:");
+    status->effective_gid = (gid_t)strtoul(gids + strcspn(gids, "\t"), NULL, 10);
     const char *name = field(text, "Name:");
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
     return true;
 }
 
-char *proc_command(pid_t pid)
+static char *read_joined(pid_t pid, const char *name)
 {
     size_t size;
-    char *text = proc_read(pid, "cmdline", &size);
+    char *text = proc_read(pid, name, &size);
     if (!text)
         return xstrdup("");
     while (size > 0 && !text[size - 1])
@@ -96,6 +99,29 @@ char *proc_command(pid_t pid)
         if (!text[i])
             text[i] = ' ';
     return text;
+}
+
+char *proc_command(pid_t pid)
+{
+    return read_joined(pid, "cmdline");
+}
+
+char *proc_environment(pid_t pid)
+{
+    return read_joined(pid, "environ");
+}
+
+time_t proc_start_time(pid_t pid)
+{
+    /* Field 2 is the name, which may hold anything, and field 22 the ticks from boot to start. */
+    AUTO_FREE char *text = proc_read(pid, "stat", NULL);
+    const char *at = text ? strrchr(text, ')') : NULL;
+    for (int number = 2; at && number < 22; number++)
+        at = strchr(at + 1, ' ');
+    struct timespec since_boot;
+    if (!at || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
+        return 0;
+    return time(NULL) - since_boot.tv_sec + atol(at) / sysconf(_SC_CLK_TCK);
 }
 
 bool proc_thread_name(pid_t pid, pid_t tid, char name[16])

@@ -12,6 +12,7 @@ struct proc_status {
     pid_t tgid, parent, tracer;
     pid_t inner_tgid; /* in its own PID namespace */
     uid_t uid, effective_uid;
+    gid_t effective_gid;
     int seccomp_mode, seccomp_filters;
     bool kernel_thread, shadow_stack;
     uint64_t ignored, caught, capabilities, voluntary_switches;
@@ -32,8 +33,12 @@ int proc_open(pid_t pid, const char *name, int flags);
 
 bool proc_status(pid_t tid, struct proc_status *status);
 
-/* The command line, joined by spaces, for the caller to free. */
+/* The command line, or the first environment, joined by spaces, for the caller to free. */
 char *proc_command(pid_t pid);
+char *proc_environment(pid_t pid);
+
+/* By the wall clock as it is set now; or 0. */
+time_t proc_start_time(pid_t pid);
 
 /* Fills `name`, padded with NULs. */
 bool proc_thread_name(pid_t pid, pid_t tid, char name[16]);

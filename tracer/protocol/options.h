@@ -26,7 +26,7 @@ struct trace_options {
 
     const char *output; /* NULL for the default name */
     bool force;
-    const char **debug_dirs; /* ending with NULL; or NULL */
+    struct debug_catalog *debug_files; /* those of --debug-dir, or NULL */
     bool debuginfod;
 };
 

@@ -5,10 +5,11 @@
 
 enum rule_type {
     RULE_UNKNOWN,
-    RULE_SP,       /* the frame ends at sp + offset */
-    RULE_FP,       /* at fp + offset */
-    RULE_FP_DEREF, /* at the address stored at fp + offset: a realigned stack */
-    RULE_PROBE,    /* as RULE_SP, but the frame is ours and is not shown */
+    RULE_SP,        /* the frame ends at sp + offset */
+    RULE_FP,        /* at fp + offset */
+    RULE_FP_SWITCH, /* likewise, and the caller is on another stack, which may lie lower */
+    RULE_FP_DEREF,  /* at the address stored at fp + offset: a realigned stack */
+    RULE_PROBE,     /* as RULE_SP, but the frame is ours and is not shown */
     RULE_SIGNAL,
     RULE_OUTERMOST,
     RULE_NOT_CODE,

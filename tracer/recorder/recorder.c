@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "common/lines.h"
 #include "tracer/recorder/hooks/entry_points.h"
 
 struct recorder *recorder_new(const struct trace_options *options)
@@ -91,20 +92,31 @@ static void commit(struct recorder *recorder, int64_t duration)
     writer_commit(recorder->writer);
 }
 
+static void collect_names(struct recorder *recorder)
+{
+    char **notes = namer_collect(recorder->stacks.namer);
+    FOR_EACH (note, notes)
+        recorder_note(recorder, 0, "%s", *note);
+    lines_free(notes);
+}
+
 void recorder_commit(struct recorder *recorder)
 {
-    namer_collect(recorder->stacks.namer);
+    collect_names(recorder);
     block_log_flush(&recorder->ledgers.log, false);
     commit(recorder, recorder_now(recorder));
 }
 
-bool recorder_finish(struct recorder *recorder, const char *reason, struct error *error)
+bool recorder_finish(struct recorder *recorder, const char *reason, char ***warnings,
+                     struct error *error)
 {
     /* The writer works on the last blocks while the last names are found. */
     int64_t duration = recorder_now(recorder);
     block_log_flush(&recorder->ledgers.log, true);
     commit(recorder, duration);
     namer_finish(recorder->stacks.namer);
+    collect_names(recorder);
+    namer_free(recorder->stacks.namer);
     if (reason)
         recorder_set_text(recorder, "ended", reason);
     commit(recorder, duration);
@@ -118,7 +130,7 @@ bool recorder_finish(struct recorder *recorder, const char *reason, struct error
     for (uint16_t i = 0; i < recorder->api_count; i++)
         free((char *)recorder->apis[i]);
     FOR_EACH (warning, recorder->warnings)
-        free(*warning);
+        arrput(*warnings, *warning);
     arrfree(recorder->warnings);
     free(recorder->custom_found);
     free(recorder);

@@ -60,5 +60,9 @@ void recorder_set_number(struct recorder *recorder, const char *key, int64_t val
 /* Commits, once each process has flushed its own rows. */
 void recorder_commit(struct recorder *recorder);
 
-/* Every process must have ended. `reason` is NULL for a trace that is not whole. Frees it. */
-bool recorder_finish(struct recorder *recorder, const char *reason, struct error *error);
+/*
+ * Every process must have ended. `reason` is NULL for a trace that is not whole. Frees it, and adds
+ * its last warnings to the stb_ds array `*warnings`.
+ */
+bool recorder_finish(struct recorder *recorder, const char *reason, char ***warnings,
+                     struct error *error);

@@ -197,7 +197,6 @@ void recording_end(struct recording *recording, const char *reason)
     FOR_EACH (custom, recording->options->hooks)
         if (recorder->begun && !recorder->custom_found[custom - recording->options->hooks])
             recorder_note(recorder, 0, "no process had the function of --hook %s", custom->name);
-    collect_warnings(recording);
     struct session_status *status = &recording->status;
     recorder_set_number(recorder, "stopped_ns", status->stopped_time);
     status->events = recorder->events;
@@ -206,6 +205,6 @@ void recording_end(struct recording *recording, const char *reason)
     status->phase = SESSION_OVER;
     recording->recorder = NULL;
     struct error error;
-    if (!recorder_finish(recorder, reason, &error))
+    if (!recorder_finish(recorder, reason, &recording->warnings, &error))
         recording_fail(recording, &error);
 }

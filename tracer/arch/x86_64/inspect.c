@@ -225,3 +225,13 @@ bool code_guess_frame(struct code_span text, uint64_t pc, struct frame_guess *gu
     }
     return false;
 }
+
+bool code_sets_frame_pointer(struct code_span code)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    static const uint8_t push_and_set_rbp[] = {0x55, 0x48, 0x89, 0xe5};
+    if (code.size >= sizeof endbr64 && memcmp(code.bytes, endbr64, sizeof endbr64) == 0)
+        code = code_from(code, code.address + sizeof endbr64);
+    return code.size >= sizeof push_and_set_rbp &&
+           memcmp(code.bytes, push_and_set_rbp, sizeof push_and_set_rbp) == 0;
+}

@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/containers.h"
 #include "symbolizer/target_file.h"
 
-enum { MOST_SEGMENTS = 64, COMPARED_BYTES = 1024 };
+enum { MOST_SEGMENTS = 64, COMPARED_BYTES = 1024, LARGEST_COPY = 64 << 20, NOBODY = 65534 };
 #define MOST_IMAGE_SIZE (UINT64_C(1) << 31)
 
 static const char deleted[] = " (deleted)";
@@ -106,7 +108,8 @@ static struct elf_file *rebuild_from_memory(int memory, const struct mapping *fi
 
 static void free_binary(struct binary *binary)
 {
-    debuginfo_free(binary->names);
+    debuginfo_free(binary->names.info);
+    memory_close_at(&(int){binary->unloaded_copy});
     free(binary->landing);
     cfi_free(binary->cfi);
     elf_file_free(binary->elf);
@@ -116,18 +119,20 @@ static void free_binary(struct binary *binary)
     free(binary);
 }
 
-static struct timespec modification_time(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 ? status.st_mtim : (struct timespec){0};
-}
-
 static bool is_same(const struct binary *binary, const struct mapping *mapping)
 {
     if (binary->inode != mapping->inode || binary->device != mapping->device)
         return false;
-    struct timespec now = modification_time(binary->source.fd);
-    return now.tv_sec == binary->modified.tv_sec && now.tv_nsec == binary->modified.tv_nsec;
+    return binary->was_unloaded ? file_stamp_is_untouched(&binary->stamp, binary->source.fd)
+                                : file_stamp_is_unmodified(&binary->stamp, binary->source.fd);
+}
+
+/* If the process has vanished, nobody's rights are the safe choice. */
+static struct target_user user_of(pid_t tid)
+{
+    struct proc_status status = {.effective_uid = NOBODY, .effective_gid = NOBODY};
+    proc_status(tid, &status);
+    return (struct target_user){status.effective_uid, status.effective_gid};
 }
 
 struct binary *binaries_open(struct binaries *binaries, pid_t tid, int memory,
@@ -144,13 +149,15 @@ struct binary *binaries_open(struct binaries *binaries, pid_t tid, int memory,
     struct debuginfo_source *source = &binary->source;
     binary->device = mapping->device;
     binary->inode = mapping->inode;
+    binary->unloaded_copy = -1;
+    source->user = user_of(tid);
     source->path = xformat("%.*s", (int)path_length(mapping->path), mapping->path);
     source->root_fd = proc_open(tid, "root", O_PATH | O_DIRECTORY);
-    source->debug_dirs = binaries->options->debug_dirs;
+    source->catalog = binaries->options->debug_files;
     source->debuginfod = binaries->options->debuginfod;
     const struct mapping *first = first_mapping(maps, mapping);
     source->fd = open_file(tid, memory, first, mapping, source);
-    binary->modified = modification_time(source->fd);
+    binary->stamp = file_stamp_take(source->fd);
     binary->elf =
         source->fd >= 0 ? elf_file_open(source->fd) : rebuild_from_memory(memory, first, source);
     if (!binary->elf) {
@@ -168,6 +175,25 @@ void binaries_destroy(struct binaries *binaries)
     FOR_EACH (binary, binaries->all)
         free_binary(*binary);
     arrfree(binaries->all);
+}
+
+void binary_unloaded(struct binary *binary)
+{
+    binary->was_unloaded = true;
+    off_t size = binary->stamp.status.st_size, copied = 0;
+    if (binary->unnamed == 0 || binary->unloaded_copy >= 0 || binary->source.fd < 0 ||
+        size > LARGEST_COPY)
+        return;
+    int copy = memfd_create("unloaded library", MFD_CLOEXEC);
+    while (copied < size && sendfile(copy, binary->source.fd, &copied, LARGEST_COPY) > 0) {
+    }
+    if (copied != size || !file_stamp_looks_same(&binary->stamp, copy)) {
+        memory_close_at(&copy);
+        return;
+    }
+    binary->unloaded_copy = copy;
+    if (binary->unnamed == 0) /* the namer has finished meanwhile */
+        memory_close_at(&(int){atomic_exchange(&binary->unloaded_copy, -1)});
 }
 
 const char *binary_name(const struct binary *binary)

@@ -1,24 +1,40 @@
 /* An ELF file that a target has mapped, read once however many processes map it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "symbolizer/cfi.h"
 #include "symbolizer/debuginfo.h"
 #include "tracer/arch/code.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/options.h"
+#include "tracer/recorder/hooks/file_stamp.h"
+
+/* For stacks/binary_names.c. */
+struct binary_names {
+    struct debuginfo *info;
+    enum names_origin { NAMES_FROM_FILE, NAMES_FROM_COPY, NAMES_FROM_DEBUG_FILE_ONLY } origin;
+    bool problem_told;
+};
 
 struct binary {
     struct elf_file *elf;
     struct cfi *cfi;
     struct debuginfo_source source; /* never changes, so any thread may read it */
     uint64_t device, inode;
-    struct timespec modified;
+    struct file_stamp stamp; /* never changes either */
+    bool was_unloaded;
 
     /* Filled in on first use, by whoever needs them. */
     struct entry_points *entry_points;
     struct landing *landing;
     int64_t row;
-    struct debuginfo *names; /* the namer's thread alone touches this */
+    enum { NOT_EXAMINED, EXAMINED_NO, EXAMINED_YES } holds_v8;
+
+    /* Shared with the namer's thread. */
+    atomic_int unnamed;        /* addresses that it has yet to look up */
+    atomic_int unloaded_copy;  /* a descriptor for it to take over, or -1 */
+    struct binary_names names; /* it alone touches this */
 };
 
 /* Starts zeroed, but for `options`. */
@@ -34,6 +50,12 @@ struct binaries {
 struct binary *binaries_open(struct binaries *binaries, pid_t tid, int memory,
                              const struct mapping *maps, const struct mapping *mapping);
 void binaries_destroy(struct binaries *binaries);
+
+/*
+ * Call it while the process that has unloaded `binary` still waits, since next it may overwrite the
+ * file. If the namer has yet to read the file, it is given a copy.
+ */
+void binary_unloaded(struct binary *binary);
 
 const char *binary_name(const struct binary *binary);
 

@@ -78,6 +78,7 @@ void modules_scan(struct modules *modules)
         } else if (is_still_there(modules, now, old)) {
             arrput(now, *old);
         } else {
+            binary_unloaded(old->binary);
             report_change(modules, old);
             if (old->planned)
                 arrput(modules->unloaded, *old);

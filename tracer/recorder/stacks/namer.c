@@ -1,18 +1,18 @@
 #include "tracer/recorder/stacks/namer.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 
+#include "common/clock.h"
 #include "common/containers.h"
 #include "db/schema.h"
-#include "symbolizer/perf_map.h"
-#include "symbolizer/target_file.h"
+#include "tracer/recorder/stacks/binary_names.h"
+#include "tracer/recorder/stacks/jit_names.h"
 
 struct question {
     uint32_t location; /* 0 to end `jit` */
     uint64_t address;
     struct binary *binary;
-    struct jit_names *jit;
+    struct jit_code *jit;
 };
 
 struct answer {
@@ -22,11 +22,10 @@ struct answer {
     bool inlined;
 };
 
-struct jit_names {
-    int root, fd;
-    pid_t inner_pid;
-    struct perf_map *map;
-    struct question *unnamed;
+struct jit_code {
+    struct jit_names *names;
+    struct question *unnamed; /* an stb_ds array */
+    size_t tried;             /* how many of those the map as it now is has been asked for */
 };
 
 struct namer {
@@ -37,11 +36,13 @@ struct namer {
     } * names;
     pthread_t thread;
     bool threaded;
+    struct jit_code **waiting; /* those with unnamed addresses; the thread's own stb_ds array */
 
     pthread_mutex_t lock; /* of all below */
     pthread_cond_t asked;
     struct question *questions;
     struct answer *answers;
+    char **notes;
     bool finishing;
 };
 
@@ -58,68 +59,107 @@ static void give(struct namer *namer, uint32_t location, const struct source_fra
     pthread_mutex_unlock(&namer->lock);
 }
 
-static void read_perf_map(struct jit_names *jit)
+/* Takes over `note`, which may be NULL. */
+static void give_note(struct namer *namer, char *note)
 {
-    if (jit->fd < 0 && jit->root >= 0) {
-        AUTO_FREE char *path = xformat("/tmp/perf-%d.map", jit->inner_pid);
-        jit->fd = target_file_open(jit->root, path);
-    }
-    if (jit->fd >= 0)
-        perf_map_update(jit->map, jit->fd);
+    if (!note)
+        return;
+    pthread_mutex_lock(&namer->lock);
+    arrput(namer->notes, note);
+    pthread_mutex_unlock(&namer->lock);
 }
 
-static bool answer_from_perf_map(struct namer *namer, const struct question *question)
+static void answer_from_binary(struct namer *namer, const struct question *question)
 {
-    struct source_frame frame = {.function =
-                                     perf_map_lookup(question->jit->map, question->address - 1)};
-    if (frame.function)
-        give(namer, question->location, &frame, 1);
-    return frame.function;
+    const struct source_frame *frames;
+    size_t count = binary_names_lookup(question->binary, question->address - 1, &frames);
+    give(namer, question->location, frames, count);
+    give_note(namer, binary_names_finish_lookup(question->binary));
 }
 
-static void answer(struct namer *namer, const struct question *question)
+static void answer_from_perf_map(struct namer *namer, struct jit_code *jit)
 {
-    struct jit_names *jit = question->jit;
-    if (!jit) {
-        struct binary *binary = question->binary;
-        if (!binary->names)
-            binary->names = debuginfo_new(&binary->source);
-        const struct source_frame *frames;
-        size_t count = debuginfo_lookup(binary->names, question->address - 1, &frames);
-        give(namer, question->location, frames, count);
-        return;
+    size_t kept = jit_names_refresh(jit->names) ? 0 : jit->tried;
+    for (size_t i = kept; i < arrlenu(jit->unnamed); i++) {
+        const struct question *question = &jit->unnamed[i];
+        struct source_frame frame = {.function =
+                                         jit_names_lookup(jit->names, question->address - 1)};
+        if (frame.function)
+            give(namer, question->location, &frame, 1);
+        else
+            jit->unnamed[kept++] = *question;
     }
-    read_perf_map(jit);
-    if (question->location) {
-        if (!answer_from_perf_map(namer, question))
-            arrput(jit->unnamed, *question);
-        return;
+    arrsetlen(jit->unnamed, kept);
+    jit->tried = kept;
+}
+
+static void answer_waiting(struct namer *namer)
+{
+    for (size_t i = arrlenu(namer->waiting); i-- > 0;) {
+        answer_from_perf_map(namer, namer->waiting[i]);
+        if (arrlen(namer->waiting[i]->unnamed) == 0)
+            arrdelswap(namer->waiting, i);
     }
-    FOR_EACH (again, jit->unnamed)
-        answer_from_perf_map(namer, again);
+}
+
+static void end_jit(struct namer *namer, struct jit_code *jit)
+{
+    answer_waiting(namer);
+    for (size_t i = arrlenu(namer->waiting); i-- > 0;) {
+        if (namer->waiting[i] == jit) {
+            give_note(namer, jit_names_problem(jit->names));
+            arrdelswap(namer->waiting, i);
+        }
+    }
+    jit_names_free(jit->names);
     arrfree(jit->unnamed);
-    perf_map_free(jit->map);
-    memory_close_at(&jit->fd);
-    memory_close_at(&jit->root);
     free(jit);
+}
+
+/* JIT code goes first, since its addresses are reused, and DWARF can take seconds. */
+static void answer_batch(struct namer *namer, const struct question *questions)
+{
+    FOR_EACH (question, questions) {
+        if (!question->jit || !question->location)
+            continue;
+        if (arrlen(question->jit->unnamed) == 0)
+            arrput(namer->waiting, question->jit);
+        arrput(question->jit->unnamed, *question);
+    }
+    answer_waiting(namer);
+    FOR_EACH (question, questions) {
+        if (!question->jit)
+            answer_from_binary(namer, question);
+        else if (!question->location)
+            end_jit(namer, question->jit);
+    }
+}
+
+/* Called with the lock held. While addresses wait for a perf map, it returns once a second. */
+static void wait_for_questions(struct namer *namer)
+{
+    struct timespec soon = {.tv_sec = clock_now() / SECOND + 1};
+    int result = 0;
+    while (!namer->questions && !namer->finishing && result == 0)
+        result = arrlen(namer->waiting)
+                     ? pthread_cond_clockwait(&namer->asked, &namer->lock, CLOCK_MONOTONIC, &soon)
+                     : pthread_cond_wait(&namer->asked, &namer->lock);
 }
 
 static void *answer_all(void *argument)
 {
     struct namer *namer = argument;
-    for (;;) {
+    for (bool finished = false; !finished;) {
         pthread_mutex_lock(&namer->lock);
-        while (!namer->questions && !namer->finishing)
-            pthread_cond_wait(&namer->asked, &namer->lock);
+        wait_for_questions(namer);
         struct question *questions = namer->questions;
         namer->questions = NULL;
+        finished = namer->finishing;
         pthread_mutex_unlock(&namer->lock);
-        if (!questions)
-            return NULL;
-        FOR_EACH (question, questions)
-            answer(namer, question);
+        answer_batch(namer, questions);
         arrfree(questions);
     }
+    return NULL;
 }
 
 struct namer *namer_new(struct writer *writer)
@@ -143,28 +183,23 @@ static void ask(struct namer *namer, struct question question)
 
 void namer_ask(struct namer *namer, uint32_t location, struct binary *binary, uint64_t offset)
 {
+    binary->unnamed++;
     ask(namer, (struct question){location, offset, binary, NULL});
 }
 
-struct jit_names *namer_begin_jit(pid_t pid)
+struct jit_code *namer_begin_jit(pid_t pid)
 {
-    struct proc_status status = {.inner_tgid = pid};
-    pid_t tid = proc_live_thread(pid);
-    proc_status(tid, &status);
-    struct jit_names *jit = xcalloc(1, sizeof *jit);
-    *jit = (struct jit_names){.root = proc_open(tid, "root", O_PATH | O_DIRECTORY),
-                              .fd = -1,
-                              .inner_pid = status.inner_tgid ? status.inner_tgid : pid,
-                              .map = perf_map_new()};
+    struct jit_code *jit = xcalloc(1, sizeof *jit);
+    jit->names = jit_names_new(pid);
     return jit;
 }
 
-void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_names *jit, uint64_t address)
+void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_code *jit, uint64_t address)
 {
     ask(namer, (struct question){location, address, NULL, jit});
 }
 
-void namer_end_jit(struct namer *namer, struct jit_names *jit)
+void namer_end_jit(struct namer *namer, struct jit_code *jit)
 {
     ask(namer, (struct question){.jit = jit});
 }
@@ -184,11 +219,13 @@ static int64_t name_id(struct namer *namer, char *text)
     return id;
 }
 
-void namer_collect(struct namer *namer)
+char **namer_collect(struct namer *namer)
 {
     pthread_mutex_lock(&namer->lock);
     struct answer *answers = namer->answers;
+    char **notes = namer->notes;
     namer->answers = NULL;
+    namer->notes = NULL;
     pthread_mutex_unlock(&namer->lock);
     FOR_EACH (frame, answers) {
         int64_t function = name_id(namer, frame->function), file = name_id(namer, frame->file);
@@ -197,6 +234,7 @@ void namer_collect(struct namer *namer)
                    .inlined = frame->inlined);
     }
     arrfree(answers);
+    return notes;
 }
 
 void namer_finish(struct namer *namer)
@@ -209,7 +247,11 @@ void namer_finish(struct namer *namer)
         pthread_join(namer->thread, NULL);
     else
         answer_all(namer);
-    namer_collect(namer);
+}
+
+void namer_free(struct namer *namer)
+{
+    arrfree(namer->waiting);
     shfree(namer->names);
     free(namer);
 }

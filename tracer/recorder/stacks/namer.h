@@ -6,18 +6,19 @@
 
 struct namer *namer_new(struct writer *writer);
 
-/* Names all that is left, hands it to the writer, and frees the namer. */
+/* Names all that is left. Only namer_collect and namer_free may follow. */
 void namer_finish(struct namer *namer);
+void namer_free(struct namer *namer);
 
 /* `binary` must outlive the namer. `offset` is that of a return address. */
 void namer_ask(struct namer *namer, uint32_t location, struct binary *binary, uint64_t offset);
 
-/* The names of one process's JIT code, from its perf map. */
-struct jit_names *namer_begin_jit(pid_t pid);
-void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_names *jit, uint64_t address);
+/* The JIT code of one process. An address with no name is tried again when its perf map changes. */
+struct jit_code *namer_begin_jit(pid_t pid);
+void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_code *jit, uint64_t address);
 
 /* Tries the unnamed addresses once more, since some runtimes write the map as they exit. */
-void namer_end_jit(struct namer *namer, struct jit_names *jit);
+void namer_end_jit(struct namer *namer, struct jit_code *jit);
 
-/* Hands the names found so far to the writer. */
-void namer_collect(struct namer *namer);
+/* Hands the names found so far to the writer. Returns notes on what is missing, for lines_free. */
+char **namer_collect(struct namer *namer);

@@ -1,14 +1,7 @@
 #include "tracer/recorder/stacks/rules.h"
 
-#include <stdlib.h>
-
 #include "tracer/arch/code.h"
 #include "tracer/protocol/header.h"
-
-enum { GUESS_REACH = 32768, START_CODE_SIZE = 128 };
-
-static const union rule frame_pointer_rule = {
-    .type = RULE_FP, .offset = CPU_FP_FRAME_END, .saved_fp = CPU_FP_SLOT};
 
 /* An entry never changes its pc, so a reader cannot pair one address with another's rule. */
 static void publish(struct rules *rules, uint64_t pc, union rule rule)
@@ -44,6 +37,7 @@ static void forget(void *context, uint64_t start, uint64_t end)
 {
     struct rules *rules = context;
     bool any = false;
+    rules->jit_habit = JIT_NOT_EXAMINED;
     uint64_t cursor = 0;
     for (struct return_address *address;
          (address = hash_next(&rules->addresses, sizeof *address, &cursor));) {
@@ -91,23 +85,21 @@ static union rule rule_from_cfi(const struct cfi_rule *cfi)
     return (union rule){.type = RULE_COMPLEX};
 }
 
-static union rule rule_in_module(const struct module *module, uint64_t pc, bool *has_cfi)
+static union rule rule_from_guess(struct guess guess, struct return_address *address)
 {
-    uint64_t address = pc - module->bias;
-    struct cfi_rule cfi = cfi_lookup(module->binary->cfi, address - 1);
-    *has_cfi = cfi.form != CFI_ABSENT;
-    if (*has_cfi)
-        return rule_from_cfi(&cfi);
-    /* The code that a process starts in, such as the loader's that runs the constructors. */
-    uint64_t entry = elf64_getehdr(elf_file_handle(module->binary->elf))->e_entry;
-    if (entry && address - entry < START_CODE_SIZE)
-        return (union rule){.type = RULE_OUTERMOST};
-    struct code_span text = binary_read_code(module->binary, address - 1, GUESS_REACH);
-    struct frame_guess guess;
-    bool guessed = code_guess_frame(text, address, &guess);
-    free((void *)text.bytes);
-    return guessed ? make_rule(guess.from_fp ? RULE_FP : RULE_SP, guess.offset, guess.saved_fp)
-                   : frame_pointer_rule;
+    address->guessed = !guess.certain;
+    return make_rule(guess.type, guess.offset, guess.saved_fp);
+}
+
+static union rule rule_in_module(const struct module *module, struct return_address *address)
+{
+    struct guess guess;
+    if (guess_go_stack_switch(module, address->pc, &guess))
+        return rule_from_guess(guess, address);
+    struct cfi_rule cfi = cfi_lookup(module->binary->cfi, address->pc - 1 - module->bias);
+    address->has_cfi = cfi.form != CFI_ABSENT;
+    return address->has_cfi ? rule_from_cfi(&cfi)
+                            : rule_from_guess(guess_in_module(module, address->pc), address);
 }
 
 static bool is_jit_code(const struct modules *modules, uint64_t pc)
@@ -125,8 +117,11 @@ static bool is_jit_code(const struct modules *modules, uint64_t pc)
             code_ends_with_call(before));
 }
 
-static union rule work_out(struct modules *modules, uint64_t pc, bool *has_cfi)
+/* Also fills in what `address` says of the rule's origin. */
+static union rule work_out(struct rules *rules, struct return_address *address)
 {
+    struct modules *modules = rules->modules;
+    uint64_t pc = address->pc;
     uint8_t code[16];
     if (pc >= CPU_ADDRESS_LIMIT || !proc_peek(modules->memory, pc - 1, code, 1))
         return (union rule){.type = RULE_NOT_CODE};
@@ -138,8 +133,10 @@ static union rule work_out(struct modules *modules, uint64_t pc, bool *has_cfi)
         modules_scan(modules);
     const struct module *module = modules_find(modules, pc - 1);
     if (module)
-        return rule_in_module(module, pc, has_cfi);
-    return is_jit_code(modules, pc) ? frame_pointer_rule : (union rule){.type = RULE_NOT_CODE};
+        return rule_in_module(module, address);
+    if (!is_jit_code(modules, pc))
+        return (union rule){.type = RULE_NOT_CODE};
+    return rule_from_guess(guess_in_jit_code(modules, &rules->jit_habit, pc), address);
 }
 
 struct return_address *rules_entry(struct rules *rules, uint64_t pc)
@@ -151,11 +148,18 @@ const struct return_address *rules_for(struct rules *rules, uint64_t pc)
 {
     struct return_address *address = rules_entry(rules, pc);
     if (address->rule.type == RULE_UNKNOWN) {
-        bool has_cfi = false;
-        set_rule(rules, address, work_out(rules->modules, pc, &has_cfi));
-        address->has_cfi = has_cfi;
+        set_rule(rules, address, work_out(rules, address));
+        rules->any_guessed |= address->guessed;
     }
     return address;
+}
+
+bool rules_any_guessed(struct rules *rules, const uint64_t *pcs, size_t count)
+{
+    for (size_t i = 0; rules->any_guessed && i < count; i++)
+        if (rules_entry(rules, pcs[i])->guessed)
+            return true;
+    return false;
 }
 
 void rules_add_probe_frame(struct rules *rules, uint64_t pc, int32_t size)

@@ -4,12 +4,14 @@
 #include "tracer/protocol/channel.h"
 #include "tracer/recorder/hooks/modules.h"
 #include "tracer/recorder/ledger/hash_table.h"
+#include "tracer/recorder/stacks/guess.h"
 
 struct return_address {
     uint64_t pc;
     union rule rule;   /* RULE_UNKNOWN until it is asked for */
     uint32_t location; /* likewise 0; for the unwinder to fill in */
     bool has_cfi;
+    bool guessed; /* the rule may skip callers */
 };
 
 struct rules {
@@ -18,6 +20,8 @@ struct rules {
     struct hash_table addresses;
     uint32_t mask;
     uint32_t published;
+    enum jit_habit jit_habit;
+    bool any_guessed;
 };
 
 /* `rules` must stay where it is, since `modules` tells it of changes. */
@@ -27,5 +31,8 @@ void rules_destroy(struct rules *rules);
 /* Each is valid until the next call. rules_for may read the process, which must be waiting. */
 struct return_address *rules_entry(struct rules *rules, uint64_t pc);
 const struct return_address *rules_for(struct rules *rules, uint64_t pc);
+
+/* Whether a stack with these return addresses rests on a guess, and so may lack frames. */
+bool rules_any_guessed(struct rules *rules, const uint64_t *pcs, size_t count);
 
 void rules_add_probe_frame(struct rules *rules, uint64_t pc, int32_t size);

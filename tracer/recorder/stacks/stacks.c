@@ -32,7 +32,7 @@ uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t 
     return entry->id;
 }
 
-uint32_t stacks_jit_location(struct stacks *stacks, struct jit_names *jit, uint64_t address)
+uint32_t stacks_jit_location(struct stacks *stacks, struct jit_code *jit, uint64_t address)
 {
     uint32_t id = add_location(stacks, 0, address);
     namer_ask_jit(stacks->namer, id, jit, address);

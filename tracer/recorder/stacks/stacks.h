@@ -16,7 +16,7 @@ struct stacks {
 uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t offset);
 
 /* A new location, for code in no file. */
-uint32_t stacks_jit_location(struct stacks *stacks, struct jit_names *jit, uint64_t address);
+uint32_t stacks_jit_location(struct stacks *stacks, struct jit_code *jit, uint64_t address);
 
 /* The node for a frame that `parent`, a node or a stack_root, has called. */
 uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location);

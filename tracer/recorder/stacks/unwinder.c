@@ -60,6 +60,8 @@ uint32_t unwinder_take(struct unwinder *unwinder, const uint64_t *pcs, size_t co
 {
     if (!count)
         return 0;
+    if (rules_any_guessed(&unwinder->rules, pcs, count))
+        end = WALK_BROKEN;
     enum stack_root root = end == WALK_WHOLE      ? STACK_WHOLE
                            : end == WALK_TOO_DEEP ? STACK_CUT_BY_DEPTH
                                                   : STACK_CUT_BY_UNWIND;

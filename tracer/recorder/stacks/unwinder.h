@@ -14,7 +14,7 @@ struct unwinder {
     struct known_frame
         *last_callers; /* an stb_ds array: those of the last stack, outermost first */
     enum stack_root last_root;
-    struct jit_names *jit;
+    struct jit_code *jit;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks,
