@@ -22,7 +22,7 @@ declare -A may_include=(
     [tracer/capture]=$lowest
     [tracer/probe]="$lowest tracer/capture/"
     [tracer/holder]="$lowest tracer/capture/"
-    [tracer/scan]="$lowest tracer/holder/ tracer/capture/ symbolizer/ db/schema.h db/write/"
+    [tracer/scan]="$lowest tracer/holder/ tracer/capture/ symbolizer/ db/schema.h db/scan.h db/write/"
     [tracer/recorder]="$lowest tracer/capture/ tracer/holder/holder.h tracer/scan/ symbolizer/
                        db/schema.h db/write/"
     [tracer/watch]="$lowest tracer/recorder/ db/schema.h db/series.h db/write/"

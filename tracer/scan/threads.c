@@ -1,0 +1,171 @@
+#include "tracer/scan/threads.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "common/containers.h"
+#include "tracer/arch/arch.h"
+
+enum {
+    RED_ZONE = 128,
+    WORKING_STACK = 768,
+    TLS_SURPLUS = 4096, /* what the loader keeps for libraries that are opened later */
+    /* glibc's struct pthread. */
+    PTHREAD_SELF = 0x10,
+    PTHREAD_LIST = 0x2c0,
+    PTHREAD_TID = 0x2d0,
+    PTHREAD_SIZE = 0x940,
+    MOST_ENDED_THREADS = 4096,
+};
+
+struct search {
+    const struct image *image;
+    uint64_t tls_size;
+    struct thread_area *areas;
+    struct {
+        uint64_t key;
+    } * seen; /* thread pointers */
+};
+
+static bool is_descriptor(const struct image *image, uint64_t pointer)
+{
+    return pointer && image_word(image, pointer) == pointer &&
+           image_word(image, pointer + PTHREAD_SELF) == pointer;
+}
+
+/* The descriptor has the start and size of the memory that it lies at the top of. */
+static void find_stack_block(const struct image *image, struct thread_area *area)
+{
+    for (uint64_t at = area->pointer + PTHREAD_TID; at < area->pointer + PTHREAD_SIZE; at += 8) {
+        uint64_t start = image_word(image, at), size = image_word(image, at + 8);
+        if (start && start < area->tls_start && size < CPU_ADDRESS_LIMIT && start + size > at &&
+            start + size - area->pointer < 4 * CPU_PAGE && image_covers(image, start, size)) {
+            area->stack_start = area->live_start = start;
+            area->stack_end = area->tls_start;
+            area->tls_end = start + size;
+            return;
+        }
+    }
+}
+
+static struct thread_area area_at(const struct search *search, uint64_t pointer)
+{
+    struct thread_area area = {0};
+    const struct image_mapping *mapping = image_find(search->image, pointer);
+    if (!mapping || pointer % 8 || pointer <= search->tls_size)
+        return area;
+    area.pointer = pointer;
+    area.tls_start = (pointer - search->tls_size) & ~(uint64_t)7;
+    /* musl's descriptor is small, and a static program's heap begins right after it. */
+    bool is_glibc = is_descriptor(search->image, pointer);
+    area.tls_end = pointer + (is_glibc ? PTHREAD_SIZE : 256);
+    if (area.tls_end > mapping->end)
+        area.tls_end = mapping->end;
+    if (is_glibc)
+        find_stack_block(search->image, &area);
+    return area;
+}
+
+static void add_live_thread(struct search *search, const struct image_thread *thread)
+{
+    struct thread_area area = area_at(search, thread->registers.fs_base);
+    area.thread = thread;
+    uint64_t sp = thread->registers.rsp;
+    const struct image_mapping *mapping = image_find(search->image, sp);
+    if (!area.stack_end && mapping && strcmp(mapping->path, "[stack]") == 0) {
+        area.stack_start = area.live_start = mapping->start;
+        area.stack_end = mapping->end;
+    } else if (!area.stack_end && mapping && sp < area.tls_start && area.pointer < mapping->end &&
+               mapping->end - area.pointer < CPU_PAGE) {
+        /* Other memory may have merged with the start of this mapping, so all of it stays a root.
+         */
+        area.stack_start = area.live_start = cpu_page_down(sp - RED_ZONE);
+        area.stack_end = area.tls_start;
+    }
+    /* A thread on a signal's or a coroutine's stack may need all of its own. */
+    if (sp >= area.stack_start + RED_ZONE && sp < area.stack_end)
+        area.live_start = (sp - RED_ZONE) & ~(uint64_t)7;
+    arrput(search->areas, area);
+    hmputs(search->seen, (__typeof__(*search->seen)){area.pointer});
+}
+
+/* libc's globals have the heads of the lists that every descriptor is on. */
+static void follow_descriptors(void *context, uint64_t address, uint64_t link)
+{
+    struct search *search = context;
+    if (link % 64 || image_word(search->image, link + 8) != address)
+        return;
+    for (size_t left = arrlenu(search->image->threads) + MOST_ENDED_THREADS;
+         left > 0 && is_descriptor(search->image, link - PTHREAD_LIST);
+         left--, link = image_word(search->image, link)) {
+        uint64_t pointer = link - PTHREAD_LIST;
+        if ((int32_t)image_word(search->image, pointer + PTHREAD_TID) > 0 ||
+            hmgeti(search->seen, pointer) >= 0)
+            continue;
+        hmputs(search->seen, (__typeof__(*search->seen)){pointer});
+        struct thread_area area = area_at(search, pointer);
+        area.live_start = area.stack_end;
+        if (area.stack_end)
+            arrput(search->areas, area);
+    }
+}
+
+struct thread_area *threads_find(const struct image *image, const struct scan_modules *modules)
+{
+    struct search search = {.image = image};
+    FOR_EACH (module, modules->list)
+        search.tls_size += module->tls_size;
+    FOR_EACH (thread, image->threads)
+        add_live_thread(&search, thread);
+    scan_modules_each_word(modules, follow_descriptors, &search);
+    hmfree(search.seen);
+    return search.areas;
+}
+
+uint64_t threads_tls_search_start(const struct thread_area *area)
+{
+    return area->tls_start > TLS_SURPLUS ? area->tls_start - TLS_SURPLUS : area->tls_start;
+}
+
+bool threads_may_be_allocating(const struct thread_area *area)
+{
+    if (!area->thread)
+        return false;
+    const struct user_regs_struct *registers = &area->thread->registers;
+    switch ((long)registers->orig_rax) {
+    case SYS_futex: {
+        /* Locks wait and wake plainly, whereas idle threads wait on a set of bits. */
+        uint64_t operation = registers->rsi & 0x7f;
+        return operation <= 1;
+    }
+    case SYS_brk:
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_sched_yield:
+        return true;
+    default:
+        return (long)registers->orig_rax < 0;
+    }
+}
+
+void threads_registers(const struct image_thread *thread, uint64_t values[THREAD_REGISTERS])
+{
+    const struct user_regs_struct *r = &thread->registers;
+    const uint64_t ordered[THREAD_REGISTERS] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+                                                r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+                                                r->r12, r->r13, r->r14, r->r15};
+    memcpy(values, ordered, sizeof ordered);
+}
+
+uint64_t *threads_working_words(const struct image *image, const struct thread_area *area)
+{
+    uint64_t *words = NULL;
+    threads_registers(area->thread, arraddnptr(words, THREAD_REGISTERS));
+    uint64_t lowest = (area->thread->registers.rsp - RED_ZONE) & ~(uint64_t)7;
+    for (uint64_t offset = 0; offset < RED_ZONE + WORKING_STACK; offset += 8)
+        arrput(words, image_word(image, lowest + offset));
+    return words;
+}
