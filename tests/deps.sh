@@ -16,7 +16,7 @@ for_tests=(
     ncurses-term libxml2-utils zsh fish
     # Programs, compilers and allocators to trace.
     g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
-    libc6-dbg redis-server redis-tools nginx nodejs python3
+    libc6-dbg redis-server redis-tools nginx nodejs python3 python3-numpy libpython3-dev
     # To compare with, and to read what alloctrace exports.
     valgrind heaptrack elfutils debuginfod libdevel-nytprof-perl
 )

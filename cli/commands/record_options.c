@@ -104,6 +104,8 @@ static const struct command_option options[] = {
      OPTION_TIME(struct record_settings, trace.min_lifetime)},
     {"max-size", 0, "SIZE", "detach when the file reaches this size", .set = set_max_size},
     {"depth", 0, "N", "frames per stack (default 256)", .set = set_depth},
+    {"python", 0, NULL, "record Python's objects, with their lines of Python",
+     OPTION_FLAG(struct record_settings, trace.python)},
     {"hook", 0, "SPEC", "another allocator: get:size=arg2, put:free=arg2", .set = set_hook},
     {"debug-dir", 0, "DIR", "look under DIR for unstripped or debug files", .set = set_debug_dir},
     {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS",

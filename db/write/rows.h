@@ -72,6 +72,7 @@ struct name_row {
 
 struct location_row {
     int64_t id, module_id, offset;
+    const char *language; /* NULL for machine code */
 };
 
 struct frame_row {

@@ -58,6 +58,20 @@ uint64_t code_short_forward(struct code_span code);
 /* Whether a branch early in a function lands inside the bytes that a jump at its start takes. */
 bool code_branches_into_start(struct code_span function);
 
+struct long_jump {
+    uint64_t from, to;
+    bool conditional;
+};
+
+/* Finds the next bytes that would be a long jump if they were run, consuming `text`. */
+bool code_next_long_jump(struct code_span *text, struct long_jump *jump);
+
+/* Whether any bytes of `text` could be an operand that yields this address. */
+bool code_refers_to(struct code_span text, uint64_t address);
+
+/* An address from which nothing but padding leads into `function`, within `text`; or 0. */
+uint64_t code_padding_before(struct code_span text, uint64_t function);
+
 /* Sets `entered[i]` if a long jump in `text`, as from a cold part, lands so at `entries[i]`. */
 void code_find_long_jumps(struct code_span text, const uint64_t *entries, size_t count,
                           bool *entered);

@@ -7,6 +7,7 @@
 #include <linux/mman.h>
 
 #include "common/kind.h"
+#include "tracer/capture/python_stack.h"
 #include "tracer/capture/walk.h"
 #include "tracer/protocol/hook.h"
 
@@ -18,6 +19,7 @@ struct capture {
     struct hook hook;
     uint32_t tid;
     uint64_t size; /* from capture_measure, for a call that allocates */
+    uint64_t thread_pointer;
 };
 
 /* Has the recorder unwind this thread, which also publishes a rule for each frame. */
@@ -33,27 +35,13 @@ SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
                                                       .unwind.registers = list.name});
 }
 
-HOT uint64_t *capture_known_stacks(const struct capture *capture, uint64_t hash)
-{
-    struct channel *shared = capture->view->shared;
-    return &shared
-                ->known_stacks[hash & SHARED_LOAD(shared->known_mask) & (CHANNEL_KNOWN_STACKS - 2)];
-}
-
-/* Whether the recorder has been sent the frames of this hash. */
-HOT bool capture_is_known(const struct capture *capture, uint64_t hash)
-{
-    const uint64_t *known = capture_known_stacks(capture, hash);
-    return SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash;
-}
-
 /* For a hash that is not known, from a walk that ended with `end`. Returns a call's `stack`. */
 static __attribute__((noinline, unused)) uint64_t
 capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash)
 {
     if (end != WALK_NEEDS_RECORDER) {
         struct send_list list = {.name = hash};
-        uint64_t again, *known = capture_known_stacks(capture, hash);
+        uint64_t again;
         end = walk_stack(capture->view, capture->cpu, capture->window, &list, &again);
         /* They differ if the rules changed between the two walks. */
         struct event event = {
@@ -62,12 +50,21 @@ capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t has
         event.flags = again == hash ? 0 : EVENT_VOID;
         send_list_flush(capture->view, &list);
         if (send_rare(capture->view, event) && again == hash) {
-            SHARED_STORE(known[1], SHARED_LOAD(known[0]));
-            SHARED_STORE(known[0], hash);
+            channel_remember_stack(capture->view->shared, hash);
             return hash;
         }
     }
     return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
+}
+
+/* Makes the value for event_call.stack from that of the C stack. */
+static __attribute__((noinline, unused)) uint64_t capture_add_python(const struct capture *capture,
+                                                                     uint64_t native)
+{
+    /* The probe is the only freestanding engine, and the only one that reads memory directly. */
+    struct python_caller caller = {capture->view, __STDC_HOSTED__ ? capture->window : NULL,
+                                   capture->thread_pointer, capture->tid, capture->hook.kind};
+    return python_stack(&caller, native);
 }
 
 /* The value for event_call.stack. */
@@ -75,7 +72,9 @@ static __attribute__((noinline, unused)) uint64_t capture_stack(const struct cap
 {
     uint64_t hash;
     enum walk_end end = walk_stack(capture->view, capture->cpu, capture->window, NULL, &hash);
-    return capture_is_known(capture, hash) ? hash : capture_new_stack(capture, end, hash);
+    if (!channel_knows_stack(capture->view->shared, hash))
+        hash = capture_new_stack(capture, end, hash);
+    return capture->view->python ? capture_add_python(capture, hash) : hash;
 }
 
 static inline bool capture_slot_is_intact(const struct capture *capture, struct outer_call outer)

@@ -52,6 +52,24 @@ void install_check_attached(struct holder *holder)
     holder->attached = true;
 }
 
+/* A jump that is written here stays for good, since the target may keep a copy of its address. */
+static bool redirect(struct space *space, const struct redirection *redirection)
+{
+    uint8_t jump[CODE_JUMP_SIZE];
+    code_jump(jump, redirection->alias, redirection->function);
+    if (redirection->needs_jump && !proc_poke(space->memory, redirection->alias, jump, sizeof jump))
+        return false;
+    uint64_t now;
+    struct change change = {
+        .type = CHANGE_PATCH, .address = redirection->pointer, .size = sizeof now};
+    memcpy(change.old, &redirection->function, sizeof now);
+    memcpy(change.new, &redirection->alias, sizeof now);
+    journal_add(&space->journal, space->memory, change);
+    return proc_peek(space->memory, change.address, &now, sizeof now) &&
+           (now != redirection->function ||
+            proc_poke(space->memory, change.address, change.new, sizeof now));
+}
+
 static bool apply(struct space *space, struct remote *remote, const struct message *change,
                   struct error *error)
 {
@@ -60,6 +78,8 @@ static bool apply(struct space *space, struct remote *remote, const struct messa
         return FAIL(error, "%s", change->text.message);
     if (change->type == MESSAGE_LANDING)
         return engine->land(space, &change->landing, error);
+    if (change->type == MESSAGE_REDIRECTION)
+        return redirect(space, &change->redirection) || FAIL(error, "its memory cannot be written");
     if (change->type == MESSAGE_UNLOADED) {
         journal_unload(&space->journal, change->unloaded.start, change->unloaded.end);
         engine->unload(space, change->unloaded.start, change->unloaded.end);

@@ -1,20 +1,15 @@
 /* A window on the probe's own stack, which never lets it read what would fault. */
 #pragma once
 
+#include "tracer/capture/readable.h"
 #include "tracer/capture/walk.h"
 #include "tracer/protocol/probe.h"
 
 #define OWN_STACK_REACH (UINT64_C(256) << 20)
 
-/* The kernel reads the mask before it rejects the operation, and then has changed nothing. */
-static inline bool own_page_is_readable(uint64_t page)
-{
-    return page && cpu_syscall(__NR_rt_sigprocmask, ~UINT64_C(0), page, 0, 8) == -EINVAL;
-}
-
 SELDOM bool own_stack_move(struct stack_window *window, uint64_t address)
 {
-    if (!own_page_is_readable(cpu_page_down(address)))
+    if (!page_is_readable(cpu_page_down(address)))
         return false;
     window->low = cpu_page_down(address);
     window->size = CPU_PAGE;
@@ -27,7 +22,7 @@ SELDOM bool own_stack_extend(struct probe_thread *thread, uint64_t sp)
     if (thread->top - sp > OWN_STACK_REACH || sp <= thread->floor)
         return false;
     for (uint64_t page = cpu_page_down(sp) + CPU_PAGE; page < thread->low; page += CPU_PAGE) {
-        if (!own_page_is_readable(page)) {
+        if (!page_is_readable(page)) {
             thread->floor = page;
             return false;
         }

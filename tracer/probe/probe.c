@@ -44,11 +44,16 @@ SELDOM void on_other_role(const struct capture *capture, const struct probe_site
                           struct probe_thread *thread)
 {
     if (capture->hook.role == ROLE_LOADER) {
+        python_distrust_pages(capture->view);
         report_libraries(capture);
-        return;
+    } else if (capture->hook.role == ROLE_PROTECT) {
+        python_distrust_pages(capture->view);
+    } else if (capture->hook.role == ROLE_PYTHON_CODE) {
+        python_forget_code(&capture->view->shared->python, cpu_argument(capture->cpu, 1));
+    } else {
+        thread->open[KIND_HEAP].sp = 0;
+        sample_lane(site, capture->cpu->reg[CPU_SP])->last_call = (struct outer_call){0};
     }
-    thread->open[KIND_HEAP].sp = 0;
-    sample_lane(site, capture->cpu->reg[CPU_SP])->last_call = (struct outer_call){0};
 }
 
 /* A second call at the same place follows one that an exception or longjmp has left. */
@@ -135,7 +140,7 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     if (frame->wanted) {
         frame->walk_end =
             walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
-        __builtin_prefetch(capture_known_stacks(capture, frame->stack));
+        __builtin_prefetch(channel_known_stacks(capture->view->shared, frame->stack));
     }
     frame->resizes = resizes && capture_enter(capture, flags, STACK_NONE);
     frame->thread = thread;
@@ -158,12 +163,15 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
     }
     struct probe_thread *thread = find_thread(state);
     struct stack_window window = own_stack(thread, sp);
-    struct capture capture = {&state->settings.view, &frame->cpu, &window, hook, thread->tid, 0};
+    struct capture capture = {&state->settings.view, &frame->cpu, &window,    hook,
+                              thread->tid,           0,           thread->key};
     if (__builtin_expect(hook.role != ROLE_ALLOCATOR, 0)) {
         on_other_role(&capture, site, thread);
         return false;
     }
     if (hook_allocates(hook)) {
+        if (hook.kind == KIND_MMAP)
+            python_distrust_pages(capture.view);
         frame->asked_size = capture.size = capture_measure(&capture);
         frame->site = site;
         frame->original = site->original;
@@ -173,6 +181,9 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
     unsigned flags =
         free_flags(thread, hook, sampled) | (is_nested(&capture, thread) ? EVENT_NESTED : 0);
     capture_free(&capture, &thread->last_free[hook.kind], flags, hook.kind == KIND_MMAP);
+    /* Only now, since taking its stack may have found the pages readable that it will unmap. */
+    if (hook.kind == KIND_MMAP)
+        python_distrust_pages(capture.view);
     return false;
 }
 
@@ -181,7 +192,8 @@ SELDOM uint64_t introduce_stack(struct probe_frame *frame)
     const struct probe_site *site = frame->site;
     struct stack_window window = own_stack(frame->thread, frame->cpu.reg[CPU_SP]);
     return capture_new_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
-                                               site->hook, frame->thread->tid, 0},
+                                               site->hook, frame->thread->tid, 0,
+                                               frame->thread->key},
                              frame->walk_end, frame->stack);
 }
 
@@ -194,8 +206,8 @@ HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hoo
     SHARED_STORE(*frame->claim, 0);
     if (!state->enabled)
         return;
-    const struct capture capture = {&state->settings.view, &frame->cpu,      NULL, hook,
-                                    thread->tid,           frame->asked_size};
+    const struct capture capture = {&state->settings.view, &frame->cpu,       NULL,       hook,
+                                    thread->tid,           frame->asked_size, thread->key};
     bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;
     uint64_t block = capture_new_block(
         &capture, result, stored ? *(const uint64_t *)cpu_argument(&frame->cpu, 1) : 0);
@@ -204,8 +216,11 @@ HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hoo
         thread->last_sample[hook.kind] = (struct probe_mark){lane, lane->gap};
         channel_filter_add(state->settings.view.shared, block, 1);
     }
-    if (frame->wanted && __builtin_expect(!capture_is_known(&capture, frame->stack), 0))
+    if (frame->wanted &&
+        __builtin_expect(!channel_knows_stack(capture.view->shared, frame->stack), 0))
         frame->stack = introduce_stack(frame);
+    if (frame->wanted && capture.view->python)
+        frame->stack = capture_add_python(&capture, frame->stack);
     capture_return(&capture, block, hook.free_arg && frame->resizes, !sampled || frame->wanted,
                    frame->stack);
 }

@@ -29,6 +29,7 @@
 #include "tracer/arch/arch.h"
 #include "tracer/protocol/event.h"
 #include "tracer/protocol/header.h"
+#include "tracer/protocol/python.h"
 #include "tracer/protocol/rule.h"
 
 enum {
@@ -80,6 +81,7 @@ struct channel {
     union retirement retired[CHANNEL_MOST_SLOTS];
     struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
     uint64_t known_stacks[CHANNEL_KNOWN_STACKS]; /* hashes whose frames have been sent */
+    OWN_LINE struct python_channel python;
     OWN_LINE struct event slots[CHANNEL_MOST_SLOTS];
 };
 
@@ -88,6 +90,7 @@ struct channel_view {
     struct channel *shared;
     uint32_t slot_bits;
     uint32_t depth; /* frames in a stack */
+    bool python;    /* stacks are to have Python frames */
 };
 
 #define SHARED_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -132,6 +135,26 @@ static inline struct rule_entry *channel_first_rule(const struct rule_entry *rul
 {
     return (struct rule_entry *)((uintptr_t)rules +
                                  (pc & (uint64_t)mask * 2) * (sizeof *rules / 2));
+}
+
+static inline uint64_t *channel_known_stacks(struct channel *shared, uint64_t hash)
+{
+    return &shared
+                ->known_stacks[hash & SHARED_LOAD(shared->known_mask) & (CHANNEL_KNOWN_STACKS - 2)];
+}
+
+/* Whether the recorder has been sent the frames of this hash. */
+static inline bool channel_knows_stack(struct channel *shared, uint64_t hash)
+{
+    const uint64_t *known = channel_known_stacks(shared, hash);
+    return SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash;
+}
+
+static inline void channel_remember_stack(struct channel *shared, uint64_t hash)
+{
+    uint64_t *known = channel_known_stacks(shared, hash);
+    SHARED_STORE(known[1], SHARED_LOAD(known[0]));
+    SHARED_STORE(known[0], hash);
 }
 
 static inline bool channel_is_closed(const struct channel *shared)

@@ -12,7 +12,8 @@
  * Each comment names the members of `struct message` that the type uses.
  *
  * The recorder answers MESSAGE_PROCESS and MESSAGE_SCAN with a plan: any number of MESSAGE_HOOK,
- * MESSAGE_LANDING and MESSAGE_UNLOADED, and then MESSAGE_PLAN_END or MESSAGE_REFUSAL.
+ * MESSAGE_LANDING, MESSAGE_UNLOADED and MESSAGE_REDIRECTION, and then MESSAGE_PLAN_END or
+ * MESSAGE_REFUSAL.
  */
 enum message_type {
     /* From the holder. */
@@ -28,13 +29,14 @@ enum message_type {
     MESSAGE_COMMAND_END,  /* exit_status */
 
     /* From the recorder. */
-    MESSAGE_BEGIN,    /* sent first, and again in answer to a launch's MESSAGE_ATTACHED */
-    MESSAGE_HOOK,     /* function; text is its name */
-    MESSAGE_LANDING,  /* landing */
-    MESSAGE_UNLOADED, /* unloaded */
-    MESSAGE_PLAN_END, /* has_allocators */
-    MESSAGE_REFUSAL,  /* text: leave this process, for this reason */
-    MESSAGE_RESCAN,   /* process: a probe waits for the hooks of a new library */
+    MESSAGE_BEGIN,       /* sent first, and again in answer to a launch's MESSAGE_ATTACHED */
+    MESSAGE_HOOK,        /* function; text is its name */
+    MESSAGE_LANDING,     /* landing */
+    MESSAGE_UNLOADED,    /* unloaded */
+    MESSAGE_REDIRECTION, /* redirection */
+    MESSAGE_PLAN_END,    /* has_allocators */
+    MESSAGE_REFUSAL,     /* text: leave this process, for this reason */
+    MESSAGE_RESCAN,      /* process: a probe waits for the hooks of a new library */
     MESSAGE_DETACH,
 };
 
@@ -57,6 +59,15 @@ struct hooked_function {
     struct hook hook;
 };
 
+/*
+ * A pointer to `function`, in the target's data, is to point to `alias` instead, which does the
+ * same. If it holds another value now, the recorder may still make that change later.
+ */
+struct redirection {
+    uint64_t pointer, function, alias;
+    bool needs_jump; /* the alias is unused memory, and a jump to the function must be put there */
+};
+
 struct message {
     enum message_type type;
     uint32_t process; /* an id in the trace */
@@ -64,6 +75,7 @@ struct message {
         struct process_start start;
         struct hooked_function function;
         struct landing landing;
+        struct redirection redirection;
         struct {
             uint64_t start, end;
         } unloaded;

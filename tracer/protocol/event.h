@@ -26,6 +26,7 @@ enum event_op {
     OP_THREAD_START, /* thread */
     OP_THREAD_END,   /* thread */
     OP_PROBE_FRAME,  /* probe_frame: how to step over the frame that a probe opens */
+    OP_PYTHON,       /* python_stack or python_code, as `python_event` says */
 };
 
 enum event_flag {
@@ -55,13 +56,23 @@ struct event_call {
     uint64_t stack;
 };
 
+/* A stack of both kinds of frame. Its Python frames have been sent as a list. */
+struct event_python_stack {
+    uint64_t hash;   /* which is also the name of the list */
+    uint64_t native; /* the C stack, as in event_call.stack */
+    uint32_t frame_count;
+    uint32_t end;  /* an enum walk_end */
+    uint32_t kind; /* whose STACK_UNWOUND it is to be, if `native` is that */
+};
+
 struct event {
     uint8_t lap; /* of the ring; written last */
     uint8_t op : 4, flags : 4;
     union {
-        uint16_t hook;        /* with `call`: the id of the hook */
-        uint16_t part_index;  /* with `part`: how many parts of the list came before */
-        uint16_t unwind_kind; /* with `unwind`: whose stack it is; KIND_COUNT to keep no stack */
+        uint16_t hook;         /* with `call`: the id of the hook */
+        uint16_t part_index;   /* with `part`: how many parts of the list came before */
+        uint16_t unwind_kind;  /* with `unwind`: whose stack it is; KIND_COUNT to keep no stack */
+        uint16_t python_event; /* with OP_PYTHON: an enum python_event */
     };
     uint32_t tid;
     union {
@@ -85,6 +96,10 @@ struct event {
             uint64_t return_address;
             uint64_t size;
         } probe_frame;
+        struct event_python_stack python_stack;
+        struct {
+            uint64_t address;
+        } python_code;
     };
 };
 

@@ -31,7 +31,7 @@ bool channel_map(struct channel_view *view, struct channel_memory memory,
                                        : mmap(NULL, sizeof *view->shared, PROT_READ | PROT_WRITE,
                                               MAP_SHARED, memory.fd, 0);
     *view = (struct channel_view){shared == MAP_FAILED ? NULL : shared, options_slot_bits(options),
-                                  options->depth};
+                                  options->depth, options->python};
     return view->shared;
 }
 

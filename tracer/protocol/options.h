@@ -19,6 +19,7 @@ struct trace_options {
     pid_t pid;      /* to attach to, or 0 */
     char **command; /* to launch, or NULL */
     bool follow, fast, ignore_seccomp;
+    bool python;
     bool without_terminal; /* the command must leave the terminal to the browser */
     int64_t sample_bytes, min_lifetime, duration, max_size; /* 0 for none */
     uint32_t depth;

@@ -1,6 +1,7 @@
 #include "tracer/recorder/events.h"
 
 #include "common/containers.h"
+#include "tracer/recorder/python/events.h"
 
 enum { LOOK_AHEAD = 12 };
 
@@ -13,8 +14,10 @@ static void unwind(struct process *process, const struct event *event, bool wait
         memcpy(cpu.reg, registers, sizeof cpu.reg);
         stack = unwinder_unwind(&process->unwinder, &cpu, event->unwind_kind < KIND_COUNT);
     }
-    if (event->unwind_kind < KIND_COUNT)
-        thread_table_get(&process->threads, (pid_t)event->tid)->unwound[event->unwind_kind] = stack;
+    if (event->unwind_kind < KIND_COUNT) {
+        struct thread *thread = thread_table_get(&process->threads, (pid_t)event->tid);
+        (process->unwinder.drafts ? thread->drafts : thread->unwound)[event->unwind_kind] = stack;
+    }
     arrfree(registers);
 }
 
@@ -47,6 +50,9 @@ static __attribute__((noinline)) void handle_rare(struct process *process,
         if (plan_note_loader(&process->plan))
             SHARED_STORE(process->receiver.view.shared->installing, 1);
         receive_done(&process->receiver);
+        break;
+    case OP_PYTHON:
+        python_events_handle(process, event, waits);
         break;
     case OP_THREAD_START:
     case OP_THREAD_END:

@@ -67,9 +67,13 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     process->hooks = (struct hook_table){.recorder = recorder, .process = process->id};
     process->plan = (struct plan){.modules = &process->modules,
                                   .hooks = &process->hooks,
+                                  .python = &process->python,
                                   .command = process->command,
                                   .starting = message->start.after_exec};
     unwinder_init(&process->unwinder, &process->modules, &recorder->stacks, view);
+    python_init(&process->python, recorder, process->id, &process->modules, view->shared);
+    if (view->python)
+        process->unwinder.drafts = &process->python.merger.drafts;
     sent_stacks_init(&process->sent_stacks, view->shared);
     process->threads =
         (struct thread_table){.recorder = recorder, .process = process->id, .pid = process->pid};
@@ -132,6 +136,7 @@ void process_finish(struct process *process, int exit_status)
 
     thread_table_destroy(&process->threads);
     sent_stacks_destroy(&process->sent_stacks);
+    python_destroy(&process->python);
     unwinder_destroy(&process->unwinder);
     hook_table_destroy(&process->hooks);
     modules_destroy(&process->modules);

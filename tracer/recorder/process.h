@@ -23,6 +23,7 @@ struct process {
     struct modules modules;
     struct hook_table hooks;
     struct plan plan;
+    struct python python;
     struct unwinder unwinder;
     struct sent_stacks sent_stacks;
     struct thread_table threads;

@@ -28,6 +28,7 @@ struct recorder {
     uint32_t thread_count, hook_count;
     const char *apis[HOOK_LIMIT]; /* each from malloc */
     uint16_t api_count;
+    bool has_python;    /* some process has had a CPython */
     bool *custom_found; /* for each --hook */
     char **warnings;    /* an stb_ds array, for the user */
 };

@@ -197,6 +197,7 @@ void recording_end(struct recording *recording, const char *reason)
     FOR_EACH (custom, recording->options->hooks)
         if (recorder->begun && !recorder->custom_found[custom - recording->options->hooks])
             recorder_note(recorder, 0, "no process had the function of --hook %s", custom->name);
+    python_end_recording(recorder);
     struct session_status *status = &recording->status;
     recorder_set_number(recorder, "stopped_ns", status->stopped_time);
     status->events = recorder->events;

@@ -56,14 +56,20 @@ static bool watch_newest(struct calls *calls, const struct task *task)
 }
 
 void calls_enter(struct calls *calls, struct task *task, struct hook hook,
-                 const struct cpu_state *cpu)
+                 const struct registers *registers, const struct cpu_state *cpu)
 {
     struct space *space = task->space;
     if (!hook_allocates(hook) && !cpu_argument(cpu, hook.free_arg))
         return;
     struct remote_stack stack;
     remote_stack_init(&stack, space->memory);
-    struct capture capture = {&space->view, cpu, &stack.window, hook, (uint32_t)task->tid, 0};
+    struct capture capture = {&space->view,
+                              cpu,
+                              &stack.window,
+                              hook,
+                              (uint32_t)task->tid,
+                              0,
+                              REGISTERS_THREAD_POINTER(registers)};
     bool nested = is_nested(calls, &capture);
     if (!hook_allocates(hook)) {
         capture_free(&capture, &calls->last_free[hook.kind], nested ? EVENT_NESTED : 0, true);
@@ -95,8 +101,8 @@ void calls_return(struct calls *calls, struct task *task, const struct cpu_state
         if (call->return_address != cpu->reg[CPU_PC] ||
             call->cpu.reg[CPU_SP] + CPU_CALL_PUSH != cpu->reg[CPU_SP])
             continue;
-        struct capture capture = {&space->view, &call->cpu,          NULL,
-                                  call->hook,   (uint32_t)task->tid, call->size};
+        struct capture capture = {&space->view,        &call->cpu, NULL, call->hook,
+                                  (uint32_t)task->tid, call->size, 0};
         uint64_t stored = 0;
         if (call->hook.result == RESULT_STORED)
             proc_peek(space->memory, cpu_argument(&call->cpu, 1), &stored, sizeof stored);

@@ -14,7 +14,7 @@ struct calls {
 
 /* `cpu` is at the entry of an allocator. */
 void calls_enter(struct calls *calls, struct task *task, struct hook hook,
-                 const struct cpu_state *cpu);
+                 const struct registers *registers, const struct cpu_state *cpu);
 
 /* `cpu` is at an address that calls may have returned to. */
 void calls_return(struct calls *calls, struct task *task, const struct cpu_state *cpu);

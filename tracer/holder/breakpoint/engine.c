@@ -43,19 +43,24 @@ static void end_task(struct task *task)
     free(task->engine);
 }
 
-static void at_entry(struct task *task, struct hook hook, const struct cpu_state *cpu,
-                     uint64_t mask)
+static void at_entry(struct task *task, struct hook hook, const struct registers *registers,
+                     const struct cpu_state *cpu, uint64_t mask)
 {
     struct calls *calls = &trapped_thread(task)->calls;
     switch ((enum hook_role)hook.role) {
     case ROLE_ALLOCATOR:
-        calls_enter(calls, task, hook, cpu);
+        calls_enter(calls, task, hook, registers, cpu);
         break;
     case ROLE_LOADER:
         install_again(task, true);
         break;
     case ROLE_THROW:
         calls_abandon(calls);
+        break;
+    case ROLE_PYTHON_CODE:
+        python_forget_code(&task->space->view.shared->python, cpu_argument(cpu, 1));
+        break;
+    case ROLE_PROTECT: /* hooked for probes only */
         break;
     case ROLE_SIGACTION:
         sigtrap_on_sigaction(task, cpu);
@@ -80,7 +85,7 @@ static void at_breakpoint(struct task *task, const struct breakpoint *breakpoint
         trapped_thread(task)->sent_back_to = NULL;
     calls_return(calls, task, &cpu);
     if (breakpoint && breakpoint->is_entry && !calls_is_replay(calls, breakpoint, &cpu))
-        at_entry(task, breakpoint->hook, &cpu, mask);
+        at_entry(task, breakpoint->hook, registers, &cpu, mask);
 }
 
 static int signal_code(const struct task *task)

@@ -28,6 +28,8 @@ struct binary {
     /* Filled in on first use, by whoever needs them. */
     struct entry_points *entry_points;
     struct landing *landing;
+    struct interpreter *interpreter; /* NULL if it has none */
+    bool interpreter_sought;
     int64_t row;
     enum { NOT_EXAMINED, EXAMINED_NO, EXAMINED_YES } holds_v8;
 

@@ -7,6 +7,7 @@
 #include "symbolizer/demangle.h"
 #include "tracer/protocol/engines.h"
 #include "tracer/recorder/hooks/allocators.h"
+#include "tracer/recorder/python/interpreter.h"
 
 static size_t functions_of(struct binary *binary, const struct elf_function **functions)
 {
@@ -84,6 +85,32 @@ static void add_allocators(struct binary *binary, bool with_signal_hooks)
                                  .custom = -1},
             function->name);
     }
+}
+
+static void add_python(struct binary *binary, const struct trace_options *options)
+{
+    const struct interpreter *interpreter = interpreter_of(binary, options);
+    if (!options->python)
+        return;
+    for (int i = 0; interpreter && !*interpreter->refusal.message && i < PYTHON_FUNCTIONS; i++)
+        if (interpreter->functions[i])
+            add(binary,
+                (struct entry_point){.address = interpreter->functions[i],
+                                     .hook = python_hooks[i].hook,
+                                     .api = python_hooks[i].api,
+                                     .custom = -1},
+                python_hooks[i].name);
+    if (!engine_traits(options)->patches_jumps || !binary->entry_points->is_libc)
+        return;
+    const struct elf_function *functions;
+    for (size_t i = 0, count = functions_of(binary, &functions); i < count; i++)
+        if (strcmp(functions[i].name, "mprotect") == 0)
+            add(binary,
+                (struct entry_point){.address = functions[i].address,
+                                     .hook.role = ROLE_PROTECT,
+                                     .api = functions[i].name,
+                                     .custom = -1},
+                functions[i].name);
 }
 
 /* Keeps one function for each way of changing signals, and only libc's. */
@@ -244,6 +271,7 @@ const struct entry_points *entry_points_of(struct binary *binary,
     points->is_go = is_go(binary);
     add_allocators(binary, engine_traits(options)->needs_signal_hooks);
     drop_spare_signal_hooks(points);
+    add_python(binary, options);
     FOR_EACH (custom, options->hooks)
         add_custom(binary, custom, (int)(custom - options->hooks));
     if (!arrlen(points->all))
@@ -271,6 +299,7 @@ void entry_points_free_all(struct binaries *binaries)
         elf_file_free(points->debug_file);
         free(points);
         (*binary)->entry_points = NULL;
+        interpreter_free((*binary)->interpreter);
     }
 }
 

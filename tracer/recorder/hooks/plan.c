@@ -70,7 +70,8 @@ static bool hooks_must_change(struct plan *plan)
     FOR_EACH (module, plan->modules->unloaded)
         needed |= arrlen(points_of(plan, module)->all) > 0;
     FOR_EACH (module, plan->modules->loaded)
-        needed |= !module->planned && arrlen(points_of(plan, module)->all) > 0;
+        needed |= !module->planned &&
+                  (arrlen(points_of(plan, module)->all) > 0 || module->binary->interpreter);
     if (!needed)
         arrfree(plan->modules->unloaded);
     return needed;
@@ -210,6 +211,8 @@ static bool send_changes(struct plan *plan, struct survey found, bool ready, int
     send_unloaded(plan, control);
     if (ready && recorder->engine->needs_landing && !plan->has_landing &&
         !send_landing(plan, found, control, error))
+        return false;
+    if (ready && !python_plan(plan->python, control, error))
         return false;
     FOR_EACH (module, plan->modules->loaded)
         if (!module->planned && !send_hooks(plan, module, ready, control, error))

@@ -16,11 +16,13 @@
 #pragma once
 
 #include "tracer/recorder/hooks/hook_table.h"
+#include "tracer/recorder/python/python.h"
 
-/* Starts zeroed, but for the first four. */
+/* Starts zeroed, but for the first five. */
 struct plan {
     struct modules *modules;
     struct hook_table *hooks;
+    struct python *python;
     const char *command;
     bool starting; /* the process has called exec, and its allocators are not hooked yet */
     bool has_landing;

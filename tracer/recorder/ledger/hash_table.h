@@ -40,6 +40,14 @@ HASH_INLINE uint64_t hash_spread(uint64_t key)
     return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+/* Adds bytes to a hash, for a key that stands for text. */
+static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = hash_scramble(hash + ((const uint8_t *)bytes)[i] + 1);
+    return hash;
+}
+
 HASH_INLINE struct hash_shard *hash_shard_of(struct hash_table *table, uint64_t key)
 {
     return &table->shards[hash_spread(key) >> (64 - HASH_SHARD_BITS)];

@@ -187,6 +187,11 @@ void namer_ask(struct namer *namer, uint32_t location, struct binary *binary, ui
     ask(namer, (struct question){location, offset, binary, NULL});
 }
 
+void namer_tell(struct namer *namer, uint32_t location, const struct source_frame *frame)
+{
+    give(namer, location, frame, 1);
+}
+
 struct jit_code *namer_begin_jit(pid_t pid)
 {
     struct jit_code *jit = xcalloc(1, sizeof *jit);

@@ -13,6 +13,9 @@ void namer_free(struct namer *namer);
 /* `binary` must outlive the namer. `offset` is that of a return address. */
 void namer_ask(struct namer *namer, uint32_t location, struct binary *binary, uint64_t offset);
 
+/* For a location whose one frame is known already. The frame is copied. */
+void namer_tell(struct namer *namer, uint32_t location, const struct source_frame *frame);
+
 /* The JIT code of one process. An address with no name is tried again when its perf map changes. */
 struct jit_code *namer_begin_jit(pid_t pid);
 void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_code *jit, uint64_t address);

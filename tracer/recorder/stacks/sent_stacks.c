@@ -83,18 +83,24 @@ static void keep_cache_roomy(struct sent_stacks *stacks)
     SHARED_STORE(stacks->shared->known_mask, stacks->known_mask);
 }
 
+struct sent_stack *sent_stacks_begin(struct sent_stacks *stacks, uint64_t hash)
+{
+    if (!hash || hash_find(&stacks->current, sizeof(struct sent_stack), hash))
+        return NULL;
+    retire_old_hashes(stacks);
+    stacks->count++;
+    keep_cache_roomy(stacks);
+    return hash_get(&stacks->current, sizeof(struct sent_stack), hash);
+}
+
 void sent_stacks_add(struct sent_stacks *stacks, struct unwinder *unwinder,
                      const struct event *event)
 {
     uint64_t hash = event->stack.hash, *pcs = sent_stacks_take_list(stacks, hash);
-    if (!(event->flags & EVENT_VOID) && hash && event->stack.frame_count <= arrlenu(pcs) &&
-        !hash_find(&stacks->current, sizeof(struct sent_stack), hash)) {
-        retire_old_hashes(stacks);
-        stacks->count++;
-        keep_cache_roomy(stacks);
-        struct sent_stack *stack = hash_get(&stacks->current, sizeof *stack, hash);
+    bool is_whole = !(event->flags & EVENT_VOID) && event->stack.frame_count <= arrlenu(pcs);
+    struct sent_stack *stack = is_whole ? sent_stacks_begin(stacks, hash) : NULL;
+    if (stack)
         stack->id =
             unwinder_take(unwinder, pcs, event->stack.frame_count, (enum walk_end)event->stack.end);
-    }
     arrfree(pcs);
 }

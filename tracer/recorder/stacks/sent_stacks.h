@@ -31,6 +31,9 @@ void sent_stacks_add_part(struct sent_stacks *stacks, const struct event *event)
 /* The words of a list, as an stb_ds array that the caller frees. */
 uint64_t *sent_stacks_take_list(struct sent_stacks *stacks, uint64_t name);
 
+/* Adds a hash whose stack the caller then fills in. NULL if it is known already. */
+struct sent_stack *sent_stacks_begin(struct sent_stacks *stacks, uint64_t hash);
+
 /* For an OP_STACK. */
 void sent_stacks_add(struct sent_stacks *stacks, struct unwinder *unwinder,
                      const struct event *event);

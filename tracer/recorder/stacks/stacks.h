@@ -9,7 +9,7 @@
 struct stacks {
     struct writer *writer;
     struct namer *namer;
-    struct hash_table locations, nodes;
+    struct hash_table locations, python_locations, nodes;
     uint32_t module_count, location_count, node_count;
 };
 
@@ -17,6 +17,10 @@ uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t 
 
 /* A new location, for code in no file. */
 uint32_t stacks_jit_location(struct stacks *stacks, struct jit_code *jit, uint64_t address);
+
+/* The location of a line of Python, whose module is its interpreter. */
+uint32_t stacks_python_location(struct stacks *stacks, struct binary *interpreter,
+                                const struct source_frame *place);
 
 /* The node for a frame that `parent`, a node or a stack_root, has called. */
 uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location);

@@ -77,10 +77,14 @@ uint32_t unwinder_take(struct unwinder *unwinder, const uint64_t *pcs, size_t co
     arrsetlen(unwinder->last_callers, same);
     /* Outermost first, so that once a site has its name, its callers have theirs. */
     for (size_t i = count - 1 - same; i > 0; i--) {
-        parent = stacks_node(unwinder->stacks, parent, location_of(unwinder, pcs[i]));
+        uint32_t location = location_of(unwinder, pcs[i]);
+        parent = unwinder->drafts ? drafts_node(unwinder->drafts, parent, location, pcs[i])
+                                  : stacks_node(unwinder->stacks, parent, location);
         arrput(unwinder->last_callers, ((struct known_frame){pcs[i], (uint32_t)parent}));
     }
-    return stacks_add(unwinder->stacks, parent, location_of(unwinder, pcs[0]), root);
+    uint32_t location = location_of(unwinder, pcs[0]);
+    return unwinder->drafts ? drafts_node(unwinder->drafts, parent, location, pcs[0])
+                            : stacks_add(unwinder->stacks, parent, location, root);
 }
 
 static struct full_stepper *stepper_of(struct unwinder *unwinder)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "tracer/capture/walk.h"
+#include "tracer/recorder/stacks/drafts.h"
 #include "tracer/recorder/stacks/rules.h"
 #include "tracer/recorder/stacks/stacks.h"
 
 struct unwinder {
     struct rules rules;
     struct stacks *stacks;
+    struct drafts *drafts; /* if set, stacks go there, and their ids are those of drafts */
     uint32_t depth;
     uint64_t seed; /* the channel's, when the next two were begun */
     struct full_stepper *stepper;

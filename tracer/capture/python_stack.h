@@ -1,0 +1,65 @@
+/* Pairs a thread's C stack with its Python frames, under one hash. Freestanding. */
+#pragma once
+
+#include "common/kind.h"
+#include "tracer/capture/python_walk.h"
+
+/* A thread at a hooked call. */
+struct python_caller {
+    const struct channel_view *view;
+    struct stack_window *remote; /* as in a python_reader */
+    uint64_t thread_pointer;
+    uint32_t tid;
+    enum kind kind;
+};
+
+/* Sends the frames from `innermost` on, which gave `hash` together with the stack `native`. */
+static __attribute__((noinline, unused)) uint64_t
+python_send_stack(const struct python_caller *caller, uint64_t innermost, uint64_t native,
+                  uint64_t hash)
+{
+    const struct channel_view *view = caller->view;
+    struct python_reader reader =
+        python_reader(&view->shared->python, caller->remote, caller->thread_pointer);
+    struct send_list list = {.name = hash};
+    uint64_t again = native;
+    enum walk_end end = python_walk(view, &reader, innermost, &list, &again);
+    struct event event = {.op = OP_PYTHON,
+                          .flags = again == hash ? 0 : EVENT_VOID,
+                          .python_event = PYTHON_EVENT_STACK,
+                          .tid = caller->tid,
+                          .python_stack = {.hash = hash,
+                                           .native = native,
+                                           .frame_count = (uint32_t)send_list_length(&list),
+                                           .end = end,
+                                           .kind = caller->kind}};
+    send_list_flush(view, &list);
+    if (!send_rare(view, event))
+        return STACK_NONE;
+    /* A C stack that the recorder has unwound has no hash, and so the pair has none either. */
+    if (native == STACK_UNWOUND)
+        return STACK_UNWOUND;
+    if (again != hash)
+        return STACK_NONE;
+    channel_remember_stack(view->shared, hash);
+    return hash;
+}
+
+/*
+ * With --python, every value for event_call.stack must pass through here. `native` is the value
+ * that it would have otherwise, and the recorder must have been sent that stack.
+ */
+HOT uint64_t python_stack(const struct python_caller *caller, uint64_t native)
+{
+    const struct channel_view *view = caller->view;
+    struct python_reader reader =
+        python_reader(&view->shared->python, caller->remote, caller->thread_pointer);
+    uint64_t innermost = python_innermost_frame(view, &reader), hash = native;
+    if (native == STACK_UNWOUND)
+        return python_send_stack(caller, innermost, native,
+                                 channel_mix(cpu_ticks(), caller->tid) | 1);
+    python_walk(view, &reader, innermost, NULL, &hash);
+    return channel_knows_stack(view->shared, hash)
+               ? hash
+               : python_send_stack(caller, innermost, native, hash);
+}
