@@ -8,7 +8,7 @@
 
 enum {
     SCHEMA_APPLICATION_ID = 0x616c7472, /* "altr" */
-    SCHEMA_VERSION = 1,
+    SCHEMA_VERSION = 2,
     SCHEMA_MAX_LEVELS = 1024, /* of inlining at one location */
 };
 

@@ -1,5 +1,8 @@
--- Format version 1. The public tables and views are described in alloctrace-db(5). Tables marked
+-- Format version 2. The public tables and views are described in alloctrace-db(5). Tables marked
 -- private are laid out for size and speed, and may change with the format version.
+--
+-- Add a column at the end of its table. In a trace of format 1 it reads as its DEFAULT, or NULL,
+-- and a new table reads as empty: see read/migration.h.
 
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
@@ -21,6 +24,36 @@ CREATE TABLE timeline (
     process_id INTEGER, time_ns INTEGER, heap_bytes INTEGER, mmap_bytes INTEGER, rss_bytes INTEGER,
     PRIMARY KEY (process_id, time_ns)) WITHOUT ROWID;
 
+CREATE TABLE scans (
+    id INTEGER PRIMARY KEY, process_id INTEGER, time_ns INTEGER, method TEXT, pause_ns INTEGER,
+    allocator TEXT, rss_bytes INTEGER, complete INTEGER, unknown_bytes INTEGER, fragmented INTEGER,
+    advice TEXT);
+
+CREATE TABLE scan_memory (scan_id INTEGER, part TEXT, bytes INTEGER);
+
+-- The largest of each scan comes first.
+CREATE TABLE scan_allocators (
+    scan_id INTEGER, name TEXT, count INTEGER, bytes INTEGER, cached_count INTEGER,
+    cached_bytes INTEGER, releasable_bytes INTEGER);
+
+CREATE TABLE scan_doubts (scan_id INTEGER, text TEXT);
+
+-- The ids of holders and of groups count from 1 in each scan. A parent has a smaller id.
+CREATE TABLE scan_holders (
+    scan_id INTEGER, id INTEGER, parent_id INTEGER, name TEXT, count INTEGER, bytes INTEGER,
+    retained_bytes INTEGER, PRIMARY KEY (scan_id, id)) WITHOUT ROWID;
+
+CREATE TABLE scan_groups (
+    scan_id INTEGER, holder_id INTEGER, state TEXT, type TEXT, count INTEGER, bytes INTEGER,
+    stack_id INTEGER, inferred INTEGER, id INTEGER, leak_id INTEGER, cycle INTEGER,
+    pinned_bytes INTEGER, PRIMARY KEY (scan_id, id)) WITHOUT ROWID;
+
+CREATE INDEX scan_groups_lost ON scan_groups (scan_id, stack_id) WHERE state <> 'reachable';
+
+CREATE TABLE scan_samples (
+    scan_id INTEGER, group_id INTEGER, address INTEGER, size INTEGER, content BLOB,
+    PRIMARY KEY (scan_id, group_id, address)) WITHOUT ROWID;
+
 -- Private.
 CREATE TABLE hook_rows (
     id INTEGER PRIMARY KEY, process_id INTEGER, function TEXT, module TEXT, calls INTEGER);
@@ -30,7 +63,8 @@ CREATE TABLE names (id INTEGER PRIMARY KEY, text TEXT);
 
 -- Private. A return address, as the module's ELF file numbers it; the call is at offset - 1.
 -- For code outside any file, module_id is NULL and offset is the address itself.
-CREATE TABLE locations (id INTEGER PRIMARY KEY, module_id INTEGER, offset INTEGER);
+-- language is NULL for machine code.
+CREATE TABLE locations (id INTEGER PRIMARY KEY, module_id INTEGER, offset INTEGER, language TEXT);
 
 -- Private. Level 0 is the innermost inlined function and always exists; levels stay below 1024.
 CREATE TABLE location_frames (
@@ -79,18 +113,25 @@ CREATE VIEW sites AS
 SELECT t.process_id, t.kind, s.stack_id, function.text AS function, file.text AS file, f.line,
        s.count, s.bytes, s.live_count, s.live_bytes,
        CASE WHEN s.peak_epoch = t.peak_epoch THEN s.peak_bytes ELSE s.live_bytes END AS peak_bytes,
-       s.max_bytes, s.temporary, s.first_ns
+       s.max_bytes, s.temporary, s.first_ns, m.path AS module,
+       (SELECT (SELECT ifnull(sum(g.bytes), 0) FROM scan_groups g
+                WHERE g.scan_id = scans.id AND g.stack_id = s.stack_id AND g.state <> 'reachable'
+                      AND NOT g.inferred)
+        FROM scans WHERE process_id = t.process_id AND t.kind = 'heap'
+        ORDER BY time_ns DESC LIMIT 1) AS lost_bytes
 FROM site_rows s
 JOIN total_rows t ON t.id = s.total_id
 LEFT JOIN stack_nodes n ON n.id = s.stack_id
 LEFT JOIN location_frames f ON f.location_id = n.location_id AND f.level = 0
+LEFT JOIN locations l ON l.id = n.location_id
+LEFT JOIN modules m ON m.id = l.module_id
 LEFT JOIN names function ON function.id = f.function_id
 LEFT JOIN names file ON file.id = f.file_id;
 
 -- The recursion is a subquery of each stack, so that asking for one stack unfolds only that one.
 CREATE VIEW frames AS
 SELECT s.id AS stack_id, j.key AS depth, function.text AS function, file.text AS file, f.line,
-       m.path AS module, l.offset, f.inlined
+       m.path AS module, l.offset, f.inlined, l.language
 FROM stacks s
 CROSS JOIN json_each((
     WITH RECURSIVE up (id, parent_id, location_id) AS (

@@ -7,15 +7,15 @@ sources=(cli common db symbolizer tracer tui)
 # What each folder may include besides its own files and common/, as prefixes of paths. A file takes
 # the row of the nearest folder above it, and a new top folder or process needs a row.
 lowest='tracer/arch/ tracer/linux/ tracer/protocol/'
-reading='db/schema.h db/series.h db/read/ db/analysis/ db/describe/'
+reading='db/schema.h db/scan.h db/series.h db/read/ db/analysis/ db/describe/'
 declare -A may_include=(
     [common]=''
     [symbolizer]='tracer/arch/'
     [db]=''
-    [db/write]='db/schema.h db/read/query.h db/read/trace.h' # symbolize reads what it names
-    [db/read]='db/schema.h db/series.h'
-    [db/analysis]='db/schema.h db/read/'
-    [db/describe]='db/schema.h db/read/ db/analysis/'
+    [db/write]='db/schema.h db/scan.h db/read/query.h db/read/trace.h' # symbolize reads what it names
+    [db/read]='db/schema.h db/scan.h db/series.h'
+    [db/analysis]='db/schema.h db/scan.h db/read/'
+    [db/describe]='db/schema.h db/scan.h db/read/ db/analysis/'
     [tracer/arch]=''
     [tracer/linux]=''
     [tracer/protocol]='tracer/arch/ tracer/linux/'
@@ -24,8 +24,8 @@ declare -A may_include=(
     [tracer/holder]="$lowest tracer/capture/"
     [tracer/scan]="$lowest tracer/holder/ tracer/capture/ symbolizer/ db/schema.h db/scan.h db/write/"
     [tracer/recorder]="$lowest tracer/capture/ tracer/holder/holder.h tracer/scan/ symbolizer/
-                       db/schema.h db/write/"
-    [tracer/watch]="$lowest tracer/recorder/ db/schema.h db/series.h db/write/"
+                       db/schema.h db/scan.h db/write/"
+    [tracer/watch]="$lowest tracer/recorder/ db/schema.h db/scan.h db/series.h db/write/"
     [tui]=$reading
     [cli]="$reading db/write/ symbolizer/ tui/ tracer/linux/ tracer/protocol/ tracer/recorder/
            tracer/scan/ tracer/watch/"

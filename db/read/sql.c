@@ -8,7 +8,8 @@
 
 #define PUBLIC_VIEWS                                                                               \
     "sites, totals, frames, blocks, events, timeline, processes, threads, hooks, stacks, "         \
-    "modules, notes, meta"
+    "modules, notes, meta, scans, scan_memory, scan_holders, scan_groups, scan_allocators, "       \
+    "scan_doubts, scan_samples"
 
 static bool is_among(const char *word, const char *const *words)
 {
@@ -147,7 +148,8 @@ bool sql_list_views(struct trace *trace, const struct sql_sink *sink, struct err
     return sql_run(trace,
                    "SELECT v.name AS view, (SELECT group_concat(name, ', ') FROM "
                    "pragma_table_info(v.name)) AS columns FROM (SELECT name, instr(' " PUBLIC_VIEWS
-                   ",', ' ' || name || ',') AS place FROM sqlite_schema) v "
+                   ",', ' ' || name || ',') AS place FROM (SELECT name FROM sqlite_schema UNION "
+                   "SELECT name FROM sqlite_temp_master)) v "
                    "WHERE place ORDER BY place",
                    sink, error);
 }

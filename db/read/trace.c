@@ -10,6 +10,7 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "db/read/batch.h"
+#include "db/read/migration.h"
 #include "db/read/trace_file.h"
 #include "db/read/trace_private.h"
 #include "db/schema.h"
@@ -90,7 +91,8 @@ static bool connect_with(struct trace *trace, const char *parameters, const char
     sqlite3_db_config(trace->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_progress_handler(trace->db, STEPS_BETWEEN_CHECKS, report_progress, trace);
     return batch_register(trace->db) == SQLITE_OK &&
-           sqlite3_exec(trace->db, setup, NULL, NULL, NULL) == SQLITE_OK && begin(trace);
+           sqlite3_exec(trace->db, setup, NULL, NULL, NULL) == SQLITE_OK &&
+           migration_apply(trace->db) == SQLITE_OK && begin(trace);
 }
 
 static bool connect(struct trace *trace, enum trace_journal journal)
@@ -154,7 +156,7 @@ static bool check_format(struct trace *trace, struct error *error)
                     "%s has format version %ld, newer than this alloctrace reads (%d); "
                     "upgrade alloctrace",
                     trace->path, version, SCHEMA_VERSION);
-    return version == SCHEMA_VERSION || trace_damaged(trace, error, "it has no format version");
+    return version >= 1 || trace_damaged(trace, error, "it has no format version");
 }
 
 static void trace_close(struct trace *trace)

@@ -109,6 +109,7 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int i
     const struct column *column = &cursor->table->columns[index];
     const void *field = cursor->row + column->offset;
     const int64_t *number = field;
+    const struct short_blob *blob = field;
     if (column->type == COLUMN_INTEGER || (column->type == COLUMN_ID && *number) ||
         (column->type == COLUMN_OPTIONAL && *number >= 0))
         sqlite3_result_int64(result, *number);
@@ -116,6 +117,8 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int i
         sqlite3_result_double(result, *(const double *)field);
     else if (column->type == COLUMN_TEXT || column->type == COLUMN_LASTING_TEXT)
         sqlite3_result_text(result, *(const char *const *)field, -1, SQLITE_STATIC);
+    else if (column->type == COLUMN_BLOB && blob->size)
+        sqlite3_result_blob(result, blob->bytes, blob->size, SQLITE_STATIC);
     return SQLITE_OK;
 }
 

@@ -127,6 +127,59 @@ struct unmatched_row {
     int64_t call_id, address, time_ns;
 };
 
+struct scan_row {
+    int64_t id, process_id, time_ns;
+    const char *method;
+    int64_t pause_ns;
+    const char *allocator;
+    uint64_t rss_bytes, complete, unknown_bytes, fragmented;
+    const char *advice;
+};
+
+struct scan_memory_row {
+    int64_t scan_id;
+    const char *part; /* not copied */
+    uint64_t bytes;
+};
+
+struct scan_allocator_row {
+    int64_t scan_id;
+    const char *name;
+    uint64_t count, bytes, cached_count, cached_bytes, releasable_bytes;
+};
+
+struct scan_doubt_row {
+    int64_t scan_id;
+    const char *text;
+};
+
+struct scan_holder_row {
+    int64_t scan_id, id, parent_id;
+    const char *name;
+    uint64_t count, bytes, retained_bytes;
+};
+
+struct scan_group_row {
+    int64_t scan_id, holder_id;
+    const char *state; /* not copied */
+    const char *type;
+    uint64_t count, bytes;
+    int64_t stack_id, inferred, id, leak_id, cycle;
+    uint64_t pinned_bytes;
+};
+
+/* With no bytes, it is stored as NULL. */
+struct short_blob {
+    uint8_t size;
+    uint8_t bytes[64];
+};
+
+struct scan_sample_row {
+    int64_t scan_id, group_id;
+    uint64_t address, size;
+    struct short_blob content;
+};
+
 /* Rows are stored in this order of their types, so a type that changes rows comes after those. */
 /* clang-format off */
 #define ROW_TYPES(X) \
@@ -150,6 +203,13 @@ struct unmatched_row {
     X(block_row) \
     X(block_range_row) \
     X(block_free_row) \
+    X(scan_row) \
+    X(scan_memory_row) \
+    X(scan_allocator_row) \
+    X(scan_doubt_row) \
+    X(scan_holder_row) \
+    X(scan_group_row) \
+    X(scan_sample_row) \
     X(unmatched_row)
 /* clang-format on */
 

@@ -8,6 +8,7 @@
 #define OPTIONAL(row, field) FIELD(row, field, COLUMN_OPTIONAL)
 #define REAL(row, field) FIELD(row, field, COLUMN_REAL)
 #define TEXT(row, field) FIELD(row, field, COLUMN_TEXT)
+#define BLOB(row, field) FIELD(row, field, COLUMN_BLOB)
 #define LASTING_TEXT(row, field) FIELD(row, field, COLUMN_LASTING_TEXT)
 
 static const struct table tables[ROW_TYPE_COUNT] = {
@@ -82,6 +83,37 @@ static const struct table tables[ROW_TYPE_COUNT] = {
         .columns = {
         INTEGER(block_free_row, block_id), INTEGER(block_free_row, free_ns),
         INTEGER(block_free_row, free_call_id)}),
+    TABLE(scan_row, .insert = "scans", .columns = {
+        INTEGER(scan_row, id), INTEGER(scan_row, process_id), INTEGER(scan_row, time_ns),
+        TEXT(scan_row, method), INTEGER(scan_row, pause_ns), TEXT(scan_row, allocator),
+        INTEGER(scan_row, rss_bytes), INTEGER(scan_row, complete), INTEGER(scan_row, unknown_bytes),
+        INTEGER(scan_row, fragmented), TEXT(scan_row, advice)}),
+    TABLE(scan_memory_row, .insert = "scan_memory", .columns = {
+        INTEGER(scan_memory_row, scan_id), LASTING_TEXT(scan_memory_row, part),
+        INTEGER(scan_memory_row, bytes)}),
+    TABLE(scan_allocator_row, .insert = "scan_allocators", .columns = {
+        INTEGER(scan_allocator_row, scan_id), TEXT(scan_allocator_row, name),
+        INTEGER(scan_allocator_row, count), INTEGER(scan_allocator_row, bytes),
+        INTEGER(scan_allocator_row, cached_count), INTEGER(scan_allocator_row, cached_bytes),
+        INTEGER(scan_allocator_row, releasable_bytes)}),
+    TABLE(scan_doubt_row, .insert = "scan_doubts", .columns = {
+        INTEGER(scan_doubt_row, scan_id), TEXT(scan_doubt_row, text)}),
+    TABLE(scan_holder_row, .insert = "scan_holders", .columns = {
+        INTEGER(scan_holder_row, scan_id), INTEGER(scan_holder_row, id),
+        ID(scan_holder_row, parent_id), TEXT(scan_holder_row, name),
+        INTEGER(scan_holder_row, count), INTEGER(scan_holder_row, bytes),
+        INTEGER(scan_holder_row, retained_bytes)}),
+    TABLE(scan_group_row, .insert = "scan_groups", .columns = {
+        INTEGER(scan_group_row, scan_id), ID(scan_group_row, holder_id),
+        LASTING_TEXT(scan_group_row, state), TEXT(scan_group_row, type),
+        INTEGER(scan_group_row, count), INTEGER(scan_group_row, bytes),
+        ID(scan_group_row, stack_id), INTEGER(scan_group_row, inferred),
+        INTEGER(scan_group_row, id), ID(scan_group_row, leak_id), INTEGER(scan_group_row, cycle),
+        INTEGER(scan_group_row, pinned_bytes)}),
+    TABLE(scan_sample_row, .replace = "scan_samples", .columns = {
+        INTEGER(scan_sample_row, scan_id), INTEGER(scan_sample_row, group_id),
+        INTEGER(scan_sample_row, address), INTEGER(scan_sample_row, size),
+        BLOB(scan_sample_row, content)}),
     TABLE(unmatched_row, .insert = "unmatched_rows", .columns = {
         INTEGER(unmatched_row, call_id), INTEGER(unmatched_row, address),
         INTEGER(unmatched_row, time_ns)}),

@@ -15,6 +15,7 @@ enum column_type {
     COLUMN_REAL,
     COLUMN_TEXT,         /* the writer keeps a copy */
     COLUMN_LASTING_TEXT, /* it outlives the writer */
+    COLUMN_BLOB,         /* a struct short_blob */
 };
 
 struct column {

@@ -27,9 +27,22 @@ setup() {
     assert_matches "$output" ';main;handle_request;parse_level;parse_level;parse_level 6000$'
 }
 
-@test "a new recording has the tables and views of format 1" {
-    local schema='SELECT m.name, c.name FROM sqlite_schema m, pragma_table_info(m.name) c ORDER BY 1, 2'
+@test "a new recording keeps each column of format 1 in its place" {
+    local columns='SELECT m.name, c.cid, c.name FROM sqlite_schema m, pragma_table_info(m.name) c'
     TRACE=new.db record -q -- "$TARGETS/server" 1
-    assert_equal "$(query 'PRAGMA user_version' new.db)" 1
-    assert_equal "$(query "$schema" new.db)" "$(query "$schema")"
+    assert_equal "$(query 'PRAGMA user_version' new.db)" 2
+    query "$columns" | sort >old.columns
+    query "$columns" new.db | sort >new.columns
+    [[ -s old.columns ]]
+    assert_equal "$(comm -23 old.columns new.columns)" ''
+}
+
+@test "format 1 has the views of format 2, and its file does not change" {
+    chmod 444 "$TRACE"
+    run -0 "$ALLOCTRACE" sql --csv "$TRACE" "SELECT (SELECT count(*) FROM scans),
+        (SELECT count(language) FROM frames), count(lost_bytes), count(module) = count(*),
+        sum(live_bytes) FROM sites WHERE kind = 'heap'"
+    assert_matches "$output" '^0,0,0,1,51320\s*$'
+    cmp "$TRACE" "$BATS_TEST_DIRNAME/format-1.db"
+    assert_equal "$(echo "$TRACE"*)" "$TRACE"
 }

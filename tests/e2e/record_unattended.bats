@@ -7,7 +7,7 @@ load recording
     umask 000
     record -- "$TARGETS/stepper"
     assert_equal "$(stat -c '%n %a' "$TRACE"*)" "$TRACE 600"
-    assert_query 'PRAGMA application_id; PRAGMA user_version' $((0x616c7472)) 1
+    assert_query 'PRAGMA application_id; PRAGMA user_version' $((0x616c7472)) 2
     assert_equal "$(meta engine)" "$ENGINE"
     assert_equal "$(meta command)" "$TARGETS/stepper"
     assert_matches "$(meta started)" '^20[0-9]{2}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z$'

@@ -172,7 +172,7 @@ assert_selection() {
     echo text >text.db
     touch empty.db
     mkfifo pipe.db
-    change 'PRAGMA user_version = 2'
+    change 'PRAGMA user_version = 3'
     local before command
     before=$(cksum ./[!p]*.db)
     for command in report sql view; do
@@ -184,7 +184,7 @@ assert_selection() {
         refuses 1 'it is empty' $command empty.db
         refuses 1 'not a regular file' $command pipe.db
         refuses 1 'a directory' $command .
-        refuses 1 'format version 2, newer' $command "$TRACE"
+        refuses 1 'format version 3, newer' $command "$TRACE"
     done
     assert_equal "$(cksum ./[!p]*.db*)" "$before"
 }

@@ -2,7 +2,7 @@
 -- The shop leaks in remember(), peaks in build_report() and churns in parse().
 
 PRAGMA application_id = 0x616c7472;
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 BEGIN;
 
 INSERT INTO meta VALUES
@@ -43,7 +43,7 @@ INSERT INTO plan VALUES
 -- The rest follows from those two tables.
 
 INSERT INTO names (text) SELECT function FROM code UNION SELECT file FROM code WHERE file NOTNULL;
-INSERT INTO locations SELECT id, 1 + (file IS NULL), id * 16 FROM code;
+INSERT INTO locations (id, module_id, offset) SELECT id, 1 + (file IS NULL), id * 16 FROM code;
 INSERT INTO location_frames
 SELECT id, 0, (SELECT id FROM names WHERE text = function),
        (SELECT id FROM names WHERE text = file), iif(file IS NULL, NULL, id), 0 FROM code;
