@@ -1,0 +1,16 @@
+/* How much memory a process can still take, by its cgroups (version 1 or 2) and the machine. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct memory_room {
+    int64_t bytes; /* counting page cache that the kernel can drop as free */
+    int64_t limit; /* of that cgroup, or the machine's memory */
+    /* The folder of the cgroup that leaves the least, or "" if the machine does. */
+    char cgroup[PATH_MAX];
+};
+
+/* Cgroups that are not visible from our mount and cgroup namespaces are not counted. */
+void cgroup_memory_room(pid_t pid, struct memory_room *room);
