@@ -151,6 +151,21 @@ kill_all_of_alloctrace() {
     assert_near "$(site_totals busy_block | cut -d'|' -f2)" "$bytes" 25
 }
 
+# A leak has 4,000 samples, so 8% is five standard deviations.
+@test "sampling has no bias in 2, 64 or 1,024 threads, nor in fibers" {
+    local crowd site
+    for crowd in '2 0 16' '64 0 32' '1024 0 64' '2 512 16' '2 64 4'; do
+        echo "threads, fibers and KiB of stack: $crowd"
+        # shellcheck disable=SC2086 # three arguments
+        LD_BIND_NOW=1 record --force --sample 4K -- "$TARGETS/sampled_crowd" $crowd
+        assert_near "$(site_totals churn_blocks | cut -d'|' -f2)" $((256 << 20)) 3
+        assert_equal "$(site_totals churn_blocks | cut -d'|' -f4)" 0
+        for site in leak_by_malloc leak_by_new; do
+            assert_near "$(site_totals $site | cut -d'|' -f4)" $((16 << 20)) 8
+        done
+    done
+}
+
 @test "a sampled attach leaves a busy process as it was" {
     start_target "$TARGETS/busy" 4 children
     trace_one_step --sample 1K

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "tests/unit/seeded.h"
-#include "tracer/probe/sampling.h"
 #include "tracer/protocol/receive.h"
 #include "tracer/protocol/send.h"
 
@@ -22,7 +21,7 @@ static int start(void **state)
     shared = &channel;
     memset(shared, 0, offsetof(struct channel, rules));
     memset(shared->slots, 0, 64 * sizeof *shared->slots);
-    receiver = (struct receiver){.view = {shared, 6, 0}};
+    receiver = (struct receiver){.view = {.shared = shared, .slot_bits = 6}};
     return 0;
 }
 
@@ -107,20 +106,24 @@ static void a_closed_channel_counts_what_it_drops(void **state)
     assert_int_equal(shared->lost, 100 - taken);
 }
 
-/* Each bound is over six standard deviations. */
-static void gaps_between_samples_are_exponential(void **state)
+static void an_unattended_channel_drops_what_does_not_fit_and_then_resumes(void **state)
 {
     (void)state;
-    enum { DRAWS = 400000, MEAN = 100000 };
-    struct probe_lane lane = {0};
-    uint64_t sum = 0, above_mean = 0;
-    for (int i = 0; i < DRAWS; i++) {
-        uint64_t gap = sample_draw(&lane, MEAN);
-        sum += gap;
-        above_mean += gap > MEAN;
-    }
-    assert_in_range(sum / DRAWS, MEAN - 1000, MEAN + 1000);
-    assert_in_range(above_mean * 1000 / DRAWS, 362, 373);
+    receiver.view.unattended = true;
+    uint64_t taken = 0, read = 0;
+    for (int i = 0; i < 100; i++)
+        taken += send_event(&receiver.view, (struct event){.op = OP_ALLOC}) != 0;
+    assert_in_range(taken, 48, 64);
+    assert_int_equal(shared->stalled, STALL_PASSING);
+    assert_false(receive_resume(&receiver));
+
+    for (struct event event; receive(&receiver, false, &event) != RECEIVED_NOTHING;)
+        read++;
+    receive_done(&receiver);
+    assert_int_equal(read, taken);
+    assert_true(receive_resume(&receiver));
+    assert_true(send_event(&receiver.view, (struct event){.op = OP_ALLOC}));
+    assert_int_equal(shared->lost, 100 - taken);
 }
 
 int main(void)
@@ -130,7 +133,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_hole_is_read_before_what_its_writer_sends_next, start,
                                         finish),
         cmocka_unit_test_setup_teardown(a_closed_channel_counts_what_it_drops, start, finish),
-        cmocka_unit_test(gaps_between_samples_are_exponential),
+        cmocka_unit_test_setup_teardown(
+            an_unattended_channel_drops_what_does_not_fit_and_then_resumes, start, finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

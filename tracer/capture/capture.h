@@ -246,17 +246,22 @@ HOT bool capture_enter(const struct capture *capture, unsigned flags, uint64_t s
     return true;
 }
 
+/* Whether a reallocation that returned `block` has freed its old one. */
+HOT bool capture_has_freed(const struct capture *capture, uint64_t block)
+{
+    return block || capture->hook.flags & HOOK_ALWAYS_FREES ||
+           (capture->size == 0 && capture->hook.result == RESULT_POINTER);
+}
+
 /* At its return. `wanted` is false if sampling passed over the new block. */
 HOT void capture_return(const struct capture *capture, uint64_t block, bool resizes, bool wanted,
                         uint64_t stack)
 {
     uint64_t size = capture->size;
     if (resizes) {
-        bool freed = block || capture->hook.flags & HOOK_ALWAYS_FREES ||
-                     (size == 0 && capture->hook.result == RESULT_POINTER);
-        enum event_op op = block && wanted ? OP_RESIZED
-                           : freed         ? OP_RESIZE_FREED
-                                           : OP_RESIZE_FAILED;
+        enum event_op op = block && wanted                     ? OP_RESIZED
+                           : capture_has_freed(capture, block) ? OP_RESIZE_FREED
+                                                               : OP_RESIZE_FAILED;
         capture_send(capture, op, 0, block, size, stack);
     } else if (block && capture->hook.kind == KIND_MMAP) {
         capture_mapping(capture, block, stack);

@@ -91,7 +91,7 @@ static void tick(struct holder *holder)
     if (told_to_end)
         messages_give_up(holder, "the holder was told to end");
     FOR_EACH (space, holder->spaces) {
-        if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled))
+        if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled) == STALL_FINAL)
             messages_give_up(holder, messages_recorder_stuck);
         hold_check_patience(*space, now);
     }

@@ -7,6 +7,7 @@
 
 #include "tracer/probe/own_stack.h"
 #include "tracer/probe/sampling.h"
+#include "tracer/protocol/sampled_set.h"
 
 bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave);
 void probe_leave(struct probe_frame *frame, uint64_t result);
@@ -36,7 +37,7 @@ SELDOM void report_libraries(const struct capture *capture)
     for (int waited_ms = 0; waited_ms < 2 * channel_patience_ms(shared); waited_ms += SEND_NAP_MS) {
         if (!SHARED_LOAD(shared->installing) || channel_is_closed(shared))
             return;
-        send_nap(&shared->installing, 1);
+        send_nap(&shared->installing, 1, SEND_NAP_MS);
     }
 }
 
@@ -52,7 +53,9 @@ SELDOM void on_other_role(const struct capture *capture, const struct probe_site
         python_forget_code(&capture->view->shared->python, cpu_argument(capture->cpu, 1));
     } else {
         thread->open[KIND_HEAP].sp = 0;
-        sample_lane(site, capture->cpu->reg[CPU_SP])->last_call = (struct outer_call){0};
+        uint64_t sp = capture->cpu->reg[CPU_SP];
+        sample_lane(site, sp)->last_call = (struct outer_call){0};
+        sample_lane(site, sp + SAMPLE_LANE_BYTES)->last_call = (struct outer_call){0};
     }
 }
 
@@ -69,10 +72,10 @@ HOT bool is_nested(const struct capture *capture, struct probe_thread *thread)
     return capture_is_inside(capture, *open);
 }
 
-HOT unsigned free_flags(const struct probe_thread *thread, struct hook hook, bool sampled)
+HOT unsigned sampled_free_flags(const struct probe_site *site, const struct probe_thread *thread)
 {
-    const struct probe_mark *mark = &thread->last_sample[hook.kind];
-    return sampled && mark->lane && mark->lane->gap != mark->gap ? EVENT_NOT_TEMPORARY : 0;
+    const struct probe_mark *mark = &thread->last_sample[site->hook.kind];
+    return mark->sp && sample_gaps_near(site, mark->sp) != mark->gaps ? EVENT_NOT_TEMPORARY : 0;
 }
 
 SELDOM uint64_t *claim_shared_place(struct probe_state *state, uint64_t frame)
@@ -122,14 +125,14 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     struct hook hook = capture->hook;
     uint64_t sp = frame->cpu.reg[CPU_SP], old = capture_old_block(capture);
     struct outer_call call = {.return_address = *(const uint64_t *)sp, .sp = sp};
-    bool nested = is_nested(capture, thread),
-         resizes = old && (!sampled || *channel_filter(capture->view->shared, old));
-    unsigned flags = free_flags(thread, hook, sampled);
+    struct sampled_set *set = &capture->view->shared->sampled;
+    bool nested = is_nested(capture, thread);
+    bool resizes = old && (!sampled || sampled_may_have(set, hook.kind, old));
+    unsigned flags = sampled ? sampled_free_flags(site, thread) : 0;
     frame->wanted = true;
     if (sampled) {
-        struct probe_lane *lane = sample_lane(site, sp);
-        nested = nested || sample_is_nested(lane, capture);
-        frame->wanted = sample_step(lane, capture, state->settings.sample_bytes, call);
+        nested = nested || sample_is_nested(site, capture);
+        frame->wanted = sample_step(site, capture, call, &frame->scale);
     }
     if (nested || !(frame->wanted || resizes) ||
         !(frame->claim = claim_frame(state, thread, (uintptr_t)frame)))
@@ -142,6 +145,8 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
             walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
         __builtin_prefetch(channel_known_stacks(capture->view->shared, frame->stack));
     }
+    if (sampled && resizes)
+        sampled_take(set, hook.kind, old);
     frame->resizes = resizes && capture_enter(capture, flags, STACK_NONE);
     frame->thread = thread;
     frame->outer = thread->open[hook.kind];
@@ -149,6 +154,15 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     thread->last_free[hook.kind].address = 0;
     dress_frame(frame, capture);
     return true;
+}
+
+/* When operator delete passes a block on to free, only the first of the two finds it in the set. */
+HOT void free_sampled(const struct capture *capture, unsigned flags)
+{
+    uint64_t address = capture_old_block(capture);
+    if (address && sampled_take(&capture->view->shared->sampled, capture->hook.kind, address))
+        capture_send(capture, OP_FREE, flags, address, *(const uint64_t *)capture->cpu->reg[CPU_SP],
+                     STACK_NONE);
 }
 
 HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave,
@@ -178,8 +192,11 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
         frame->leave = leave;
         return begin_call(frame, &capture, thread, sampled);
     }
-    unsigned flags =
-        free_flags(thread, hook, sampled) | (is_nested(&capture, thread) ? EVENT_NESTED : 0);
+    unsigned flags = is_nested(&capture, thread) ? EVENT_NESTED : 0;
+    if (sampled) {
+        free_sampled(&capture, flags | sampled_free_flags(site, thread));
+        return false;
+    }
     capture_free(&capture, &thread->last_free[hook.kind], flags, hook.kind == KIND_MMAP);
     /* Only now, since taking its stack may have found the pages readable that it will unmap. */
     if (hook.kind == KIND_MMAP)
@@ -197,6 +214,22 @@ SELDOM uint64_t introduce_stack(struct probe_frame *frame)
                              frame->walk_end, frame->stack);
 }
 
+HOT void return_sampled(const struct probe_frame *frame, struct capture capture, uint64_t block)
+{
+    enum kind kind = capture.hook.kind;
+    bool is_sample = block && frame->wanted;
+    bool keeps_old = frame->resizes && !capture_has_freed(&capture, block);
+    if (is_sample) {
+        uint64_t sp = frame->cpu.reg[CPU_SP];
+        frame->thread->last_sample[kind] =
+            (struct probe_mark){sp, sample_gaps_near(frame->site, sp)};
+        capture.size = event_sample(capture.size, frame->scale);
+    }
+    capture_return(&capture, block, frame->resizes, frame->wanted, frame->stack);
+    if (is_sample || keeps_old)
+        sampled_add(capture.view->shared, kind, is_sample ? block : capture_old_block(&capture));
+}
+
 HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hook, bool sampled)
 {
     const struct probe_site *site = frame->site;
@@ -211,18 +244,25 @@ HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hoo
     bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;
     uint64_t block = capture_new_block(
         &capture, result, stored ? *(const uint64_t *)cpu_argument(&frame->cpu, 1) : 0);
-    if (sampled && block && frame->wanted) {
-        const struct probe_lane *lane = sample_lane(site, frame->cpu.reg[CPU_SP]);
-        thread->last_sample[hook.kind] = (struct probe_mark){lane, lane->gap};
-        channel_filter_add(state->settings.view.shared, block, 1);
-    }
     if (frame->wanted &&
         __builtin_expect(!channel_knows_stack(capture.view->shared, frame->stack), 0))
         frame->stack = introduce_stack(frame);
     if (frame->wanted && capture.view->python)
         frame->stack = capture_add_python(&capture, frame->stack);
-    capture_return(&capture, block, hook.free_arg && frame->resizes, !sampled || frame->wanted,
-                   frame->stack);
+    if (sampled)
+        return_sampled(frame, capture, block);
+    else
+        capture_return(&capture, block, hook.free_arg && frame->resizes, true, frame->stack);
+}
+
+/* A longer time than this was mostly spent descheduled, or on something that happens once. */
+enum { MOST_COUNTED_TICKS = 100000 };
+
+HOT void count_sampling_time(const struct probe_site *site, uint64_t began)
+{
+    uint64_t ticks = cpu_ticks() - began;
+    SHARED_ADD(site->state->settings.view.shared->sampling_ticks,
+               ticks < MOST_COUNTED_TICKS ? ticks : MOST_COUNTED_TICKS);
 }
 
 /* The usual calls each get a copy of the code, in which the hook's fields are constants. */
@@ -230,7 +270,11 @@ HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hoo
 static __attribute__((noinline)) bool enter_any(struct probe_frame *frame,
                                                 const struct probe_site *site, uint64_t leave)
 {
-    return enter(frame, site, leave, site->hook, site->sampled);
+    uint64_t began = site->sampled ? cpu_ticks() : 0;
+    bool lands = enter(frame, site, leave, site->hook, site->sampled);
+    if (lands && site->sampled)
+        count_sampling_time(site, began);
+    return lands;
 }
 
 static __attribute__((noinline)) bool enter_malloc(struct probe_frame *frame,
@@ -254,7 +298,11 @@ bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint6
 
 static __attribute__((noinline)) void leave_any(struct probe_frame *frame, uint64_t result)
 {
-    finish_call(frame, result, frame->site->hook, frame->site->sampled);
+    const struct probe_site *site = frame->site;
+    uint64_t began = site->sampled ? cpu_ticks() : 0;
+    finish_call(frame, result, site->hook, site->sampled);
+    if (site->sampled && site->state->enabled)
+        count_sampling_time(site, began);
 }
 
 void probe_leave(struct probe_frame *frame, uint64_t result)

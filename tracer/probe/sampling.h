@@ -10,6 +10,15 @@ HOT struct probe_lane *sample_lane(const struct probe_site *site, uint64_t sp)
     return &site->lanes[spread / sizeof *site->lanes % PROBE_LANES];
 }
 
+enum { SAMPLE_LANE_BYTES = 1 << PROBE_LANE_SHIFT };
+
+/* Changes whenever a thread allocates within SAMPLE_LANE_BYTES of `sp`. */
+HOT uint64_t sample_gaps_near(const struct probe_site *site, uint64_t sp)
+{
+    return sample_lane(site, sp - SAMPLE_LANE_BYTES)->gap + sample_lane(site, sp)->gap +
+           sample_lane(site, sp + SAMPLE_LANE_BYTES)->gap;
+}
+
 /* An exponential variate of this mean, with no floating point: -ln(u) = -log2(u) ln 2. */
 SELDOM uint64_t sample_draw(struct probe_lane *lane, uint64_t mean)
 {
@@ -48,21 +57,42 @@ HOT bool sample_could_forward(const struct probe_lane *lane, const struct captur
  * Whether this call is made by one that a stub has passed, and so has had its chance already. That
  * one's return was not seen, and after a tail call the stack alone would mislead.
  */
-HOT bool sample_is_nested(const struct probe_lane *lane, const struct capture *capture)
+HOT bool sample_follows(const struct probe_lane *lane, const struct capture *capture)
 {
     return lane->last_call.return_address && sample_could_forward(lane, capture) &&
            capture_is_inside(capture, lane->last_call);
 }
 
-/* Returns whether the call's block is to be recorded. */
-HOT bool sample_step(struct probe_lane *lane, const struct capture *capture, uint64_t mean,
-                     struct outer_call call)
+/* The caller's frame may begin in the next lane. */
+HOT bool sample_is_nested(const struct probe_site *site, const struct capture *capture)
 {
-    if (!lane->primed)
-        lane->gap = sample_draw(lane, mean);
+    uint64_t sp = capture->cpu->reg[CPU_SP];
+    const struct probe_lane *above = sample_lane(site, sp + SAMPLE_LANE_BYTES);
+    return sample_follows(sample_lane(site, sp), capture) ||
+           (above->last_call.sp - sp < CPU_PAGE && sample_follows(above, capture));
+}
+
+SELDOM void sample_begin_gap(struct probe_lane *lane, const struct probe_settings *settings)
+{
+    lane->scale = SHARED_LOAD(settings->view.shared->sample_scale) & SAMPLE_MOST_SCALE;
+    lane->gap = sample_draw(lane, sample_interval(settings->sample_bytes, lane->scale));
     lane->primed = true;
-    uint64_t size = capture->size, gap = lane->gap;
-    lane->gap = gap <= size ? sample_draw(lane, mean) : gap - size - 1;
+}
+
+/* Returns whether the call's block is to be recorded, and sets `scale` to that of its interval. */
+HOT bool sample_step(const struct probe_site *site, const struct capture *capture,
+                     struct outer_call call, uint8_t *scale)
+{
+    struct probe_lane *lane = sample_lane(site, call.sp);
+    if (!lane->primed)
+        sample_begin_gap(lane, &site->state->settings);
+    /* Read once, since another thread may share the lane. */
+    uint64_t size = capture->size, gap = SHARED_LOAD(lane->gap);
+    *scale = lane->scale;
+    if (gap <= size)
+        sample_begin_gap(lane, &site->state->settings);
+    else
+        lane->gap = gap - size - 1;
     if (lane->last_call.return_address != call.return_address)
         lane->last_hook = capture->hook;
     lane->last_call = capture->hook.flags & HOOK_LEAF ? (struct outer_call){0} : call;

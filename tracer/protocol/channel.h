@@ -34,13 +34,16 @@
 
 enum {
     CHANNEL_MOST_SLOTS = 1 << 18,
+    CHANNEL_SAMPLING_SLOTS = 1 << 15,
     CHANNEL_RULES = 1 << 19,
     CHANNEL_RULE_PROBES = 8,
     CHANNEL_KNOWN_STACKS = 1 << 22,
     CHANNEL_FIRST_MASK = 4095, /* both tables start small, since a target's RSS includes them */
     CHANNEL_MOST_DEPTH = 10000,
     CHANNEL_PATIENCE_MS = 3000, /* how long a target waits for a recorder that makes no progress */
-    CHANNEL_LONG_PATIENCE_MS = 30000, /* while the recorder has whole programs to read */
+    CHANNEL_LONG_PATIENCE_MS = 30000,  /* while the recorder has whole programs to read */
+    CHANNEL_UNATTENDED_ROOM_MS = 5,    /* in place of both, for room in the ring... */
+    CHANNEL_UNATTENDED_ANSWER_MS = 50, /* ...and for an answer */
 };
 
 #define CHANNEL_CLOSED 0x40000000u /* FUTEX_OWNER_DIED */
@@ -53,6 +56,34 @@ union retirement {
     uint64_t word;
 };
 
+/* What writers have made of a recorder that kept them waiting. */
+enum stall {
+    STALL_NONE,
+    STALL_PASSING, /* until it has caught up they wait for nothing, and drop what does not fit */
+    STALL_FINAL,   /* they drop everything, and the holder lets the target go */
+};
+
+enum {
+    SAMPLED_WAYS = 7,
+    SAMPLED_TIERS = 3,
+    SAMPLED_SMALL_BUCKETS = 1 << 9,
+    SAMPLED_MEDIUM_BUCKETS = 1 << 13,
+    SAMPLED_LARGE_BUCKETS = 1 << 16,
+};
+
+struct sampled_bucket {
+    uint64_t entries[SAMPLED_WAYS];
+    uint64_t spilled; /* how many of its blocks are in later tiers */
+};
+
+/* See sampled_set.h. */
+struct sampled_set {
+    uint8_t filter[PROBE_FILTER_SIZE];
+    struct sampled_bucket small[SAMPLED_SMALL_BUCKETS];
+    struct sampled_bucket medium[SAMPLED_MEDIUM_BUCKETS];
+    struct sampled_bucket large[SAMPLED_LARGE_BUCKETS];
+};
+
 #define OWN_LINE __attribute__((aligned(128)))
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side writes its own lines */
@@ -61,7 +92,9 @@ struct channel {
 
     /* Seldom written. */
     uint32_t owner;   /* a robust futex: the kernel sets CHANNEL_CLOSED when the recorder dies */
-    uint32_t stalled; /* the recorder was too slow, and events are now only counted as lost */
+    uint32_t stalled; /* an enum stall */
+    uint32_t crowded; /* the ring may be nearly full, or `stalled` is set: look before writing */
+    uint32_t sample_scale; /* for the gaps that are drawn from now on; see sample_interval */
     uint32_t rule_mask, known_mask;
     uint32_t any_retired;
     uint32_t installing;   /* a futex: a new library's hooks are on their way */
@@ -75,27 +108,39 @@ struct channel {
     uint32_t progress;          /* a futex that wakes the writers */
     uint32_t waiting;           /* they need waking */
     uint64_t lost;
+    uint64_t sampling_ticks; /* spent in the probe */
 
-    /* Counts the sampled live blocks by their address, so most frees need no event. */
-    OWN_LINE uint8_t filter[PROBE_FILTER_SIZE];
     union retirement retired[CHANNEL_MOST_SLOTS];
     struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
     uint64_t known_stacks[CHANNEL_KNOWN_STACKS]; /* hashes whose frames have been sent */
     OWN_LINE struct python_channel python;
-    OWN_LINE struct event slots[CHANNEL_MOST_SLOTS];
+    OWN_LINE union {
+        struct event slots[CHANNEL_MOST_SLOTS];
+        struct {
+            struct event slots_when_sampling[CHANNEL_SAMPLING_SLOTS];
+            OWN_LINE struct sampled_set sampled;
+        };
+    };
 };
 
 /* A channel, with the facts about it that are not taken from the shared memory. */
 struct channel_view {
     struct channel *shared;
     uint32_t slot_bits;
-    uint32_t depth; /* frames in a stack */
-    bool python;    /* stacks are to have Python frames */
+    uint32_t depth;  /* frames in a stack */
+    bool python;     /* stacks are to have Python frames */
+    bool unattended; /* a stall is STALL_PASSING, and comes much sooner */
 };
+
+#define SELDOM static __attribute__((noinline, cold, unused))
+#define HOT static inline __attribute__((always_inline))
 
 #define SHARED_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define SHARED_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define SHARED_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+/* If `place` does not hold `old`, sets `old` to what it does hold, and is false. */
+#define SHARED_REPLACE(place, old, value)                                                          \
+    __atomic_compare_exchange_n(&(place), &(old), value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
 
 /* The hash function of the tables that both sides look into. */
 static inline uint64_t channel_mix(uint64_t hash, uint64_t word)
@@ -165,19 +210,4 @@ static inline bool channel_is_closed(const struct channel *shared)
 static inline int channel_patience_ms(const struct channel *shared)
 {
     return SHARED_LOAD(shared->long_timeout) ? CHANNEL_LONG_PATIENCE_MS : CHANNEL_PATIENCE_MS;
-}
-
-static inline uint8_t *channel_filter(struct channel *shared, uint64_t address)
-{
-    return &shared->filter[address >> PROBE_FILTER_SHIFT & (PROBE_FILTER_SIZE - 1)];
-}
-
-/* A counter that has reached its top stays there. */
-static inline void channel_filter_add(struct channel *shared, uint64_t address, int change)
-{
-    uint8_t *counter = channel_filter(shared, address), old = SHARED_LOAD(*counter);
-    while (old != UINT8_MAX && old + change >= 0 &&
-           !__atomic_compare_exchange_n(counter, &old, (uint8_t)(old + change), true,
-                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
-    }
 }

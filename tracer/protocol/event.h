@@ -49,6 +49,7 @@ struct event_call {
     uint64_t address;
     union {
         uint64_t size;           /* of a block or range; 0 for the old block of a heap's resize */
+        uint64_t sample;         /* for a new block of a sampled kind; see event_sample */
         uint64_t return_address; /* for an OP_FREE of any kind but KIND_MMAP */
         uint64_t old_break;      /* for OP_BREAK; 0 if it is not known */
     };
@@ -105,6 +106,23 @@ struct event {
 
 _Static_assert(sizeof(struct event) == 8 + sizeof(struct event_call),
                "copying `call` copies any member");
+
+enum { EVENT_SAMPLE_SIZE_BITS = 56 };
+
+/* A block's size, below the scale of the interval that it was drawn with. */
+static inline uint64_t event_sample(uint64_t size, unsigned scale)
+{
+    uint64_t most = (UINT64_C(1) << EVENT_SAMPLE_SIZE_BITS) - 1;
+    return (size < most ? size : most) | (uint64_t)scale << EVENT_SAMPLE_SIZE_BITS;
+}
+
+/* Leaves only the size in `call`, and returns the scale. */
+static inline uint8_t event_take_scale(struct event_call *call)
+{
+    uint8_t scale = (uint8_t)(call->sample >> EVENT_SAMPLE_SIZE_BITS);
+    call->size = call->sample & ((UINT64_C(1) << EVENT_SAMPLE_SIZE_BITS) - 1);
+    return scale;
+}
 
 /* Whether the event's `call` is valid. */
 static inline bool event_is_call(const struct event *event)

@@ -30,9 +30,20 @@ bool channel_map(struct channel_view *view, struct channel_memory memory,
     void *shared = memory.segment >= 0 ? shmat(memory.segment, NULL, 0)
                                        : mmap(NULL, sizeof *view->shared, PROT_READ | PROT_WRITE,
                                               MAP_SHARED, memory.fd, 0);
-    *view = (struct channel_view){shared == MAP_FAILED ? NULL : shared, options_slot_bits(options),
-                                  options->depth, options->python};
+    *view = (struct channel_view){.shared = shared == MAP_FAILED ? NULL : shared,
+                                  .slot_bits = options_slot_bits(options),
+                                  .depth = options->depth,
+                                  .python = options->python,
+                                  .unattended = options->unattended && options->fast};
     return view->shared;
+}
+
+void channel_charge(const void *part, size_t size)
+{
+    const volatile char *bytes = part;
+    for (size_t offset = 0; offset < size; offset += CPU_PAGE)
+        (void)bytes[offset];
+    (void)bytes[size - 1];
 }
 
 void channel_unmap(struct channel_view *view)

@@ -22,5 +22,11 @@ bool channel_create(struct channel_view *view, struct channel_memory *memory,
 bool channel_map(struct channel_view *view, struct channel_memory memory,
                  const struct trace_options *options);
 
+/*
+ * Touches a part of the channel before the target does. A shared page counts against the memory
+ * limit of the cgroup that touches it first, and the target may be close to its own.
+ */
+void channel_charge(const void *part, size_t size);
+
 /* Does nothing to a view that is not mapped. */
 void channel_unmap(struct channel_view *view);

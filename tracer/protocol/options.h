@@ -20,6 +20,8 @@ struct trace_options {
     char **command; /* to launch, or NULL */
     bool follow, fast, ignore_seccomp;
     bool python;
+    /* For `watch`: a stall or a full disk costs events, and never time or the recording. */
+    bool unattended;
     bool without_terminal; /* the command must leave the terminal to the browser */
     int64_t sample_bytes, min_lifetime, duration, max_size; /* 0 for none */
     uint32_t depth;

@@ -29,7 +29,8 @@ struct probe_lane {
     struct outer_call last_call;
     struct hook last_hook; /* the first at that call, which may have jumped on to others */
     uint64_t last_size, last_old_block;
-    bool primed;
+    bool primed;   /* `gap` has been drawn */
+    uint8_t scale; /* of the interval that it was drawn with */
     uint64_t random;
 } __attribute__((aligned(64)));
 
@@ -41,8 +42,8 @@ struct probe_thread {
     struct outer_call open[KIND_COUNT];
     struct last_free last_free[KIND_COUNT];
     struct probe_mark {
-        const struct probe_lane *lane;
-        uint64_t gap;
+        uint64_t sp;   /* 0 if it has had no sample */
+        uint64_t gaps; /* see sample_gaps_near */
     } last_sample[KIND_COUNT];
 } __attribute__((aligned(64)));
 
@@ -116,6 +117,7 @@ struct probe_frame {
     uint64_t asked_size, stack, *claim;
     enum walk_end walk_end;
     bool resizes, wanted;
+    uint8_t scale; /* of the interval that picked this call */
 };
 
 #define ASSERT_OFFSET(type, field, offset)                                                         \

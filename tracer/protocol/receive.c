@@ -31,6 +31,8 @@ static bool take_from_hole(struct receiver *receiver, struct event *event)
         view->shared->slots[channel_index(view, *hole)].lap =
             (uint8_t)(channel_lap(view, receiver->tail) - 1);
         retire(view, *hole, until);
+        receiver->late_position = *hole;
+        receiver->late_tail = receiver->tail;
         arrdel(receiver->holes, (size_t)(hole - receiver->holes));
         if (!arrlen(receiver->holes))
             arrfree(receiver->holes);
@@ -73,10 +75,24 @@ enum received receive_slowly(struct receiver *receiver, bool patient, struct eve
     }
 }
 
+static bool is_nearly_empty(const struct receiver *receiver)
+{
+    return receive_backlog(receiver) < channel_slot_count(&receiver->view) / 4;
+}
+
+bool receive_resume(struct receiver *receiver)
+{
+    uint32_t *stalled = &receiver->view.shared->stalled, passing = STALL_PASSING;
+    return SHARED_LOAD(*stalled) == passing && is_nearly_empty(receiver) &&
+           SHARED_REPLACE(*stalled, passing, STALL_NONE);
+}
+
 void receive_done(struct receiver *receiver)
 {
     struct channel *shared = receiver->view.shared;
     __atomic_store_n(&shared->tail, receiver->tail, __ATOMIC_SEQ_CST);
+    if (SHARED_LOAD(shared->crowded) && !SHARED_LOAD(shared->stalled) && is_nearly_empty(receiver))
+        SHARED_STORE(shared->crowded, 0);
     if (__atomic_exchange_n(&shared->waiting, 0, __ATOMIC_SEQ_CST))
         channel_wake(&shared->progress);
 }

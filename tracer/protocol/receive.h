@@ -10,6 +10,7 @@ struct receiver {
     uint64_t *holes;    /* an stb_ds array of positions */
     int64_t held_since; /* when the hole at `tail` was first seen; or 0 */
     uint64_t held_at;
+    uint64_t late_position, late_tail; /* of the last event from a hole, and `tail` at that time */
 };
 
 enum received {
@@ -40,6 +41,12 @@ static inline enum received receive(struct receiver *receiver, bool patient, str
     return RECEIVED_EVENT;
 }
 
+/* The position of the event that was received last. */
+static inline uint64_t receive_last_position(const struct receiver *receiver)
+{
+    return receiver->late_tail == receiver->tail ? receiver->late_position : receiver->tail - 1;
+}
+
 /* A slot that has not been read yet, and may hold anything. */
 static inline const struct event *receive_peek(const struct receiver *receiver, uint64_t ahead)
 {
@@ -51,5 +58,8 @@ uint64_t receive_backlog(const struct receiver *receiver);
 
 /* Tells the writers that all events so far have been acted on. */
 void receive_done(struct receiver *receiver);
+
+/* Ends a STALL_PASSING once the ring is nearly empty again, and returns whether it did. */
+bool receive_resume(struct receiver *receiver);
 
 void receive_destroy(struct receiver *receiver);

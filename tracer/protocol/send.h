@@ -11,9 +11,6 @@
 #include "tracer/arch/arch.h"
 #include "tracer/protocol/channel.h"
 
-#define SELDOM static __attribute__((noinline, cold, unused))
-#define HOT static inline __attribute__((always_inline))
-
 enum { SEND_NAP_MS = 20, SEND_SPINS = 300 };
 
 static inline void channel_wake(uint32_t *futex)
@@ -28,9 +25,9 @@ static inline void channel_end_installing(struct channel *shared)
         cpu_syscall(__NR_futex, (uintptr_t)&shared->installing, FUTEX_WAKE, INT32_MAX, 0);
 }
 
-static inline long send_nap(uint32_t *futex, uint32_t value)
+static inline long send_nap(uint32_t *futex, uint32_t value, int milliseconds)
 {
-    const int64_t nap[2] = {0, SEND_NAP_MS * INT64_C(1000000)};
+    const int64_t nap[2] = {0, milliseconds * INT64_C(1000000)};
     return cpu_syscall(__NR_futex, (uintptr_t)futex, FUTEX_WAIT, value, (uintptr_t)nap);
 }
 
@@ -40,47 +37,97 @@ SELDOM void send_ring_doorbell(struct channel *shared)
         channel_wake(&shared->doorbell);
 }
 
-/* Waits until the recorder has read `count` slots. Gives up on one that is dead or stuck. */
-SELDOM bool send_wait(struct channel *shared, uint64_t count)
+/* One writer's wait for the recorder. Starts zeroed, but for the first two. */
+struct send_wait {
+    const struct channel_view *view;
+    int unattended_ms; /* its patience, if the channel is unattended */
+    int spins, waited_ms;
+    uint64_t last_tail;
+};
+
+/*
+ * Pauses, and returns whether to look again. Gives up on a recorder that is dead or stuck. The
+ * caller must read `progress` from the channel before it looks at what it waits for.
+ */
+SELDOM bool send_pause(struct send_wait *wait, uint32_t progress)
 {
-    send_ring_doorbell(shared);
-    uint64_t last_tail = 0;
-    for (int spins = 0, waited_ms = 0;; spins++) {
-        uint32_t progress = SHARED_LOAD(shared->progress);
-        uint64_t tail = SHARED_LOAD(shared->tail);
-        if (tail >= count)
-            return true;
-        if (tail != last_tail)
-            waited_ms = 0;
-        last_tail = tail;
-        if (waited_ms >= channel_patience_ms(shared))
-            SHARED_STORE(shared->stalled, 1);
-        if (channel_is_closed(shared) || SHARED_LOAD(shared->stalled))
-            return false;
-        if (spins < SEND_SPINS) {
-            cpu_relax();
-            continue;
-        }
-        __atomic_store_n(&shared->waiting, 1, __ATOMIC_SEQ_CST);
-        if (SHARED_LOAD(shared->tail) >= count)
-            return true;
-        long result = send_nap(&shared->progress, progress);
-        /* Signals that cut every nap short must not make the wait endless. */
-        waited_ms += result == -ETIMEDOUT ? SEND_NAP_MS : result == -EINTR;
+    struct channel *shared = wait->view->shared;
+    bool unattended = wait->view->unattended;
+    uint64_t tail = SHARED_LOAD(shared->tail);
+    if (tail != wait->last_tail && !unattended)
+        wait->waited_ms = 0;
+    wait->last_tail = tail;
+    int patience_ms = unattended ? wait->unattended_ms : channel_patience_ms(shared);
+    if (wait->waited_ms >= patience_ms) {
+        SHARED_STORE(shared->stalled, unattended ? STALL_PASSING : STALL_FINAL);
+        SHARED_STORE(shared->crowded, 1);
     }
+    if (channel_is_closed(shared) || SHARED_LOAD(shared->stalled))
+        return false;
+    if (wait->spins++ == 0)
+        send_ring_doorbell(shared);
+    if (wait->spins < SEND_SPINS) {
+        cpu_relax();
+        return true;
+    }
+    /* The recorder wakes writers only once this is set, so the caller has to look once more. */
+    if (!__atomic_exchange_n(&shared->waiting, 1, __ATOMIC_SEQ_CST))
+        return true;
+    int nap_ms = patience_ms < SEND_NAP_MS ? patience_ms : SEND_NAP_MS;
+    long result = send_nap(&shared->progress, progress, nap_ms);
+    /* Signals that cut every nap short must not make the wait endless. */
+    wait->waited_ms += result == -ETIMEDOUT ? nap_ms : result == -EINTR;
+    return true;
+}
+
+/* Waits until the recorder has read `count` slots. */
+SELDOM bool send_wait(const struct channel_view *view, uint64_t count, int unattended_ms)
+{
+    struct send_wait wait = {.view = view, .unattended_ms = unattended_ms};
+    for (;;) {
+        uint32_t progress = SHARED_LOAD(view->shared->progress);
+        if (SHARED_LOAD(view->shared->tail) >= count)
+            return true;
+        if (!send_pause(&wait, progress))
+            return false;
+    }
+}
+
+/* The last quarter of the ring is for threads that took slots before they saw it crowded. */
+static inline bool send_is_full(const struct channel_view *view, uint64_t head)
+{
+    int64_t slots = (int64_t)channel_slot_count(view);
+    return (int64_t)(head - SHARED_LOAD(view->shared->tail)) > slots - slots / 4;
+}
+
+SELDOM bool send_find_room(const struct channel_view *view)
+{
+    uint64_t head = SHARED_LOAD(view->shared->head);
+    return SHARED_LOAD(view->shared->stalled) != STALL_FINAL &&
+           (!send_is_full(view, head) ||
+            send_wait(view, head - channel_slot_count(view) / 2, CHANNEL_UNATTENDED_ROOM_MS));
+}
+
+/*
+ * Whoever is handed one of 128 evenly spaced slots looks how full the ring is. So other writers do
+ * not read `head` before they add to it, which would move its cache line between CPUs twice.
+ */
+static __attribute__((noinline, unused)) void send_keep_watch(const struct channel_view *view,
+                                                              uint64_t position)
+{
+    if (send_is_full(view, position))
+        SHARED_STORE(view->shared->crowded, 1);
+    if (position % (channel_slot_count(view) / 4) == 0)
+        send_ring_doorbell(view->shared);
 }
 
 /* Returns how many slots the recorder must read to have seen the event, or 0 if it was dropped. */
 HOT uint64_t send_event(const struct channel_view *view, struct event event)
 {
     struct channel *shared = view->shared;
-    uint64_t slots = channel_slot_count(view), position;
+    uint64_t position;
     do {
-        /* The last quarter of the ring is for threads that pass this test at the same time. */
-        uint64_t head = SHARED_LOAD(shared->head);
-        bool full = (int64_t)(head - SHARED_LOAD(shared->tail)) > (int64_t)(slots - slots / 4);
-        if (__builtin_expect(full || SHARED_LOAD(shared->stalled), 0) &&
-            (!full || !send_wait(shared, head - slots / 2))) {
+        if (__builtin_expect(SHARED_LOAD(shared->crowded), 0) && !send_find_room(view)) {
             if (event_is_call(&event) && event.op != OP_RESIZE)
                 SHARED_ADD(shared->lost, 1);
             return 0;
@@ -101,8 +148,8 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
     SHARED_STORE(slot->lap, (uint8_t)channel_lap(view, position));
 
     cpu_prefetch_to_write(&shared->slots[channel_index(view, position + 16)]);
-    if (__builtin_expect((position & (slots / 4 - 1)) == 0, 0))
-        send_ring_doorbell(shared);
+    if (__builtin_expect((position & (channel_slot_count(view) - 1) / 128) == 0, 0))
+        send_keep_watch(view, position);
     return position + 1;
 }
 
@@ -116,7 +163,7 @@ SELDOM uint64_t send_rare(const struct channel_view *view, struct event event)
 SELDOM bool send_request(const struct channel_view *view, struct event event)
 {
     uint64_t count = send_rare(view, event);
-    return count && send_wait(view->shared, count);
+    return count && send_wait(view, count, CHANNEL_UNATTENDED_ANSWER_MS);
 }
 
 /* A list of words, sent three to an event. Starts zeroed, but for `name`. */

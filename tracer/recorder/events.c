@@ -105,7 +105,7 @@ static inline bool apply(struct ledger *ledger, const struct ledger_call *call,
     return event->op != OP_RESIZE_FAILED;
 }
 
-static inline void handle_call(struct process *process, const struct event *event)
+static inline void handle_call(struct process *process, struct event *event)
 {
     struct recorder *recorder = process->recorder;
     if (event->hook >= arrlen(process->hooks.all) || recorder->discards)
@@ -120,6 +120,9 @@ static inline void handle_call(struct process *process, const struct event *even
         .nested = event->flags & EVENT_NESTED ||
                   (event->op == OP_FREE && hook_is_own_call(hook, event->call.return_address)),
         .not_temporary = event->flags & EVENT_NOT_TEMPORARY};
+    if (kind_is_sampled(recorder->ledgers.sample_bytes, hook->kind) &&
+        (event->op == OP_ALLOC || event->op == OP_RESIZED))
+        call.scale = event_take_scale(&event->call);
     find_stack(process, thread, hook->kind, event->call.stack, &call);
     bool counts = apply(&accounts->ledgers[hook->kind], &call, event);
     hook->calls += counts;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/containers.h"
+#include "common/units.h"
 #include "tracer/protocol/map.h"
 #include "tracer/recorder/lifeline.h"
 
@@ -13,23 +14,13 @@ static void write_row(const struct process *process, int64_t end, int64_t exit_s
                .start_ns = process->start, .end_ns = end, .exit_status = exit_status);
 }
 
-static void forget_sample(void *shared, uint64_t address)
-{
-    channel_filter_add(shared, address, -1);
-}
-
 static void begin_accounts(struct process *process, uint64_t program_break)
 {
     const struct trace_options *options = process->recorder->options;
     struct accounts *accounts = &process->accounts;
     accounts_init(accounts, &process->recorder->ledgers, process->id, options->hooks,
                   process->start, proc_rss(process->pid));
-    for (int kind = 0; kind < accounts->kind_count; kind++) {
-        if (kind_is_sampled(options->sample_bytes, (enum kind)kind)) {
-            accounts->ledgers[kind].blocks.on_gone = forget_sample;
-            accounts->ledgers[kind].blocks.context = process->receiver.view.shared;
-        }
-    }
+    samples_init(&process->samples, &process->receiver, accounts);
     struct ledger *mapped = &accounts->ledgers[KIND_MMAP];
     ledger_set_break(mapped, NULL, program_break, 0);
     FOR_EACH (mapping, process->modules.maps) {
@@ -82,8 +73,41 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     return process;
 }
 
+/* The mask keeps sums from overflowing if the target has scribbled on the count. */
+static uint64_t lost_events(const struct process *process)
+{
+    return SHARED_LOAD(process->receiver.view.shared->lost) & (UINT64_MAX >> 16);
+}
+
+/* The probes have stopped waiting for the recorder for a while, and it has now caught up. */
+static void make_up_for_stall(struct process *process)
+{
+    struct recorder *recorder = process->recorder;
+    /* Parts of a stack that writers take as known may have been dropped, so all are sent anew. */
+    SHARED_ADD(process->receiver.view.shared->seed, 1);
+    /* A library's loading is not counted when it is dropped. */
+    if (!process->plan.starting)
+        plan_note_loader(&process->plan);
+    uint64_t lost = lost_events(process) - process->lost_before_stall;
+    process->lost_before_stall += lost;
+    if (!lost || recorder->discards)
+        return;
+    struct ledger_call call = {.thread = &thread_table_get(&process->threads, process->pid)->ledger,
+                               .time = accounts_advance(&process->accounts, recorder->clock.now),
+                               .api = recorder_api(recorder, "(lost)"),
+                               .not_temporary = true};
+    samples_end_freed(&process->samples, &call);
+    recorder_note(recorder, process->id,
+                  "process %d: %lu events were lost while the recorder was stalled, until %s into "
+                  "the recording; it has gone on from there",
+                  process->pid, lost, units_time(call.time).text);
+}
+
 void process_tick(struct process *process)
 {
+    if (receive_resume(&process->receiver))
+        make_up_for_stall(process);
+    samples_tick(&process->samples);
     int64_t now = process->recorder->clock.now;
     if (accounts_want_rss(&process->accounts, now))
         accounts_note_rss(&process->accounts, now, receive_backlog(&process->receiver) > 0,
@@ -94,8 +118,7 @@ static void flush_counts(struct process *process)
 {
     struct recorder *recorder = process->recorder;
     hook_table_flush(&process->hooks);
-    /* The mask keeps sums from overflowing if the target has scribbled on the count. */
-    uint64_t lost = SHARED_LOAD(process->receiver.view.shared->lost) & (UINT64_MAX >> 16);
+    uint64_t lost = lost_events(process);
     if (lost > process->lost && !recorder->discards) {
         recorder->lost_events += (int64_t)(lost - process->lost);
         process->lost = lost;

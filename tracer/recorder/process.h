@@ -6,6 +6,7 @@
 #include "tracer/protocol/receive.h"
 #include "tracer/recorder/hooks/plan.h"
 #include "tracer/recorder/ledger/accounts.h"
+#include "tracer/recorder/samples.h"
 #include "tracer/recorder/stacks/sent_stacks.h"
 #include "tracer/recorder/thread_table.h"
 
@@ -19,6 +20,7 @@ struct process {
     struct receiver receiver;
     struct lifeline *lifeline;
     uint64_t lost; /* how many of the channel's lost events the recorder has counted */
+    uint64_t lost_before_stall;
 
     struct modules modules;
     struct hook_table hooks;
@@ -28,6 +30,7 @@ struct process {
     struct sent_stacks sent_stacks;
     struct thread_table threads;
     struct accounts accounts;
+    struct samples samples;
 };
 
 /* Takes over the descriptors of a MESSAGE_PROCESS. Returns NULL on failure. */

@@ -33,11 +33,14 @@
 #define PROBE_LANE_OLD_BLOCK 40
 #define PROBE_LANE_SIZE 64
 
-/* A stub finds its lane from the stack pointer, which is quicker than finding its thread. */
+/*
+ * A stub finds its lane from the stack pointer, which is quicker than finding its thread. Each
+ * 16 KiB of stack has a lane, and no thread's stack is smaller.
+ */
 #define PROBE_LANES 4096
-#define PROBE_LANE_SHIFT 17
+#define PROBE_LANE_SHIFT 14
 #define PROBE_LANE_FACTOR 0x61c88647
 
 /* Neighbouring blocks share a counter of the filter, so that it takes little cache. */
-#define PROBE_FILTER_SHIFT 8
-#define PROBE_FILTER_SIZE 65536
+#define PROBE_FILTER_SHIFT 6
+#define PROBE_FILTER_SIZE 0x100000

@@ -7,9 +7,9 @@ extern const uint8_t stub_head[], stub_head_frame_opened[], stub_head_frame_clos
     stub_head_end[];
 extern const uint8_t stub_save_scratch[], stub_restore_scratch[], stub_argument_to_r10[],
     stub_argument_to_r11[], stub_multiply_r10[], stub_narrow_r10[], stub_test_enabled[],
-    stub_test_filter[], stub_slow_path_if_set[], stub_find_lane[], stub_test_gap[],
-    stub_test_gap_keeping_scratch[], stub_shorten_gap[], stub_note_size[], stub_note_old_block[],
-    stub_note_call[], stub_forget_call[];
+    stub_test_filter[], stub_slow_path_if_set[], stub_find_lane[], stub_shorten_gap[],
+    stub_shorten_gap_keeping_scratch[], stub_note_size[], stub_note_old_block[], stub_note_call[],
+    stub_forget_call[];
 extern const uint16_t stub_references[]; /* where such instructions end, from the head; then 0 */
 
 enum { CACHE_LINE = 64 };
@@ -66,23 +66,35 @@ static void put_filter_test(struct stub *stub, const struct stub_plan *plan)
     put(stub, stub_slow_path_if_set);
 }
 
-static void put_sampling_step(struct stub *stub, const struct stub_plan *plan)
+static void put_size_to_r10(struct stub *stub, const struct stub_plan *plan)
 {
-    put(stub, stub_find_lane);
     put_for_argument(stub, stub_argument_to_r10, plan->size_arg);
     if (plan->count_arg)
         put_for_argument(stub, stub_multiply_r10, plan->count_arg);
     if (plan->narrow)
         put(stub, stub_narrow_r10);
-    put(stub, plan->keeps_scratch ? stub_test_gap_keeping_scratch : stub_test_gap);
-    put(stub, plan->leaf ? stub_forget_call : stub_note_size);
-    put(stub, stub_shorten_gap);
-    if (!plan->leaf && plan->free_arg) {
+}
+
+static void put_note_of_call(struct stub *stub, const struct stub_plan *plan)
+{
+    put_size_to_r10(stub, plan);
+    put(stub, stub_note_size);
+    if (plan->free_arg) {
         put_for_argument(stub, stub_argument_to_r10, plan->free_arg);
         put(stub, stub_note_old_block);
     }
-    if (!plan->leaf)
-        put(stub, stub_note_call);
+    put(stub, stub_note_call);
+}
+
+static void put_sampling_step(struct stub *stub, const struct stub_plan *plan)
+{
+    put(stub, stub_find_lane);
+    put_size_to_r10(stub, plan);
+    put(stub, plan->keeps_scratch ? stub_shorten_gap_keeping_scratch : stub_shorten_gap);
+    if (plan->leaf)
+        put(stub, stub_forget_call);
+    else
+        put_note_of_call(stub, plan);
     put_restore(stub, plan);
 }
 

@@ -98,11 +98,11 @@ slow_path:
 	cmpb $0, (%r11)
 	end_piece
 
-/* As channel_filter, for the block in r11. */
+/* As sampled_filter, for the block in r11. */
 	name test_filter
 	piece
 	shr $PROBE_FILTER_SHIFT, %r11
-	movzwl %r11w, %r11d
+	and $PROBE_FILTER_SIZE - 1, %r11d
 	add site + PROBE_SITE_FILTER(%rip), %r11
 	refers_to_head
 	cmpb $0, (%r11)
@@ -124,27 +124,27 @@ slow_path:
 	refers_to_head
 	end_piece
 
-/* For the size in r10. */
-	name test_gap
-	piece
-	cmp %r10, PROBE_LANE_GAP(%r11)
-	to_slow_path be
-	end_piece
-
-	name test_gap_keeping_scratch
-	piece
-	cmp %r10, PROBE_LANE_GAP(%r11)
-	ja 1f
-	mov -8(%rsp), %r10
-	mov -16(%rsp), %r11
-	to_slow_path be
-1:
-	end_piece
-
+/*
+ * Takes the size in r10, and one more, off the gap. Threads that share a lane may overwrite each
+ * other's gaps here, but whatever is stored has been checked, so a gap can never wrap around.
+ */
 	name shorten_gap
 	piece
 	not %r10
-	add %r10, PROBE_LANE_GAP(%r11)
+	add PROBE_LANE_GAP(%r11), %r10
+	to_slow_path nc
+	mov %r10, PROBE_LANE_GAP(%r11)
+	end_piece
+
+	name shorten_gap_keeping_scratch
+	piece
+	not %r10
+	add PROBE_LANE_GAP(%r11), %r10
+	jc 1f
+	mov -8(%rsp), %r10
+	mov -16(%rsp), %r11
+	to_slow_path nc
+1:	mov %r10, PROBE_LANE_GAP(%r11)
 	end_piece
 
 	name note_size

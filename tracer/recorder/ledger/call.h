@@ -15,6 +15,7 @@ struct ledger_call {
     uint32_t *cached_site;
     uint32_t stack;     /* 0 if unknown */
     uint16_t api;       /* an index in the ledgers' `apis` */
+    uint8_t scale;      /* of the interval that a new sample was drawn with */
     bool nested;        /* made inside another call, so a free of no known block is ignored */
     bool not_temporary; /* the thread has allocated since its last block that was recorded */
 };

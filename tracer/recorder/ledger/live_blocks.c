@@ -24,19 +24,20 @@ static inline bool is_sampled(const struct live_blocks *blocks)
  * How many blocks a sampled one stands for: one over the chance that the probe picks a block of
  * this size. The probe counts each block a byte larger, so that blocks of no size are picked too.
  */
-static inline double weight_of(const struct live_blocks *blocks, uint64_t size)
+static inline double weight_of(const struct live_blocks *blocks, const struct block *block)
 {
     if (!is_sampled(blocks))
         return 1;
-    return -1 / expm1(-(double)(size + 1) / (double)blocks->shared->sample_bytes);
+    uint64_t interval = sample_interval((uint64_t)blocks->shared->sample_bytes, block->scale);
+    return -1 / expm1(-((double)block->size + 1) / (double)interval);
 }
 
-static inline struct amount amount_of(const struct live_blocks *blocks, uint64_t size)
+static inline struct amount amount_of(const struct live_blocks *blocks, const struct block *block)
 {
     if (!is_sampled(blocks))
-        return (struct amount){TALLY_ONE, (int64_t)size};
-    double weight = weight_of(blocks, size);
-    return (struct amount){llround(weight * TALLY_ONE), llround(weight * (double)size)};
+        return (struct amount){TALLY_ONE, (int64_t)block->size};
+    double weight = weight_of(blocks, block);
+    return (struct amount){llround(weight * TALLY_ONE), llround(weight * (double)block->size)};
 }
 
 static __attribute__((noinline)) void
@@ -48,7 +49,7 @@ look_up_call(struct live_blocks *blocks, const struct block *block, struct tally
                             .site = site->id,
                             .kind = blocks->tally.kind,
                             .api = blocks->shared->apis[block->api],
-                            .weight = weight_of(blocks, block->size)};
+                            .weight = weight_of(blocks, block)};
     site->recent_call.call = *block_log_call(&blocks->shared->log, &caller, block->address);
 }
 
@@ -117,11 +118,12 @@ void block_begin(struct live_blocks *blocks, struct block *block, const struct l
     *block = (struct block){
         .address = block->address,
         .size = size & BLOCK_MOST_SIZE,
-        .api = call->api,
+        .api = call->api & (unsigned)BLOCK_MOST_API,
+        .scale = call->scale & (unsigned)SAMPLE_MOST_SCALE,
         .site = site_of(blocks, call),
         .thread = call->thread->id,
     };
-    tally_add(tally, block->site, amount_of(blocks, size), call->time);
+    tally_add(tally, block->site, amount_of(blocks, block), call->time);
     call->thread->last_block[tally->kind] = block->address;
     block_place(blocks, block, call->time);
 }
@@ -129,7 +131,7 @@ void block_begin(struct live_blocks *blocks, struct block *block, const struct l
 void block_end(struct live_blocks *blocks, const struct block *block,
                const struct ledger_call *call, bool whole)
 {
-    struct amount amount = amount_of(blocks, block->size);
+    struct amount amount = amount_of(blocks, block);
     if (!whole)
         amount.count = 0;
     bool temporary = (call->thread->last_block[blocks->tally.kind] == block->address) &
@@ -149,7 +151,7 @@ void block_end(struct live_blocks *blocks, const struct block *block,
 
 void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address)
 {
-    /* The probe's filter lets through some frees of blocks that were never sampled. */
+    /* The probe sends some frees of blocks that were never sampled. */
     if (call->nested || is_sampled(blocks))
         return;
     blocks->tally.unmatched_frees++;

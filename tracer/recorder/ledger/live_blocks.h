@@ -5,6 +5,7 @@
 #include "tracer/recorder/ledger/tally.h"
 
 #define BLOCK_MOST_SIZE ((UINT64_C(1) << 47) - 1)
+enum { BLOCK_MOST_API = (1 << 12) - 1 };
 
 /* What all the ledgers of a recording share. */
 struct ledger_shared {
@@ -16,7 +17,7 @@ struct ledger_shared {
 
 struct block {
     uint64_t address;
-    uint64_t size : 48, api : 16;
+    uint64_t size : 47, api : 12, scale : 5; /* as in a ledger_call */
     /*
      * Its id in the log. With --min-lifetime a young block is not logged yet, and this is the
      * complement of its time, which is negative. It is 0 in an entry that has just been added.

@@ -1,0 +1,81 @@
+#include "tracer/recorder/samples.h"
+
+#include <math.h>
+
+#include "common/containers.h"
+#include "tracer/protocol/map.h"
+#include "tracer/protocol/sampled_set.h"
+
+static bool is_sampled(const struct samples *samples, int kind)
+{
+    return samples->kinds[kind].receiver;
+}
+
+/* The probe takes out the blocks that are freed, but not those that end with their arena. */
+static void forget_block(void *context, uint64_t address)
+{
+    const struct sampled_kind *sampled = context;
+    sampled_forget(sampled->receiver->view.shared, sampled->kind, address,
+                   receive_last_position(sampled->receiver));
+}
+
+void samples_init(struct samples *samples, struct receiver *receiver, struct accounts *accounts)
+{
+    *samples = (struct samples){.receiver = receiver, .accounts = accounts};
+    for (int kind = 0; kind < accounts->kind_count; kind++) {
+        struct live_blocks *blocks = &accounts->ledgers[kind].blocks;
+        if (!kind_is_sampled(blocks->shared->sample_bytes, (enum kind)kind))
+            continue;
+        samples->kinds[kind] = (struct sampled_kind){receiver, (enum kind)kind};
+        blocks->on_gone = forget_block;
+        blocks->context = &samples->kinds[kind];
+    }
+    struct sampled_set *set = &receiver->view.shared->sampled;
+    if (is_sampled(samples, KIND_HEAP))
+        channel_charge(set, offsetof(struct sampled_set, medium));
+}
+
+int64_t samples_set_interval(struct samples *samples, int64_t bytes)
+{
+    double wanted = fmin(fmax((double)bytes, SAMPLES_LEAST_INTERVAL), SAMPLES_MOST_INTERVAL);
+    uint32_t scale = (uint32_t)lround(log2(wanted)) - SAMPLE_SCALE_SHIFT;
+    SHARED_STORE(samples->receiver->view.shared->sample_scale, scale);
+    return (int64_t)sample_interval(0, scale);
+}
+
+uint64_t samples_ticks_spent(const struct samples *samples)
+{
+    return SHARED_LOAD(samples->receiver->view.shared->sampling_ticks);
+}
+
+void samples_tick(struct samples *samples)
+{
+    uint64_t count = 0;
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        if (is_sampled(samples, kind))
+            count += hash_count(&samples->accounts->ledgers[kind].blocks.table);
+    /* A tier hardly spills before it has two blocks to a bucket. */
+    struct sampled_set *set = &samples->receiver->view.shared->sampled;
+    if (!samples->medium_charged && (samples->medium_charged = count / 2 > COUNT_OF(set->small)))
+        channel_charge(set->medium, sizeof set->medium);
+    if (!samples->large_charged && (samples->large_charged = count / 2 > COUNT_OF(set->medium)))
+        channel_charge(set->large, sizeof set->large);
+}
+
+void samples_end_freed(struct samples *samples, const struct ledger_call *call)
+{
+    struct sampled_set *set = &samples->receiver->view.shared->sampled;
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        if (!is_sampled(samples, kind))
+            continue;
+        struct ledger *ledger = &samples->accounts->ledgers[kind];
+        uint64_t cursor = 0, *freed = NULL;
+        for (struct block *block;
+             (block = hash_next(&ledger->blocks.table, sizeof *block, &cursor));)
+            if (!sampled_may_have(set, (enum kind)kind, block->address))
+                arrput(freed, block->address);
+        FOR_EACH (address, freed)
+            ledger_free(ledger, call, *address, 0);
+        arrfree(freed);
+    }
+}
