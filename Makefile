@@ -17,7 +17,7 @@ quiet = @
 endif
 
 FOLDERS := cli tui tracer symbolizer db common
-SOURCES := $(filter-out tracer/probe/%,$(shell find $(FOLDERS) -name '*.c' | sort))
+SOURCES := $(filter-out tracer/probe/% cli/package/%,$(shell find $(FOLDERS) -name '*.c' | sort))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all clean

@@ -47,7 +47,7 @@ static: $(BUILD)/alloctrace-static
 
 # The extra libraries are what libdw, libelf and libunwind need, and cannot ask for when static.
 # A static alloctrace never calls dlopen, and linking it in would draw a warning.
-$(BUILD)/alloctrace-static: $(OBJECTS)
+$(BUILD)/alloctrace-static: $(OBJECTS) $(BUILD)/cli/package/static_libdw.o
 	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -lbz2 \
 		-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 

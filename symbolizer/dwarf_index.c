@@ -185,9 +185,8 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_Di
 
 static const char *function_name(struct dwarf_index *index, Dwarf_Die *entry)
 {
-    Dwarf_Attribute attribute;
     Dwarf_Die origin;
-    if (dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &origin))
+    if (dwarf_names_follow(entry, DW_AT_abstract_origin, &origin))
         entry = &origin;
     const void *key = entry->addr;
     if (hmgeti(index->names, key) < 0) {

@@ -1,7 +1,6 @@
 #include "symbolizer/dwarf_names.h"
 
 #include <dwarf.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,25 +9,44 @@
 
 enum { MOST_REFERENCES = 16, MOST_ENCLOSING_FUNCTIONS = 8 };
 
-static const char *text_of(Dwarf_Die *entry, unsigned name)
+bool dwarf_names_follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+    if (!dwarf_attr(entry, name, &attribute))
+        return false;
+    /* libdw follows the form that `dwz -5` writes into the wrong file, but knows its GNU twin. */
+    if (attribute.form == DW_FORM_ref_sup4)
+        attribute.form = DW_FORM_GNU_ref_alt;
+    return attribute.form != DW_FORM_ref_sup8 && dwarf_formref_die(&attribute, target);
 }
 
 /* An inlined call or a definition refers to the declaration, which sits inside its scopes. */
+static bool step_to_declaration(Dwarf_Die *entry)
+{
+    Dwarf_Die next;
+    if (!dwarf_names_follow(entry, DW_AT_abstract_origin, &next) &&
+        !dwarf_names_follow(entry, DW_AT_specification, &next))
+        return false;
+    *entry = next;
+    return true;
+}
+
 static Dwarf_Die declaration_of(Dwarf_Die entry)
 {
-    for (int i = 0; i < MOST_REFERENCES; i++) {
-        Dwarf_Attribute attribute;
-        Dwarf_Die next;
-        if ((!dwarf_attr(&entry, DW_AT_abstract_origin, &attribute) &&
-             !dwarf_attr(&entry, DW_AT_specification, &attribute)) ||
-            !dwarf_formref_die(&attribute, &next))
-            break;
-        entry = next;
+    for (int i = 0; i < MOST_REFERENCES && step_to_declaration(&entry); i++) {
     }
     return entry;
+}
+
+/* From the entry itself, or the first on the way to its declaration that has the attribute. */
+static const char *text_of(const Dwarf_Die *start, unsigned name)
+{
+    Dwarf_Die entry = *start;
+    Dwarf_Attribute attribute;
+    for (int i = 0; i < MOST_REFERENCES && !dwarf_hasattr(&entry, name); i++)
+        if (!step_to_declaration(&entry))
+            break;
+    return dwarf_formstring(dwarf_attr(&entry, name, &attribute));
 }
 
 /* Entries have no link to their parent, but they are laid out in order of a depth-first walk. */
@@ -52,7 +70,7 @@ static bool is_c(Dwarf_Die *unit)
 
 static const char *scope_name(Dwarf_Die *scope, const char *function)
 {
-    const char *name = dwarf_diename(scope);
+    const char *name = text_of(scope, DW_AT_name);
     switch (dwarf_tag(scope)) {
     case DW_TAG_namespace:
         return name ? name : "(anonymous namespace)";

@@ -12,11 +12,14 @@
 #include "symbolizer/debug_server.h"
 #include "symbolizer/debuginfo.h"
 #include "symbolizer/elf_file.h"
+#include "symbolizer/perf_map.h"
 #include "symbolizer/target_file.h"
 
 struct job {
     const char **directories; /* an stb_ds array, like the other two */
     bool debuginfod;
+    const char *perf_map_path;
+    struct perf_map *perf_map;
     struct debug_catalog *catalog;
     struct debuginfo *info; /* of the module in hand, if any was found */
     int server_errno;       /* why the servers gave nothing for it, or 0 */
@@ -30,6 +33,8 @@ static const struct command_option options[] = {
      OPTION_LIST(struct job, directories)},
     {"debuginfod", 0, NULL, "also ask the servers in DEBUGINFOD_URLS",
      OPTION_FLAG(struct job, debuginfod)},
+    {"perf-map", 0, "FILE", "name generated code from this perf-PID.map",
+     OPTION_TEXT(struct job, perf_map_path)},
     {0},
 };
 
@@ -75,8 +80,20 @@ static size_t look_up(void *context, uint64_t offset, const struct naming_frame 
     return count;
 }
 
-static char *outcome_of(const struct job *job, const struct naming_module *module)
+static const char *look_up_jit(void *context, uint64_t address)
 {
+    const struct job *job = context;
+    return perf_map_lookup(job->perf_map, address - 1);
+}
+
+/* `problem` is why names are still missing, or NULL. */
+static char *outcome_of(const struct job *job, const struct naming_module *module,
+                        const char *problem)
+{
+    if (problem)
+        return xformat("%s: added names or lines to %s of %s addresses, but %s", module->path,
+                       units_count(module->improved).text, units_count(module->locations).text,
+                       problem);
     if (module->improved)
         return xformat("%s: added names or lines to %s of %s addresses", module->path,
                        units_count(module->improved).text, units_count(module->locations).text);
@@ -94,10 +111,12 @@ static char *outcome_of(const struct job *job, const struct naming_module *modul
                : NULL;
 }
 
-static void end_module(void *context, const struct naming_module *module)
+static bool end_module(void *context, const struct naming_module *module)
 {
     struct job *job = context;
-    char *outcome = outcome_of(job, module);
+    AUTO_FREE char *problem = job->info ? debuginfo_problem(job->info) : NULL;
+    bool read_all = job->info && debuginfo_found(job->info) && !problem;
+    char *outcome = outcome_of(job, module, problem);
     if (outcome)
         arrput(job->outcomes, outcome);
     job->improved += module->improved;
@@ -105,6 +124,57 @@ static void end_module(void *context, const struct naming_module *module)
     debuginfo_free(job->info);
     job->info = NULL;
     job->server_errno = 0;
+    return read_all;
+}
+
+/* Returns the descriptor, which lookups read from; or -1. */
+static int read_perf_map(struct job *job, struct error *error)
+{
+    int fd = target_file_open(-1, job->perf_map_path);
+    if (fd < 0) {
+        error_set(error, "cannot read the perf map %s: %s", job->perf_map_path,
+                  errno == EINVAL ? "it is not a regular file" : strerror(errno));
+        return -1;
+    }
+    job->perf_map = perf_map_new();
+    unsigned malformed = perf_map_update(job->perf_map, fd);
+    if (malformed)
+        arrput(job->outcomes,
+               xformat("%s: skipped %s lines that are not 'START SIZE NAME' in ASCII or UTF-8",
+                       job->perf_map_path, units_count(malformed).text));
+    if (perf_map_is_partial(job->perf_map))
+        arrput(job->outcomes, xformat("%s: only its newest million lines or %d MiB were read",
+                                      job->perf_map_path, PERF_MAP_MOST_BYTES >> 20));
+    return fd;
+}
+
+static int64_t pid_in_name(const char *path)
+{
+    static const char prefix[] = "perf-";
+    const char *name = basename(path);
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? strtol(name + strlen(prefix), NULL, 10) : 0;
+}
+
+static bool improve_trace(struct job *job, const char *path, struct error *error)
+{
+    struct naming_source source = {
+        .begin = begin_module, .look_up = look_up, .end = end_module, .context = job};
+    if (!job->perf_map_path)
+        return naming_improve(path, &source, error);
+
+    struct naming_module jit = {0};
+    source.look_up_jit = look_up_jit;
+    source.jit_pid = pid_in_name(job->perf_map_path);
+    source.jit_outcome = &jit;
+    AUTO_CLOSE int fd = read_perf_map(job, error);
+    if (fd < 0 || !naming_improve(path, &source, error))
+        return false;
+    arrput(job->outcomes, xformat("%s: added names to %s of %s unnamed addresses in generated code",
+                                  job->perf_map_path, units_count(jit.improved).text,
+                                  units_count(jit.locations).text));
+    job->improved += jit.improved;
+    job->unnamed += jit.unnamed;
+    return true;
 }
 
 static bool symbolize(struct job *job, const char *path, struct error *error)
@@ -114,8 +184,7 @@ static bool symbolize(struct job *job, const char *path, struct error *error)
     FOR_EACH (directory, job->directories)
         if (!debug_catalog_add(job->catalog, *directory, error))
             return false;
-    if (!naming_improve(path, &(struct naming_source){begin_module, look_up, end_module, job},
-                        error))
+    if (!improve_trace(job, path, error))
         return false;
     FOR_EACH (outcome, job->outcomes)
         print_line("%s", *outcome);
@@ -135,11 +204,12 @@ static int run(int argc, char **argv)
     job.catalog = debug_catalog_new();
     bool ok = symbolize(&job, argv[first], &error);
     debug_catalog_free(job.catalog);
+    perf_map_free(job.perf_map);
     lines_free(job.outcomes);
     arrfree(job.directories);
     arrfree(job.frames);
     return ok ? EXIT_OK : command_fail(&error);
 }
 
-const struct command symbolize_command = {"symbolize", "[OPTION...] FILE",
-                                          "add names to a trace of a stripped program", run};
+const struct command symbolize_command = {
+    "symbolize", "[OPTION...] FILE", "add names to a trace of stripped or generated code", run};

@@ -1,5 +1,7 @@
 #include "db/write/naming.h"
 
+#include <inttypes.h>
+
 #include "common/containers.h"
 #include "db/read/query.h"
 #include "db/read/trace.h"
@@ -9,6 +11,7 @@ struct location {
     int64_t id, offset;
     int64_t function_id; /* of the outermost frame, or 0 */
     bool has_line;
+    size_t levels;
 };
 
 struct namer {
@@ -18,7 +21,7 @@ struct namer {
         char *key;
         int64_t value;
     } * names;
-    sqlite3_stmt *add_name, *drop_frames, *add_frame;
+    sqlite3_stmt *add_name, *drop_frames, *add_frame, *drop_notes;
     bool failed;
 };
 
@@ -67,6 +70,7 @@ static bool begin_writing(struct namer *namer)
         {&namer->add_frame, "INSERT INTO location_frames (location_id, level, function_id, "
                             "file_id, line, inlined) "
                             "VALUES (?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)"},
+        {&namer->drop_notes, "DELETE FROM notes WHERE instr(text, ?) = 1"},
     };
     check(namer, sqlite3_exec(trace->db, "BEGIN IMMEDIATE", NULL, NULL, NULL));
     for (size_t i = 0; i < COUNT_OF(statements) && !namer->failed; i++)
@@ -108,7 +112,8 @@ static struct location *load_locations(struct namer *namer, int64_t module_id)
     query_bind(&query, 1, module_id);
     while (query_next(&query)) {
         struct location location = {query_integer(&query, 0), query_integer(&query, 1),
-                                    query_integer(&query, 2), query_integer(&query, 3)};
+                                    query_integer(&query, 2), query_integer(&query, 3),
+                                    (size_t)query_integer(&query, 4) + 1};
         arrput(locations, location);
     }
     finish_query(namer, &query);
@@ -122,8 +127,8 @@ static bool improve(struct namer *namer, struct location *location,
     bool has_line = false;
     for (size_t i = 0; i < count; i++)
         has_line |= frames[i].file != NULL;
-    bool gains =
-        has_line > location->has_line || (frames[count - 1].function && !location->function_id);
+    bool gains = has_line > location->has_line || count > location->levels ||
+                 (frames[count - 1].function && !location->function_id);
     if (!gains || has_line < location->has_line || count > SCHEMA_MAX_LEVELS)
         return false;
 
@@ -145,23 +150,32 @@ static bool improve(struct namer *namer, struct location *location,
     return true;
 }
 
+/* Drops the recorder's note that names in `subject` are missing. */
+static void drop_note(struct namer *namer, const char *subject)
+{
+    AUTO_FREE char *start = xformat(SCHEMA_NAMES_NOTE "%s are ", subject);
+    sqlite3_bind_text(namer->drop_notes, 1, start, -1, SQLITE_TRANSIENT);
+    run(namer, namer->drop_notes);
+}
+
 static bool is_complete(const struct location *location)
 {
     return location->function_id && location->has_line;
 }
 
-static void improve_module(struct namer *namer, int64_t id, struct naming_module module,
+/* Where the recorder has `noted` a gap, a location may have a line and yet lack inlined calls. */
+static void improve_module(struct namer *namer, int64_t id, bool noted, struct naming_module module,
                            const struct naming_source *source)
 {
     struct location *locations = load_locations(namer, id);
     module.locations = arrlen(locations);
-    bool complete = true;
+    bool complete = !noted;
     FOR_EACH (location, locations)
         complete &= is_complete(location);
     if (!complete && !namer->failed) {
         bool known = source->begin(source->context, &module);
         FOR_EACH (location, locations) {
-            if (known && !is_complete(location)) {
+            if (known && (noted || !is_complete(location))) {
                 const struct naming_frame *frames;
                 size_t count =
                     source->look_up(source->context, (uint64_t)location->offset, &frames);
@@ -170,22 +184,91 @@ static void improve_module(struct namer *namer, int64_t id, struct naming_module
             module.unnamed += !location->function_id;
             module.lineless += !location->has_line;
         }
-        source->end(source->context, &module);
+        if (source->end(source->context, &module) && noted)
+            drop_note(namer, module.path);
     }
     arrfree(locations);
 }
 
 static void improve_modules(struct namer *namer, const struct naming_source *source)
 {
-    struct query query =
-        query_start(namer->trace, "SELECT id, ifnull(path, ''), build_id FROM modules ORDER BY id",
-                    namer->error);
+    struct query query = query_start(
+        namer->trace,
+        "SELECT id, ifnull(path, ''), build_id, EXISTS (SELECT 1 FROM notes WHERE "
+        "instr(text, '" SCHEMA_NAMES_NOTE "' || path || ' are ') = 1) FROM modules ORDER BY id",
+        namer->error);
     while (!namer->failed && query_next(&query))
-        improve_module(namer, query_integer(&query, 0),
+        improve_module(namer, query_integer(&query, 0), query_integer(&query, 3),
                        (struct naming_module){.path = query_text(&query, 1),
                                               .build_id = query_text(&query, 2)},
                        source);
     finish_query(namer, &query);
+}
+
+/* A location in JIT code belongs to one process, which only the stacks through it tell. */
+static const char unnamed_jit_code[] =
+    "WITH RECURSIVE reached (node_id, process_id) AS ("
+    "  SELECT stack_id, process_id FROM site_rows JOIN total_rows t ON t.id = total_id"
+    "  UNION SELECT stack_id, process_id FROM calls"
+    "  UNION SELECT parent_id, process_id FROM reached JOIN stack_nodes ON id = node_id) "
+    "SELECT DISTINCT p.pid, l.id, l.offset FROM reached "
+    "CROSS JOIN stack_nodes n ON n.id = node_id CROSS JOIN locations l ON l.id = n.location_id "
+    "CROSS JOIN location_frames f ON f.location_id = l.id AND f.level = 0 "
+    "CROSS JOIN processes p ON p.id = process_id "
+    "WHERE l.module_id IS NULL AND f.function_id IS NULL";
+
+struct jit_location {
+    int64_t pid;
+    struct location location;
+};
+
+/* Returns the process that the map is for, or 0 after failing. `all` is not empty. */
+static int64_t choose_process(struct namer *namer, const struct jit_location *all, int64_t wanted)
+{
+    int64_t other = 0;
+    FOR_EACH (each, all) {
+        if (each->pid == wanted)
+            return wanted;
+        if (each->pid != all[0].pid)
+            other = each->pid;
+    }
+    if (!other)
+        return all[0].pid;
+    error_set(namer->error,
+              "cannot tell whose perf map that is, since several processes in %s have generated "
+              "code; name the file after its process, as in perf-%" PRId64 ".map",
+              namer->trace->path, other);
+    namer->failed = true;
+    return 0;
+}
+
+static void improve_jit_code(struct namer *namer, const struct naming_source *source)
+{
+    struct jit_location *all = NULL;
+    struct query query = query_start(namer->trace, unnamed_jit_code, namer->error);
+    while (query_next(&query))
+        arrput(all, ((struct jit_location){query_integer(&query, 0),
+                                           {.id = query_integer(&query, 1),
+                                            .offset = query_integer(&query, 2),
+                                            .levels = 1}}));
+    finish_query(namer, &query);
+    int64_t pid = all && !namer->failed ? choose_process(namer, all, source->jit_pid) : 0;
+    struct naming_module *outcome = source->jit_outcome;
+    FOR_EACH (each, all) {
+        struct naming_frame frame = {0};
+        if (each->pid == pid) {
+            frame.function = source->look_up_jit(source->context, (uint64_t)each->location.offset);
+            outcome->locations++;
+        }
+        if (improve(namer, &each->location, &frame, 1))
+            outcome->improved++;
+        else
+            outcome->unnamed++;
+    }
+    AUTO_FREE char *subject = xformat("the JIT code of process %" PRId64, pid);
+    if (outcome->improved)
+        drop_note(namer, subject);
+    arrfree(all);
 }
 
 bool naming_improve(const char *path, const struct naming_source *source, struct error *error)
@@ -203,11 +286,14 @@ bool naming_improve(const char *path, const struct naming_source *source, struct
         load_names(&namer);
     if (!namer.failed)
         improve_modules(&namer, source);
+    if (!namer.failed && source->look_up_jit)
+        improve_jit_code(&namer, source);
     if (!namer.failed)
         check(&namer, sqlite3_exec(trace->db, "COMMIT", NULL, NULL, NULL));
     sqlite3_finalize(namer.add_name);
     sqlite3_finalize(namer.drop_frames);
     sqlite3_finalize(namer.add_frame);
+    sqlite3_finalize(namer.drop_notes);
     shfree(namer.names);
     return !namer.failed;
 }

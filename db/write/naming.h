@@ -23,9 +23,14 @@ struct naming_source {
     bool (*begin)(void *context, const struct naming_module *module);
     /* The frames of the call that returns to `offset`, innermost first; at least one. */
     size_t (*look_up)(void *context, uint64_t offset, const struct naming_frame **frames);
-    /* Follows each `begin`. */
-    void (*end)(void *context, const struct naming_module *module);
+    /* Follows each `begin`. Returns whether it has read all that the module was built with. */
+    bool (*end)(void *context, const struct naming_module *module);
     void *context;
+
+    /* If there is a perf map: the name of the JIT code that returns to `address`, or NULL. */
+    const char *(*look_up_jit)(void *context, uint64_t address);
+    int64_t jit_pid; /* whose map that is, or 0; it matters if several processes have such code */
+    struct naming_module *jit_outcome; /* gets the counts */
 };
 
 /*

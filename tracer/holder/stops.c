@@ -39,7 +39,8 @@ static void on_exit_stop(struct holder *holder, struct task *task)
 {
     pid_t tid = task->tid;
     int status = (int)event_message(tid);
-    on_end(holder, task, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    on_end(holder, task,
+           WIFEXITED(status) ? WEXITSTATUS(status) : PROCESS_BY_SIGNAL + 128 + WTERMSIG(status));
     ptrace(PTRACE_DETACH, tid, NULL, NULL);
 }
 

@@ -42,7 +42,7 @@ static struct stop classify(const siginfo_t *info)
     if (info->si_code == CLD_EXITED) {
         stop.exit_status = info->si_status;
     } else if (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
-        stop.exit_status = 128 + info->si_status;
+        stop.exit_status = PROCESS_BY_SIGNAL + 128 + info->si_status;
     } else {
         stop.signal = info->si_status & 0xff;
         stop.kind = kind_of_ptrace_stop(info->si_status >> 8, stop.signal);

@@ -46,6 +46,15 @@ enum {
     PROCESS_GOES_ON = -2,        /* it is let go while it runs */
 };
 
+/* Added to an exit status of 128 + N if signal N ended the process, which did not just exit so. */
+enum { PROCESS_BY_SIGNAL = 0x100 };
+
+/* Takes that off again. */
+static inline int control_plain_status(int status)
+{
+    return status < 0 ? status : status & ~PROCESS_BY_SIGNAL;
+}
+
 struct process_start {
     int pid;
     uint32_t parent; /* an id in the trace, or 0 */

@@ -185,7 +185,9 @@ void recording_end_process(struct recording *recording, struct process *process,
         index++;
     arrdel(recording->processes, index);
     events_read(process, channel_slot_count(&process->receiver.view), false);
-    process_finish(process, exit_status);
+    if (process->pid == recording->status.pid)
+        recording->target_status = exit_status;
+    process_finish(process, control_plain_status(exit_status));
 }
 
 void recording_end(struct recording *recording, const char *reason)

@@ -21,6 +21,7 @@ struct recording {
     struct process **processes; /* an stb_ds array, as is the next */
     char **warnings;
     const char *reason; /* why it is ending */
+    int target_status;  /* the exit status that the holder has last given for `status.pid` */
     int64_t begun_at, next_commit;
 };
 

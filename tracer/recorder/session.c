@@ -1,6 +1,7 @@
 #include "tracer/recorder/session.h"
 
 #include <errno.h>
+#include <libiberty/libiberty.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/wait.h>
@@ -33,9 +34,11 @@ struct session *session_new(const struct trace_options *options, struct error *e
     if (holder < 0)
         return NULL;
     struct session *session = xcalloc(1, sizeof *session);
-    *session = (struct session){
-        .holder = holder,
-        .recording = {.options = options, .control = control, .status.exit_status = -1}};
+    *session = (struct session){.holder = holder,
+                                .recording = {.options = options,
+                                              .control = control,
+                                              .target_status = PROCESS_STATUS_UNKNOWN,
+                                              .status.exit_status = -1}};
     return session;
 }
 
@@ -65,12 +68,33 @@ static void handle_process_message(struct recording *recording, const struct mes
     plan_send(&process->plan, recording->control);
 }
 
+static char *describe_ending(int status)
+{
+    if (status < PROCESS_BY_SIGNAL)
+        return xstrdup("the target ended");
+    return xformat("the target ended, killed by %s", strsigno(control_plain_status(status) - 128));
+}
+
+/* `why` is the holder's reason, or "". With no reason on either side, nothing was left to trace. */
+static void end_after_detach(struct recording *recording, const char *why)
+{
+    int status = recording->target_status;
+    if (!*why && !recording->reason && status < 0 && proc_live_thread(recording->status.pid))
+        why = "the target could no longer be traced, and runs on";
+    if (*why)
+        recorder_note(recording->recorder, 0, "the recording ended early: %s", why);
+    AUTO_FREE char *ending = describe_ending(status);
+    recording_end(recording, *why ? why : recording->reason ? recording->reason : ending);
+}
+
 static void handle_message(struct recording *recording, const struct message *message,
                            const int *fds)
 {
     const char *text = message->text.message;
-    if (message->type == MESSAGE_COMMAND_END)
-        recording->status.exit_status = message->exit_status;
+    /* If its trace could not be made, the command was killed before it ran, and has no status. */
+    if (message->type == MESSAGE_COMMAND_END &&
+        (recording->status.began || !recording->status.failed))
+        recording->status.exit_status = control_plain_status(message->exit_status);
     if (!recording->recorder)
         return;
     switch (message->type) {
@@ -99,11 +123,7 @@ static void handle_message(struct recording *recording, const struct message *me
         break;
     case MESSAGE_DETACHED:
         recorder_set_number(recording->recorder, "detach_ns", message->held_ns);
-        if (*text)
-            recorder_note(recording->recorder, 0, "the recording ended early: %s", text);
-        recording_end(recording, *text               ? text
-                                 : recording->reason ? recording->reason
-                                                     : "the target ended");
+        end_after_detach(recording, text);
         break;
     default:
         break;
