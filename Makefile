@@ -6,6 +6,8 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow $(WERROR)
+# From version 18, clang's -Wconversion applies C++'s rules to enums, whose constants in C are ints.
+WARNINGS += -Wno-enum-float-conversion -Wno-enum-enum-conversion
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DALLOCTRACE_VERSION='"$(VERSION)"' -I. -I$(BUILD)
 LIBRARIES := -lunwind-ptrace -lunwind-generic -lunwind -ldw -lelf -lsqlite3 -lncursesw -ltinfo \
 	-lcapstone -liberty -lprotobuf-c -lz -llzma -lzstd -lm -pthread
@@ -18,7 +20,8 @@ endif
 
 FOLDERS := cli tui tracer symbolizer db common
 SOURCES := $(filter-out tracer/probe/% cli/package/%,$(shell find $(FOLDERS) -name '*.c' | sort))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+ASSEMBLY := $(filter-out %/probe.S,$(wildcard tracer/arch/x86_64/*.S))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(ASSEMBLY:%.S=$(BUILD)/%.o)
 
 .PHONY: all clean
 all: $(BUILD)/alloctrace

@@ -17,6 +17,7 @@ for_tests=(
     # Programs, compilers and allocators to trace.
     g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
     libc6-dbg redis-server redis-tools nginx nodejs python3 python3-numpy libpython3-dev
+    default-jdk-headless dwz llvm xz-utils
     # To compare with, and to read what alloctrace exports.
     valgrind heaptrack elfutils debuginfod libdevel-nytprof-perl
 )

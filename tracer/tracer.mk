@@ -25,8 +25,6 @@ $(BUILD)/probe.bin: $(PROBE_OBJECTS) tracer/probe/probe.ld
 -include $(PROBE_OBJECTS:.o=.d)
 
 # The other assembly files are data of the holder's, which it copies into targets.
-OBJECTS += $(patsubst %.S,$(BUILD)/%.o,$(filter-out $(PROBE_SOURCES),$(wildcard tracer/arch/x86_64/*.S)))
-
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(call brief,AS) $(CC) $(LANGUAGE) -MMD -MP -MT '$$(BUILD)/$*.o' -c -o $@ $<

@@ -65,7 +65,7 @@ follow_recipe() {
     local known
     known=$(for command in '' $(commands); do long_options ${command:+"$command"}; done | sort -u)
     assert_equal "$(sed 's/\<Fl -/--/g' "$ROOT/README" "$MANUAL" "$DB_MANUAL" |
-        grep -oP '(?<![\w-])--[a-z][a-z-]*' | sort -u | comm -23 - <(echo "$known"))" --perf-basic-prof
+        grep -oP '(?<![\w-])--[a-z][a-z-]*' | sort -u | comm -23 - <(echo "$known"))" ''
 }
 
 # Usage: bash_offers WORD...

@@ -5,7 +5,7 @@ load recording
 
 JEMALLOC=$SYSTEM_LIBRARIES/libjemalloc.so.2
 TCMALLOC=$SYSTEM_LIBRARIES/libtcmalloc_minimal.so.4
-MIMALLOC=$SYSTEM_LIBRARIES/libmimalloc.so.2
+MIMALLOC=$SYSTEM_LIBRARIES/libmimalloc.so
 
 # Usage: assert_stepper_traced COMMAND..., both launched and attached to.
 assert_stepper_traced() {

@@ -217,3 +217,29 @@ assert_complete_after() {
     assert_query 'SELECT exit_status FROM processes' 137
     assert_query 'PRAGMA integrity_check' ok
 }
+
+@test "the trace names the signal that killed the target" {
+    start_target "$TARGETS/stepper"
+    attach "$TARGET"
+    kill -TERM "$TARGET"
+    await "$RECORDER"
+    assert_equal "$(meta ended)" 'the target ended, killed by SIGTERM'
+    assert_query 'SELECT exit_status FROM processes' 143
+
+    run -137 record --force -- sh -c 'kill -KILL $$'
+    assert_equal "$(meta ended)" 'the target ended, killed by SIGKILL'
+    run -137 record --force -- sh -c 'exit 137'
+    assert_equal "$(meta ended)" 'the target ended'
+}
+
+@test "a target that is let go after an exec is not said to have ended" {
+    # shellcheck disable=SC2016 # $29 is the system call pause
+    as --32 -o program.o <<<'.globl _start; _start: mov $29, %eax; int $0x80; jmp _start'
+    ld -m elf_i386 -o program program.o
+    start_target sh -c 'echo waiting; read -r _; exec ./program'
+    attach "$TARGET"
+    echo >&"$ORDERS"
+    await "$RECORDER"
+    has_ended "$TARGET" && skip 'this kernel runs no 32-bit programs'
+    assert_equal "$(meta ended)" 'the target could no longer be traced, and runs on'
+}

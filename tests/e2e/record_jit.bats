@@ -16,6 +16,44 @@ assert_generated_code_traced() {
     finish_target
 }
 
+CUTS="SELECT DISTINCT cut FROM blocks JOIN stacks s ON s.id = stack_id WHERE size = 345"
+
+@test "generated code with no frame pointer, such as Python's trampolines, does not cut the stack" {
+    start_target "$TARGETS/jit" frameless
+    assert_generated_code_traced
+    assert_query "$CUTS" ''
+    finish_target
+}
+
+@test "a stack that follows a frame pointer on trust is not called whole" {
+    compile gcc program jit.c -fno-omit-frame-pointer
+    start_target ./program opaque
+    trace_one_step
+    assert_stacks 'size = 345' '^generated main .*_start$'
+    assert_query "$CUTS" unwind
+    finish_target
+}
+
+@test "a stack goes on from C into the Go code that called it" {
+    cat >main.go <<'GO'
+package main
+
+// #include <stdlib.h>
+// void *volatile kept;
+// static __attribute__((noinline)) void in_c(void) { kept = malloc(345); kept = 0; }
+import "C"
+
+//go:noinline
+func inGo() { C.in_c() }
+
+func main() { inGo() }
+GO
+    GOPROXY=off GOCACHE=${GOCACHE:-$TARGETS/go-cache} go build -o program main.go
+    record -- ./program
+    assert_stacks 'size = 345' '^in_c .* main\.inGo main\.main runtime\.main runtime\.goexit[.a-z0-9]*$'
+    assert_query "$CUTS" ''
+}
+
 @test "the perf map is read in the target's own namespaces" {
     need_root
     start_target unshare --pid --fork --mount \

@@ -189,3 +189,16 @@ assert_same_stacks_on_both_engines() {
     assert_stacks 'size = 2002' '^second_plugin_site plugin_work use_plugin .*main '
     assert_sound
 }
+
+@test "a library that is overwritten between loads has the names of each build" {
+    local id
+    for id in sha1 none; do
+        compile gcc first.so libplugin.c -shared -fPIC -Wl,--build-id=$id
+        compile gcc other.so libplugin.c -shared -fPIC -Wl,--build-id=$id \
+            -DPLUGIN_SITE=other_plugin_site -DPLUGIN_FRAME=16
+        record --force -- "$TARGETS/loader" overwritten first.so other.so
+        assert_site first_plugin_site '30|60030|30|60030'
+        assert_site other_plugin_site '30|60060|30|60060'
+        assert_query 'SELECT text FROM notes' ''
+    done
+}

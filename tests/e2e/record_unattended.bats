@@ -247,3 +247,10 @@ churn_flatly() {
     # ASan keeps freed memory in quarantine.
     is_sanitized || assert_near "$MEMORY_KIB" "$short_kib" 25
 }
+
+@test "a launch onto a disk with no room for a trace exits with 125, and does not run the command" {
+    mount_small_disk small 16k
+    TRACE=small/trace.db run -125 record -- touch ran
+    assert_contains "$output" 'disk is full'
+    [[ ! -e ran ]]
+}

@@ -1,5 +1,7 @@
 /* Usage: loader SCENARIO ARGUMENT... Opens and closes libraries while it is traced. */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
 
 #include "tests/targets/target.h"
 
@@ -33,6 +35,21 @@ static void plugins(void)
     while (wait_for_test());
 }
 
+static void copy_in_place(const char *from, const char *to)
+{
+    int source = open(from, O_RDONLY), copy = open(to, O_CREAT | O_WRONLY | O_TRUNC, 0700);
+    CHECK(sendfile(copy, source, NULL, 1 << 24) > 0 && close(source) == 0 && close(copy) == 0);
+}
+
+/* Arguments: two builds of libplugin, which take turns in the same file. */
+static void overwritten(void)
+{
+    for (int i = 0; i < 6; i++) {
+        copy_in_place(arguments[i % 2], "plugin.so");
+        use_plugin("./plugin.so", 2001 + (size_t)i % 2);
+    }
+}
+
 static FRAME void use_late_allocator(void *(*allocate)(size_t, int), void (*release)(void *, int))
 {
     for (int i = 0; i < 10; i++) {
@@ -54,7 +71,8 @@ static void allocator(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"plugins", plugins}, {"allocator", allocator}};
+    static const struct scenario scenarios[] = {
+        {"plugins", plugins}, {"overwritten", overwritten}, {"allocator", allocator}};
     CHECK(argc > 3);
     arguments = argv + 2;
     return RUN_SCENARIO(scenarios, argv[1]);
