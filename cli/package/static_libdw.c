@@ -1,6 +1,6 @@
 /*
- * The static archives of elfutils 0.192 call these wrappers of tsearch, and leave them out. They are
- * linked only into the static build, and give way to the real ones where those are present.
+ * The static archives of elfutils 0.192 call these wrappers of tsearch, and leave them out. They
+ * are linked only into the static build, and give way to the real ones where those are present.
  */
 #include <search.h>
 #include <stddef.h>

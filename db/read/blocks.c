@@ -80,7 +80,8 @@ static void bind_range(struct query *query, const struct filter *filter)
 enum { ROW_ID, ROW_CALL, ROW_SIZE, ROW_ALLOC, ROW_LIFETIME, ROW_ADDRESS, ROW_FREE_CALL };
 #define ROW_COLUMNS "rowid, call_id, size, alloc_ns, lifetime_ns"
 #define ROWS_WITH(columns)                                                                         \
-    "SELECT 1 FROM block_rows NOT INDEXED WHERE iif(" IN_RANGE ", " BATCH(columns) ", 0)"
+    "SELECT 1 FROM block_rows NOT INDEXED WHERE CASE WHEN " IN_RANGE " THEN " BATCH(columns) " EN" \
+                                                                                             "D"
 
 static struct block read_block(const struct calls *calls, const struct call *call,
                                const int64_t *row, int64_t at_ns, bool detailed)

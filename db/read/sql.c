@@ -148,7 +148,7 @@ bool sql_list_views(struct trace *trace, const struct sql_sink *sink, struct err
     return sql_run(trace,
                    "SELECT v.name AS view, (SELECT group_concat(name, ', ') FROM "
                    "pragma_table_info(v.name)) AS columns FROM (SELECT name, instr(' " PUBLIC_VIEWS
-                   ",', ' ' || name || ',') AS place FROM (SELECT name FROM sqlite_schema UNION "
+                   ",', ' ' || name || ',') AS place FROM (SELECT name FROM sqlite_master UNION "
                    "SELECT name FROM sqlite_temp_master)) v "
                    "WHERE place ORDER BY place",
                    sink, error);

@@ -74,7 +74,7 @@ static void disconnect(struct trace *trace)
 /* BEGIN alone takes no lock, so a read follows it. */
 static bool begin(struct trace *trace)
 {
-    return sqlite3_exec(trace->db, "BEGIN; SELECT 1 FROM sqlite_schema LIMIT 1", NULL, NULL,
+    return sqlite3_exec(trace->db, "BEGIN; SELECT 1 FROM sqlite_master LIMIT 1", NULL, NULL,
                         NULL) == SQLITE_OK;
 }
 

@@ -8,9 +8,9 @@ ENGINE_OPTIONS=(--fast)
 NAMES="SELECT DISTINCT function FROM blocks JOIN frames USING (stack_id)
        WHERE size = 345 AND depth = 0 ORDER BY alloc_ns"
 
-# Usage: start_jit [COMMAND...]. Sets MAP to where its map belongs, and moves that to saved.map.
+# Sets MAP to where its map belongs, and moves that to saved.map.
 start_jit() {
-    start_target "${@:-$TARGETS/jit}"
+    start_target "$TARGETS/jit"
     MAP=/tmp/perf-$TARGET.map
     mv "$MAP" saved.map
 }
