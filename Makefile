@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 WARNINGS += -Wno-enum-float-conversion -Wno-enum-enum-conversion
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DALLOCTRACE_VERSION='"$(VERSION)"' -I. -I$(BUILD)
 LIBRARIES := -lunwind-ptrace -lunwind-generic -lunwind -ldw -lelf -lsqlite3 -lncursesw -ltinfo \
-	-lcapstone -liberty -lprotobuf-c -lz -llzma -lzstd -lm -pthread
+	-lcapstone -liberty -lprotobuf-c -levent_extra -levent_core -lz -llzma -lzstd -lm -pthread
 
 # Begins a recipe's command: prints a short line for the file being made, or with V=1 the command.
 ifeq ($(V)$(findstring s,$(firstword -$(MAKEFLAGS))),)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <syslog.h>
 
 #include "common/containers.h"
 #include "common/lines.h"
@@ -12,8 +13,8 @@
 enum { FIRST_LONG_KEY = 256, HELP_COLUMN = 28 };
 
 static const struct command *const commands[] = {
-    &view_command, &report_command, &sql_command,       &leaks_command,
-    &diff_command, &export_command, &symbolize_command, &stop_command,
+    &view_command,   &report_command,    &sql_command,  &leaks_command, &diff_command,
+    &export_command, &symbolize_command, &stop_command, &watch_command,
 };
 
 static const struct command_option help_option = {"help", 'h', NULL, "print this help",
@@ -32,6 +33,14 @@ const struct command *command_find(const char *name)
     return NULL;
 }
 
+static bool says_to_syslog;
+
+void command_say_to_syslog(void)
+{
+    openlog("alloctrace", LOG_PID, LOG_DAEMON);
+    says_to_syslog = true;
+}
+
 void command_say(const char *format, ...)
 {
     char message[4096];
@@ -40,7 +49,10 @@ void command_say(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     char *printable = text_printable(message);
-    fprintf(stderr, "alloctrace: %s\n", printable);
+    if (says_to_syslog)
+        syslog(LOG_DAEMON | LOG_WARNING, "%s", printable);
+    else
+        fprintf(stderr, "alloctrace: %s\n", printable);
     free(printable);
 }
 

@@ -20,7 +20,7 @@ struct command {
 };
 
 extern const struct command record_command, stop_command, view_command, report_command, sql_command,
-    leaks_command, diff_command, export_command, symbolize_command;
+    leaks_command, diff_command, export_command, symbolize_command, watch_command;
 
 /* The command of this name, or NULL. */
 const struct command *command_find(const char *name);
@@ -35,6 +35,9 @@ int command_parse(const struct command *command, const struct option_group *grou
 
 /* Prints "alloctrace: " and the message to standard error, safe for a terminal. */
 __attribute__((format(printf, 1, 2))) void command_say(const char *format, ...);
+
+/* From now on, those messages go to syslog instead. */
+void command_say_to_syslog(void);
 
 /* Prints the error, and returns EXIT_FAILED. */
 int command_fail(const struct error *error);

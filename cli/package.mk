@@ -45,11 +45,14 @@ $(BUILD)/completion/alloctrace.%: cli/package/completion/%.awk cli/package/compl
 
 static: $(BUILD)/alloctrace-static
 
+# Libraries refer to these, which need shared libraries and would draw a warning.
+NEVER_CALLED := dlopen getaddrinfo getprotobynumber getservbyname
+
 # The extra libraries are what libdw, libelf and libunwind need, and cannot ask for when static.
-# A static alloctrace never calls dlopen, and linking it in would draw a warning.
-$(BUILD)/alloctrace-static: $(OBJECTS) $(BUILD)/cli/package/static_libdw.o
-	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(LIBRARIES) -lbz2 \
-		-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
+# It waits for the ordinary program, since OBJECTS is whole only once every makefile has been read.
+$(BUILD)/alloctrace-static: $(BUILD)/cli/package/static_libdw.o $(BUILD)/alloctrace
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $(OBJECTS) $< $(LIBRARIES) -lbz2 \
+		$(foreach name,$(NEVER_CALLED),-Wl,--wrap=$(name),--defsym=__wrap_$(name)=abort)
 
 dist:
 	@mkdir -p $(BUILD)

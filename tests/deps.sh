@@ -6,7 +6,7 @@ set -euo pipefail
 packages=(
     # To build.
     gcc libc6-dev libunwind-dev libdw-dev libelf-dev libsqlite3-dev libncurses-dev libcapstone-dev
-    libiberty-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libstb-dev liblzma-dev libzstd-dev
+    libiberty-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libstb-dev libevent-dev liblzma-dev libzstd-dev
     # To link statically and to package.
     libbz2-dev dpkg-dev git
 )

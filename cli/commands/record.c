@@ -11,6 +11,7 @@
 
 #include "cli/command.h"
 #include "cli/commands/record_output.h"
+#include "cli/daemon.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "tracer/linux/self.h"
@@ -34,33 +35,10 @@ static int failure_status(const struct recording *recording)
     return recording->settings.trace.command ? EXIT_LAUNCH_FAILED : EXIT_FAILED;
 }
 
-/* Returns in the background. The parent exits once that has begun to record, or has failed to. */
-static bool become_daemon(struct recording *recording, struct error *error)
-{
-    int ends[2];
-    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (pid < 0)
-        return FAIL(error, "cannot start a process: %s", strerror(errno));
-    close(ends[pid != 0]);
-    if (pid == 0) {
-        recording->daemon_pipe = ends[1];
-        setsid();
-        return true;
-    }
-    unsigned char status;
-    _exit(read(ends[0], &status, 1) == 1 ? status : failure_status(recording));
-}
-
 static void release_parent(struct recording *recording, int status)
 {
-    if (recording->daemon_pipe < 0)
-        return;
-    AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    dup2(null, STDERR_FILENO);
-    if (write(recording->daemon_pipe, &(unsigned char){(unsigned char)status}, 1) != 1)
+    if (!daemon_release(&recording->daemon_pipe, status))
         session_stop(recording->session, "it was interrupted");
-    close(recording->daemon_pipe);
-    recording->daemon_pipe = -1;
 }
 
 static void take_signals(struct recording *recording)
@@ -209,7 +187,8 @@ static int run(int argc, char **argv)
     record_options_parse(&recording.settings, argc, argv);
     struct error error;
     int status = failure_status(&recording);
-    if ((!recording.settings.daemon || become_daemon(&recording, &error)) &&
+    if ((!recording.settings.daemon ||
+         (recording.daemon_pipe = daemon_begin(status, &error)) >= 0) &&
         (recording.session = session_new(&recording.settings.trace, &error))) {
         int kept[] = {session_descriptor(recording.session), recording.daemon_pipe, STDERR_FILENO,
                       STDIN_FILENO, STDOUT_FILENO};

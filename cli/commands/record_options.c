@@ -47,6 +47,12 @@ static bool set_duration(void *settings, const char *value, struct error *error)
     return units_parse_time(value, duration, error) && is_positive(*duration, error);
 }
 
+void record_options_sample_automatically(struct trace_options *trace)
+{
+    trace->fast = true;
+    trace->sample_bytes = 512 << 10;
+}
+
 static bool set_sample(void *settings, const char *value, struct error *error)
 {
     int64_t *bytes = &trace_of(settings)->sample_bytes;
@@ -94,6 +100,13 @@ static const struct command_option options[] = {
     {"output", 'o', "FILE", "the trace (default alloctrace.NAME.PID.db)", .set = set_output},
     {"force", 0, NULL, "replace the file if it exists",
      OPTION_FLAG(struct record_settings, trace.force)},
+    {"live", 0, NULL, "open the browser on the recording",
+     OPTION_FLAG(struct record_settings, live)},
+    {"version", 0, NULL, "print the version", .set = print_version},
+    {0},
+};
+
+const struct command_option recording_options[] = {
     {"duration", 'd', "TIME", "detach after this long, such as 30s", .set = set_duration},
     {"follow", 'f', NULL, "also record child processes",
      OPTION_FLAG(struct record_settings, trace.follow)},
@@ -114,19 +127,21 @@ static const struct command_option options[] = {
      OPTION_FLAG(struct record_settings, trace.ignore_seccomp)},
     {"daemon", 0, NULL, "go to the background once recording has begun",
      OPTION_FLAG(struct record_settings, daemon)},
-    {"live", 0, NULL, "open the browser on the recording",
-     OPTION_FLAG(struct record_settings, live)},
     {"quiet", 'q', NULL, "print errors only", OPTION_FLAG(struct record_settings, quiet)},
-    {"version", 0, NULL, "print the version", .set = print_version},
     {0},
 };
 
+struct record_settings record_options_defaults(void)
+{
+    return (struct record_settings){.trace.depth = USUAL_DEPTH};
+}
+
 void record_options_parse(struct record_settings *settings, int argc, char **argv)
 {
-    *settings = (struct record_settings){.trace.depth = USUAL_DEPTH};
+    *settings = record_options_defaults();
     struct trace_options *trace = &settings->trace;
-    int first = command_parse(&record_command, (struct option_group[]){{options, settings}, {0}},
-                              INT_MAX, argc, argv);
+    struct option_group groups[] = {{options, settings}, {recording_options, settings}, {0}};
+    int first = command_parse(&record_command, groups, INT_MAX, argc, argv);
     trace->command = first < argc ? argv + first : NULL;
     /* Without the dashes, a mistyped command word would be run as a program. */
     if (trace->command && strcmp(argv[first - 1], "--") != 0)

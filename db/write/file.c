@@ -37,7 +37,7 @@ bool writer_file_check(const char *path, bool force, struct error *error)
     return access(dirname(copy), W_OK | X_OK) == 0 || cannot_create(path, error);
 }
 
-static bool give_to_sudo_user(int fd)
+bool writer_file_give_to_sudo_user(int fd)
 {
     const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
     return geteuid() == 0 && uid && gid &&
@@ -64,7 +64,7 @@ int writer_file_create(const char *path, bool force, char **real_path, struct er
         unlink(side_file);
     }
     /* A file system without owners or locks is no reason to refuse. */
-    give_to_sudo_user(fd);
+    writer_file_give_to_sudo_user(fd);
     schema_lock_recording(fd);
     *real_path = xformat("%s/%s", folder, basename(for_name));
     return fd;

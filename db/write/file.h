@@ -12,3 +12,6 @@ bool writer_file_check(const char *path, bool force, struct error *error);
  * frees, has no links in its folders either.
  */
 int writer_file_create(const char *path, bool force, char **real_path, struct error *error);
+
+/* Under sudo, makes the user who ran it the owner. Returns whether it did. */
+bool writer_file_give_to_sudo_user(int fd);

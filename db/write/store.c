@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,8 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "db/schema.h"
+#include "db/series.h"
+#include "db/write/carry.h"
 #include "db/write/file.h"
 
 enum { READER_PATIENCE_MS = 2000 };
@@ -17,12 +20,14 @@ enum { READER_PATIENCE_MS = 2000 };
 struct store {
     sqlite3 *db;
     int fd;
-    char *path;
+    char *path, *real_path;
+    bool many_rows;
+    bool is_tuned;             /* the connection has its settings */
     const struct batch *shown; /* to the statement that is running */
     struct table_state {
         sqlite3_stmt *statement;
         sqlite3_stmt *append; /* leaves the ids to SQLite, which spares a search for each row */
-        int64_t highest_id;   /* in this file, for a table whose ids ascend */
+        int64_t highest_id;   /* in this file, for a table whose ids ascend; -1 if unknown */
     } tables[ROW_TYPE_COUNT];
 };
 
@@ -43,39 +48,68 @@ static bool run(struct store *store, const char *sql, struct error *error)
     return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK || failed(store, error);
 }
 
-static bool open_database(struct store *store, const char *real_path, struct error *error)
+static bool open_database(struct store *store, struct error *error)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(real_path, &store->db, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(store->real_path, &store->db, flags, NULL) != SQLITE_OK)
         return failed(store, error);
     struct stat created, opened;
-    if (fstat(store->fd, &created) != 0 || lstat(real_path, &opened) != 0 ||
+    if (fstat(store->fd, &created) != 0 || lstat(store->real_path, &opened) != 0 ||
         created.st_ino != opened.st_ino)
         return FAIL(error, "%s was replaced as it was being created", store->path);
     sqlite3_busy_timeout(store->db, READER_PATIENCE_MS);
+    store->is_tuned = false;
     return batch_register_table(store->db, &store->shown) == SQLITE_OK || failed(store, error);
 }
 
-struct store *store_open(const char *path, bool force, bool many_rows, struct error *error)
+/* Without syncs a trace survives our crash, though perhaps not the machine's. */
+static bool tune(struct store *store, struct error *error)
 {
-    AUTO_FREE char *real_path = NULL;
+    return store->is_tuned ||
+           (store->is_tuned = run(store,
+                                  "PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
+                                  "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
+                                  "PRAGMA wal_autocheckpoint = 100;",
+                                  error));
+}
+
+static void discard(struct store *store)
+{
+    unlink(store->real_path);
+    store_close(store);
+}
+
+/* A file with empty tables, and no log yet. */
+static struct store *create(const char *path, bool force, bool many_rows, struct error *error)
+{
+    char *real_path = NULL;
     int fd = writer_file_create(path, force, &real_path, error);
     if (fd < 0)
         return NULL;
     struct store *store = xcalloc(1, sizeof *store);
-    store->fd = fd;
-    store->path = xstrdup(path);
-    /* Without syncs a trace survives our crash, though perhaps not the machine's. */
+    *store = (struct store){
+        .fd = fd, .path = xstrdup(path), .real_path = real_path, .many_rows = many_rows};
     AUTO_FREE char *setup = xformat(
-        "PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
-        "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
-        "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s; COMMIT;"
-        "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 100;",
+        "PRAGMA page_size = %d; PRAGMA journal_mode = MEMORY;"
+        "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s; COMMIT;",
         many_rows ? 16384 : 4096, SCHEMA_APPLICATION_ID, SCHEMA_VERSION, schema_statements());
-    if (open_database(store, real_path, error) && run(store, setup, error))
+    if (open_database(store, error) && tune(store, error) && run(store, setup, error))
         return store;
-    store_close(store);
-    unlink(real_path);
+    discard(store);
+    return NULL;
+}
+
+static bool start_log(struct store *store, struct error *error)
+{
+    return run(store, "PRAGMA journal_mode = WAL", error);
+}
+
+struct store *store_open(const char *path, bool force, bool many_rows, struct error *error)
+{
+    struct store *store = create(path, force, many_rows, error);
+    if (!store || start_log(store, error))
+        return store;
+    discard(store);
     return NULL;
 }
 
@@ -99,7 +133,61 @@ void store_close(struct store *store)
     sqlite3_close(store->db);
     close(store->fd);
     free(store->path);
+    free(store->real_path);
     free(store);
+}
+
+static void forget_highest_ids(struct store *store)
+{
+    for (int type = 0; type < ROW_TYPE_COUNT; type++)
+        store->tables[type].highest_id = -1;
+}
+
+void store_undo(struct store *store)
+{
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    forget_highest_ids(store);
+}
+
+/* SQLite names its side files after the database, so it must be closed to be renamed. */
+static bool publish(struct store *store, struct error *error)
+{
+    sqlite3_close(store->db);
+    store->db = NULL;
+    AUTO_FREE char *draft = xstrdup(store->real_path);
+    store->path[strlen(store->path) - strlen(SERIES_DRAFT_SUFFIX)] = '\0';
+    store->real_path[strlen(draft) - strlen(SERIES_DRAFT_SUFFIX)] = '\0';
+    futimens(store->fd, NULL);
+    if (rename(draft, store->real_path) != 0)
+        return FAIL(error, "cannot rename %s: %s", draft, strerror(errno));
+    return open_database(store, error);
+}
+
+enum store_rotation store_rotate(struct store **store, const char *path, int64_t from_ns,
+                                 struct error *error)
+{
+    struct store *old = *store;
+    AUTO_FREE char *draft = xformat("%s" SERIES_DRAFT_SUFFIX, path);
+    struct store *new = create(draft, false, old->many_rows, error);
+    if (!new)
+        return STORE_STAYED;
+    if (!(carry_over(new->db, old->real_path, from_ns) == SQLITE_OK || failed(new, error)) ||
+        !start_log(new, error) ||
+        !run(old, "REPLACE INTO meta VALUES ('ended', '" SERIES_ROTATED "')", error)) {
+        discard(new);
+        return STORE_STAYED;
+    }
+    store_close(old);
+    *store = new;
+    forget_highest_ids(new);
+    return publish(new, error) ? STORE_ROTATED : STORE_BROKEN;
+}
+
+static int read_number(void *number, int columns, char **values, char **names)
+{
+    (void)columns, (void)names;
+    *(int64_t *)number = atoll(values[0]);
+    return 0;
 }
 
 static void append_column_names(sqlite3_str *sql, const struct column *first)
@@ -147,9 +235,22 @@ static bool continues_table(const struct batch *batch, int64_t *highest_id)
     return continues;
 }
 
+static bool find_highest_id(struct store *store, enum row_type type, struct error *error)
+{
+    int64_t *highest_id = &store->tables[type].highest_id;
+    if (*highest_id >= 0 || !table_of(type)->ids_ascend)
+        return true;
+    AUTO_FREE char *sql = xformat("SELECT ifnull(max(rowid), 0) FROM %s", table_of(type)->insert);
+    return sqlite3_exec(store->db, sql, read_number, highest_id, NULL) == SQLITE_OK ||
+           failed(store, error);
+}
+
 bool store_batch(struct store *store, const struct batch *batch, struct error *error)
 {
-    if (sqlite3_get_autocommit(store->db) && !run(store, "BEGIN IMMEDIATE", error))
+    if (sqlite3_get_autocommit(store->db) &&
+        !(tune(store, error) && run(store, "BEGIN IMMEDIATE", error)))
+        return false;
+    if (!find_highest_id(store, batch->type, error))
         return false;
     struct table_state *state = &store->tables[batch->type];
     bool appends = continues_table(batch, &state->highest_id);
@@ -162,17 +263,10 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
     return done;
 }
 
-static int read_size(void *size, int columns, char **values, char **names)
-{
-    (void)columns, (void)names;
-    *(int64_t *)size = atoll(values[0]);
-    return 0;
-}
-
 bool store_commit(struct store *store, int64_t *size, struct error *error)
 {
     sqlite3_exec(store->db,
                  "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-                 read_size, size, NULL);
+                 read_number, size, NULL);
     return sqlite3_get_autocommit(store->db) || run(store, "COMMIT", error);
 }

@@ -12,3 +12,15 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
 
 /* Sets `*size` to that of the database. */
 bool store_commit(struct store *store, int64_t *size, struct error *error);
+
+/* After a failure, takes back all since the last commit, so that it can be stored again. */
+void store_undo(struct store *store);
+
+enum store_rotation { STORE_ROTATED, STORE_STAYED, STORE_BROKEN };
+
+/*
+ * Just after a commit, finishes the file and goes on in a new one, which carry.c fills. The new one
+ * gets its name only once it is whole. If it cannot be made, the old one goes on: STORE_STAYED.
+ */
+enum store_rotation store_rotate(struct store **store, const char *path, int64_t from_ns,
+                                 struct error *error);

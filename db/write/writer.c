@@ -3,55 +3,126 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/containers.h"
 #include "db/write/store.h"
 
 enum { BATCH_ROWS = 4096, MOST_QUEUED_ROWS = 1 << 18 };
+#define RETRY_PAUSE (500 * MILLISECOND)
 
 /* Something for the writer's thread to do. */
 struct job {
-    enum { JOB_STORE, JOB_COMMIT } type;
+    enum { JOB_STORE, JOB_COMMIT, JOB_ROTATE } type;
     struct batch batch; /* empty unless it is to be stored */
+    char *path;         /* of the next file, and when that begins */
+    int64_t from_ns;
 };
 
 struct writer {
     struct batch gathering[ROW_TYPE_COUNT];
     int64_t rows_added;
-    struct store *store;
+    bool is_open, retries;
     pthread_t thread;
+    struct store *store;     /* the thread's, as is the next */
+    struct job *uncommitted; /* what a retry must store again */
 
     pthread_mutex_t lock; /* of all below */
     pthread_cond_t changed;
     struct job *queue; /* the first stays here until it is done */
     size_t queued_rows;
+    int queued_commits;
     int64_t rows_stored, rows_committed, size;
-    bool closing, failed;
-    struct error error;
+    enum writer_rotation rotation;
+    bool closing, failed, is_retrying;
+    struct error error, rotation_error;
 };
+
+static void destroy_jobs(struct job **jobs)
+{
+    FOR_EACH (job, *jobs) {
+        batch_destroy(&job->batch);
+        free(job->path);
+    }
+    arrfree(*jobs);
+}
+
+/* Puts all since the last commit back at the front of the queue, and waits a while. */
+static void prepare_retry(struct writer *writer)
+{
+    FOR_EACH (job, writer->uncommitted) {
+        writer->queued_rows += job->batch.count;
+        writer->rows_stored -= (int64_t)job->batch.count;
+    }
+    FOR_EACH (job, writer->queue)
+        arrput(writer->uncommitted, *job);
+    arrfree(writer->queue);
+    writer->queue = writer->uncommitted;
+    writer->uncommitted = NULL;
+    writer->is_retrying = true;
+    pthread_cond_broadcast(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+    store_undo(writer->store);
+    clock_sleep(RETRY_PAUSE);
+    pthread_mutex_lock(&writer->lock);
+}
+
+static bool rotate(struct writer *writer, const struct job *job, int64_t *size, struct error *error)
+{
+    enum store_rotation result = store_rotate(&writer->store, job->path, job->from_ns, error);
+    if (result == STORE_ROTATED)
+        store_commit(writer->store, size, error);
+    pthread_mutex_lock(&writer->lock);
+    writer->rotation = result == STORE_ROTATED ? WRITER_ROTATED : WRITER_NOT_ROTATED;
+    if (result != STORE_ROTATED)
+        writer->rotation_error = *error;
+    writer->size = *size;
+    pthread_mutex_unlock(&writer->lock);
+    return result != STORE_BROKEN;
+}
+
+static bool do_job(struct writer *writer, const struct job *job, int64_t *size, struct error *error)
+{
+    switch (job->type) {
+    case JOB_STORE:
+        return store_batch(writer->store, &job->batch, error);
+    case JOB_COMMIT:
+        return store_commit(writer->store, size, error);
+    default:
+        return rotate(writer, job, size, error);
+    }
+}
 
 /* Called with the lock held, which it lets go of meanwhile. */
 static void do_first_job(struct writer *writer)
 {
-    struct batch batch = writer->queue[0].batch;
-    bool commits = writer->queue[0].type == JOB_COMMIT, ok = !writer->failed;
+    struct job job = writer->queue[0];
+    bool has_failed = writer->failed;
+    bool may_retry = writer->retries && !writer->closing && job.type != JOB_ROTATE;
     int64_t size = writer->size;
     struct error error;
     pthread_mutex_unlock(&writer->lock);
-    if (ok)
-        ok = commits ? store_commit(writer->store, &size, &error)
-                     : store_batch(writer->store, &batch, &error);
-    batch_destroy(&batch);
-    pthread_mutex_lock(&writer->lock);
-    if (!ok && !writer->failed) {
-        writer->failed = true;
-        writer->error = error;
+    bool ok = has_failed || do_job(writer, &job, &size, &error);
+    if (ok || !may_retry) {
+        arrput(writer->uncommitted, job);
+        if (!writer->retries || job.type != JOB_STORE)
+            destroy_jobs(&writer->uncommitted);
     }
+    pthread_mutex_lock(&writer->lock);
+    if (!ok)
+        writer->error = error;
+    if (!ok && may_retry) {
+        prepare_retry(writer);
+        return;
+    }
+    writer->failed |= !ok;
     arrdel(writer->queue, 0);
-    writer->queued_rows -= batch.count;
-    writer->rows_stored += (int64_t)batch.count;
-    if (commits) {
+    writer->queued_rows -= job.batch.count;
+    writer->rows_stored += (int64_t)job.batch.count;
+    if (job.type == JOB_COMMIT) {
+        writer->queued_commits--;
         writer->rows_committed = writer->rows_stored;
         writer->size = size;
+        writer->is_retrying = false;
     }
 }
 
@@ -88,10 +159,10 @@ bool writer_open(struct writer *writer, const char *path, bool force, bool many_
     if (!writer->store)
         return false;
     int cause = pthread_create(&writer->thread, NULL, do_jobs, writer);
-    if (cause == 0)
+    writer->is_open = cause == 0;
+    if (writer->is_open)
         return true;
     store_close(writer->store);
-    writer->store = NULL;
     return FAIL(error, "cannot start the thread that writes %s: %s", path, strerror(cause));
 }
 
@@ -104,11 +175,12 @@ static void enqueue(struct writer *writer, struct job job)
 {
     pthread_mutex_lock(&writer->lock);
     int64_t enough = writer->rows_stored + 2 * (int64_t)job.batch.count;
-    while (writer->store && job.batch.type != ROW_TYPE(site_row) &&
+    while (writer->is_open && !writer->retries && job.batch.type != ROW_TYPE(site_row) &&
            writer->queued_rows > MOST_QUEUED_ROWS && writer->rows_stored < enough)
         pthread_cond_wait(&writer->changed, &writer->lock);
     arrput(writer->queue, job);
     writer->queued_rows += job.batch.count;
+    writer->queued_commits += job.type == JOB_COMMIT;
     pthread_cond_broadcast(&writer->changed);
     pthread_mutex_unlock(&writer->lock);
 }
@@ -119,7 +191,7 @@ static void hand_over_all(struct writer *writer)
     for (int type = 0; type < ROW_TYPE_COUNT; type++) {
         struct batch *batch = &writer->gathering[type];
         if (batch->count)
-            enqueue(writer, (struct job){JOB_STORE, *batch});
+            enqueue(writer, (struct job){.type = JOB_STORE, .batch = *batch});
         *batch = (struct batch){.type = batch->type};
     }
 }
@@ -136,7 +208,7 @@ void writer_put_blocks(struct writer *writer, struct block_row *rows, size_t cou
 {
     writer->rows_added += (int64_t)count;
     struct batch batch = {.type = ROW_TYPE(block_row), .count = count, .rows = (char *)rows};
-    enqueue(writer, (struct job){JOB_STORE, batch});
+    enqueue(writer, (struct job){.type = JOB_STORE, .batch = batch});
 }
 
 void writer_commit(struct writer *writer)
@@ -148,9 +220,44 @@ void writer_commit(struct writer *writer)
 void writer_wait(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    while (writer->store && arrlen(writer->queue))
+    while (writer->is_open && arrlen(writer->queue) && !writer->is_retrying)
         pthread_cond_wait(&writer->changed, &writer->lock);
     pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_keep_trying(struct writer *writer)
+{
+    writer->retries = true;
+}
+
+void writer_get_backlog(struct writer *writer, struct writer_backlog *backlog)
+{
+    pthread_mutex_lock(&writer->lock);
+    backlog->rows = (int64_t)writer->queued_rows;
+    backlog->commits = writer->queued_commits;
+    backlog->is_retrying = writer->is_retrying;
+    if (writer->is_retrying)
+        backlog->cause = writer->error;
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_rotate(struct writer *writer, const char *path, int64_t from_ns)
+{
+    writer_commit(writer);
+    pthread_mutex_lock(&writer->lock);
+    writer->rotation = WRITER_ROTATING;
+    pthread_mutex_unlock(&writer->lock);
+    enqueue(writer, (struct job){.type = JOB_ROTATE, .path = xstrdup(path), .from_ns = from_ns});
+}
+
+enum writer_rotation writer_last_rotation(struct writer *writer, struct error *error)
+{
+    pthread_mutex_lock(&writer->lock);
+    enum writer_rotation rotation = writer->rotation;
+    if (rotation == WRITER_NOT_ROTATED)
+        *error = writer->rotation_error;
+    pthread_mutex_unlock(&writer->lock);
+    return rotation;
 }
 
 bool writer_has_failed(struct writer *writer, struct error *error)
@@ -187,7 +294,7 @@ int64_t writer_expected_size(struct writer *writer)
 
 bool writer_close(struct writer *writer, struct error *error)
 {
-    if (writer->store) {
+    if (writer->is_open) {
         pthread_mutex_lock(&writer->lock);
         writer->closing = true;
         pthread_cond_broadcast(&writer->changed);
@@ -198,9 +305,8 @@ bool writer_close(struct writer *writer, struct error *error)
     bool ok = !writer_has_failed(writer, error);
     for (int type = 0; type < ROW_TYPE_COUNT; type++)
         batch_destroy(&writer->gathering[type]);
-    FOR_EACH (job, writer->queue)
-        batch_destroy(&job->batch);
-    arrfree(writer->queue);
+    destroy_jobs(&writer->queue);
+    destroy_jobs(&writer->uncommitted);
     free(writer);
     return ok;
 }

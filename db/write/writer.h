@@ -39,8 +39,31 @@ void writer_put_blocks(struct writer *writer, struct block_row *rows, size_t cou
 /* Makes all rows so far visible together, soon. */
 void writer_commit(struct writer *writer);
 
-/* Waits for the commits so far. */
+/* Waits for the commits so far, or until they have to be tried again. */
 void writer_wait(struct writer *writer);
+
+/*
+ * Call before writer_open. A failure, such as a full disk, then loses nothing: rows wait in memory
+ * and are tried again, until writer_close. No call that adds rows ever waits, so it is for the
+ * caller to watch the backlog and add fewer.
+ */
+void writer_keep_trying(struct writer *writer);
+
+struct writer_backlog {
+    int64_t rows;
+    int commits;
+    bool is_retrying;
+    struct error cause; /* set only if it is retrying */
+};
+
+void writer_get_backlog(struct writer *writer, struct writer_backlog *backlog);
+
+/* Commits. Later rows go into a new file, which starts with what carry.c says. */
+void writer_rotate(struct writer *writer, const char *path, int64_t from_ns);
+
+/* If a new file could not be made, the error says why, and rows go on into the old one. */
+enum writer_rotation { WRITER_ROTATED, WRITER_ROTATING, WRITER_NOT_ROTATED };
+enum writer_rotation writer_last_rotation(struct writer *writer, struct error *error);
 
 bool writer_has_failed(struct writer *writer, struct error *error);
 

@@ -111,17 +111,23 @@ char *proc_environment(pid_t pid)
     return read_joined(pid, "environ");
 }
 
-time_t proc_start_time(pid_t pid)
+int64_t proc_start_ticks(pid_t pid)
 {
     /* Field 2 is the name, which may hold anything, and field 22 the ticks from boot to start. */
     AUTO_FREE char *text = proc_read(pid, "stat", NULL);
     const char *at = text ? strrchr(text, ')') : NULL;
     for (int number = 2; at && number < 22; number++)
         at = strchr(at + 1, ' ');
+    return at ? atoll(at) : -1;
+}
+
+time_t proc_start_time(pid_t pid)
+{
+    int64_t ticks = proc_start_ticks(pid);
     struct timespec since_boot;
-    if (!at || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
+    if (ticks < 0 || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
         return 0;
-    return time(NULL) - since_boot.tv_sec + atol(at) / sysconf(_SC_CLK_TCK);
+    return time(NULL) - since_boot.tv_sec + ticks / sysconf(_SC_CLK_TCK);
 }
 
 bool proc_thread_name(pid_t pid, pid_t tid, char name[16])

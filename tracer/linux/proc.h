@@ -37,6 +37,9 @@ bool proc_status(pid_t tid, struct proc_status *status);
 char *proc_command(pid_t pid);
 char *proc_environment(pid_t pid);
 
+/* Clock ticks from the boot to its start, which tell it from others with its number; or -1. */
+int64_t proc_start_ticks(pid_t pid);
+
 /* By the wall clock as it is set now; or 0. */
 time_t proc_start_time(pid_t pid);
 

@@ -88,7 +88,7 @@ static void commit(struct recorder *recorder, int64_t duration)
     recorder_set_number(recorder, "late_frees", recorder->ledgers.log.late_frees);
     recorder_set_number(recorder, "duration_ns",
                         duration > recorder->last_time ? duration : recorder->last_time);
-    recorder_set_number(recorder, "lost_events", recorder->lost_events);
+    recorder_set_number(recorder, "lost_events", recorder->lost_events + recorder->ledgers.dropped);
     writer_commit(recorder->writer);
 }
 

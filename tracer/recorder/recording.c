@@ -1,6 +1,7 @@
 #include "tracer/recorder/recording.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -42,6 +43,7 @@ void recording_commit(struct recording *recording)
     int64_t interval = (writer_rows_added(recorder->writer) - rows_before) * INTERVAL_PER_ROW;
     recorder_set_number(recorder, "stopped_ns", recording->status.stopped_time);
     recorder_commit(recorder);
+    unattended_note_commit(&recording->unattended, recorder);
     recording->next_commit =
         recorder->clock.now + (interval > COMMIT_INTERVAL ? interval : COMMIT_INTERVAL);
 }
@@ -90,7 +92,14 @@ static void update_status(struct recording *recording)
 
 void recording_tick(struct recording *recording)
 {
-    if (recording->recorder->clock.now >= recording->next_commit)
+    struct recorder *recorder = recording->recorder;
+    struct unattended *unattended = recording->options->unattended ? &recording->unattended : NULL;
+    if (unattended) {
+        unattended_check_backlog(unattended, recorder);
+        unattended_advance(unattended, recorder, recording->processes, &recording->status);
+    }
+    if (recorder->clock.now >= recording->next_commit &&
+        (!unattended || unattended_wants_commit(unattended, recorder)))
         recording_commit(recording);
     check_limits(recording);
     update_status(recording);
@@ -158,6 +167,8 @@ void recording_begin(struct recording *recording, int64_t held_ns)
     struct error error;
     bool many_rows =
         !recorder->engine->stops_threads && !options->sample_bytes && !options->min_lifetime;
+    if (options->unattended)
+        writer_keep_trying(recorder->writer);
     if (!writer_open(recorder->writer, recording->status.path, options->force, many_rows, &error)) {
         recording_fail(recording, &error);
         return;
@@ -167,6 +178,7 @@ void recording_begin(struct recording *recording, int64_t held_ns)
     recording_commit(recording);
     writer_wait(recorder->writer);
     recording->begun_at = recorder_now(recorder);
+    update_status(recording);
     recording->status.phase = SESSION_RECORDING;
 }
 
@@ -201,6 +213,8 @@ void recording_end(struct recording *recording, const char *reason)
             recorder_note(recorder, 0, "no process had the function of --hook %s", custom->name);
     python_end_recording(recorder);
     struct session_status *status = &recording->status;
+    unattended_finish(&recording->unattended, recorder, status);
+    snprintf(status->ended, sizeof status->ended, "%s", reason);
     recorder_set_number(recorder, "stopped_ns", status->stopped_time);
     status->events = recorder->events;
     status->lost_events = recorder->lost_events;

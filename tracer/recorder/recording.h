@@ -11,6 +11,7 @@
 
 #include "tracer/recorder/process.h"
 #include "tracer/recorder/status.h"
+#include "tracer/recorder/unattended.h"
 
 /* Starts zeroed, but for the first three. */
 struct recording {
@@ -23,6 +24,7 @@ struct recording {
     const char *reason; /* why it is ending */
     int target_status;  /* the exit status that the holder has last given for `status.pid` */
     int64_t begun_at, next_commit;
+    struct unattended unattended;
 };
 
 void recording_tell_holder(const struct recording *recording, enum message_type type,

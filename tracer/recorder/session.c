@@ -52,6 +52,11 @@ void session_stop(struct session *session, const char *reason)
     recording_stop(&session->recording, reason);
 }
 
+void session_rotate(struct session *session, const char *path)
+{
+    unattended_rotate(&session->recording.unattended, session->recording.recorder, path);
+}
+
 static void handle_process_message(struct recording *recording, const struct message *message)
 {
     struct process *process = recording_find_process(recording, message->process);
@@ -178,6 +183,10 @@ static int read_events(struct recording *recording)
             recording_tell_holder(recording, MESSAGE_RESCAN, process->id);
         process->plan.wants_rescan = false;
         process_tick(process);
+    }
+    if (recording->options->unattended) {
+        int sleep_ms = unattended_sleep_ms(&recording->unattended, recording->recorder, timeout_ms);
+        timeout_ms = timeout_ms > 1 ? sleep_ms : timeout_ms;
     }
     return timeout_ms;
 }

@@ -25,6 +25,12 @@ void session_release_command(struct session *session);
 /* Begins to detach. `reason` must outlive the session. */
 void session_stop(struct session *session, const char *reason);
 
+/*
+ * While an unattended recording is in SESSION_RECORDING, asks it to go on in a new file, with its
+ * live blocks. The status counts the rotation once it is over, and has the new path if it worked.
+ */
+void session_rotate(struct session *session, const char *path);
+
 const struct session_status *session_status(const struct session *session);
 
 /* The next thing that the user should know, which the caller frees; or NULL. */

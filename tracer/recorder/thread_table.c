@@ -65,6 +65,13 @@ void thread_table_refresh_names(struct thread_table *threads, bool all)
     threads->last = NULL;
 }
 
+void thread_table_write_all(struct thread_table *threads)
+{
+    uint64_t cursor = 0;
+    for (struct entry *entry; (entry = hash_next(&threads->by_tid, sizeof *entry, &cursor));)
+        write_row(threads, entry->thread);
+}
+
 void thread_table_destroy(struct thread_table *threads)
 {
     uint64_t cursor = 0;

@@ -40,4 +40,7 @@ void thread_table_remove(struct thread_table *threads, struct thread *thread);
 /* Reads names from /proc: those of all threads, or of the ones whose turn it is at this commit. */
 void thread_table_refresh_names(struct thread_table *threads, bool all);
 
+/* Writes the row of each thread again, for a new file. */
+void thread_table_write_all(struct thread_table *threads);
+
 void thread_table_destroy(struct thread_table *threads);

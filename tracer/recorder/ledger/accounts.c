@@ -36,6 +36,13 @@ void accounts_flush(struct accounts *accounts)
         ledger_flush(&accounts->ledgers[kind], accounts->time);
 }
 
+void accounts_end_file(struct accounts *accounts, int64_t time)
+{
+    accounts->time = time;
+    for (int kind = 0; kind < accounts->kind_count; kind++)
+        live_blocks_end_file(&accounts->ledgers[kind].blocks);
+}
+
 void accounts_finish(struct accounts *accounts)
 {
     timeline_finish(&accounts->timeline, accounts->time);

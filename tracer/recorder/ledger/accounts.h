@@ -47,5 +47,8 @@ void accounts_end_thread(struct accounts *accounts, const struct ledger_thread *
 /* Writes what has changed. */
 void accounts_flush(struct accounts *accounts);
 
+/* Leaves nothing unlogged before a rotation, and makes later events come after `time`. */
+void accounts_end_file(struct accounts *accounts, int64_t time);
+
 /* Writes all that is left, and frees the memory. */
 void accounts_finish(struct accounts *accounts);

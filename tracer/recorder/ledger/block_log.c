@@ -150,6 +150,11 @@ void block_log_flush(struct block_log *log, bool all)
         pages += hand_over_frees(log, log->next_range++ % count);
 }
 
+void block_log_forget_calls(struct block_log *log)
+{
+    hash_clear(&log->calls);
+}
+
 void block_log_destroy(struct block_log *log)
 {
     block_log_flush(log, true);

@@ -69,4 +69,8 @@ void block_log_set_range(struct block_log *log, int64_t id, uint64_t address, ui
  * scattered that storing them now would rewrite much of a large file. `late_frees` counts those.
  */
 void block_log_flush(struct block_log *log, bool all);
+
+/* Each call gets a new row when it is next used. Those that hold a recent_call must drop it too. */
+void block_log_forget_calls(struct block_log *log);
+
 void block_log_destroy(struct block_log *log);

@@ -72,7 +72,10 @@ void ledger_alloc(struct ledger *ledger, const struct ledger_call *call, uint64_
         ledger->reused += !resizer;
         block_end(&ledger->blocks, block, resizer ? resizer : call, true);
     }
-    block_begin(&ledger->blocks, block, call, size);
+    if (__builtin_expect(ledger->blocks.shared->drops, 0))
+        block_drop(&ledger->blocks, block);
+    else
+        block_begin(&ledger->blocks, block, call, size);
 }
 
 static inline void free_block(struct ledger *ledger, const struct ledger_call *call,

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "common/containers.h"
+
 /* Sweeps of a huge heap are spaced out, so that they take a small share of the time. */
 enum { SWEEP_NS_PER_BLOCK = 200 };
 
@@ -128,6 +130,14 @@ void block_begin(struct live_blocks *blocks, struct block *block, const struct l
     block_place(blocks, block, call->time);
 }
 
+void block_drop(struct live_blocks *blocks, struct block *block)
+{
+    blocks->shared->dropped++;
+    if (blocks->on_gone)
+        blocks->on_gone(blocks->context, block->address);
+    hash_remove(&blocks->table, sizeof *block, block);
+}
+
 void block_end(struct live_blocks *blocks, const struct block *block,
                const struct ledger_call *call, bool whole)
 {
@@ -154,6 +164,11 @@ void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call,
     /* The probe sends some frees of blocks that were never sampled. */
     if (call->nested || is_sampled(blocks))
         return;
+    /* Its block may have been dropped, so it cannot be told to be from before the attach. */
+    if (blocks->shared->dropped) {
+        blocks->shared->dropped += blocks->shared->drops;
+        return;
+    }
     blocks->tally.unmatched_frees++;
     blocks->tally.changed = true;
     const struct logged_call *row = free_call(blocks, call, address);
@@ -184,6 +199,15 @@ void live_blocks_flush(struct live_blocks *blocks, int64_t now)
         blocks->next_sweep = now + (int64_t)hash_count(&blocks->table) * SWEEP_NS_PER_BLOCK;
     }
     tally_flush(&blocks->tally, blocks->shared->log.writer);
+}
+
+void live_blocks_end_file(struct live_blocks *blocks)
+{
+    if (blocks->oldest_unlogged != INT64_MAX)
+        sweep(blocks, INT64_MAX);
+    blocks->recent_free = (struct recent_call){0};
+    FOR_EACH (site, blocks->tally.sites)
+        site->recent_call = (struct recent_call){0};
 }
 
 void live_blocks_finish(struct live_blocks *blocks)

@@ -12,6 +12,8 @@ struct ledger_shared {
     struct block_log log;
     const char *const *apis;            /* the names of the allocators' functions */
     int64_t min_lifetime, sample_bytes; /* 0 for none */
+    bool drops;                         /* the log is too far behind to take new blocks */
+    int64_t dropped;                    /* how many events that has cost */
     uint32_t total_count, site_count;   /* the ids handed out so far */
 };
 
@@ -45,6 +47,9 @@ void live_blocks_init(struct live_blocks *blocks, struct ledger_shared *shared, 
 void block_begin(struct live_blocks *blocks, struct block *block, const struct ledger_call *call,
                  uint64_t size);
 
+/* Removes a new entry of the table instead, and counts it as dropped. */
+void block_drop(struct live_blocks *blocks, struct block *block);
+
 /* Sets `row` for a block that was allocated at `time`. */
 void block_place(struct live_blocks *blocks, struct block *block, int64_t time);
 
@@ -57,6 +62,9 @@ void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call,
 
 /* Writes the totals, and logs the blocks that have reached --min-lifetime by `now`. */
 void live_blocks_flush(struct live_blocks *blocks, int64_t now);
+
+/* Logs every block and forgets the recent calls, whose rows a new file will not have. */
+void live_blocks_end_file(struct live_blocks *blocks);
 
 /* Writes all that is left, and frees the memory. */
 void live_blocks_finish(struct live_blocks *blocks);

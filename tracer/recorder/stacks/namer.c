@@ -43,7 +43,7 @@ struct namer {
     struct question *questions;
     struct answer *answers;
     char **notes;
-    bool finishing;
+    bool is_answering, finishing;
 };
 
 static void give(struct namer *namer, uint32_t location, const struct source_frame *frames,
@@ -151,7 +151,9 @@ static void *answer_all(void *argument)
     struct namer *namer = argument;
     for (bool finished = false; !finished;) {
         pthread_mutex_lock(&namer->lock);
+        namer->is_answering = false;
         wait_for_questions(namer);
+        namer->is_answering = true;
         struct question *questions = namer->questions;
         namer->questions = NULL;
         finished = namer->finishing;
@@ -240,6 +242,16 @@ char **namer_collect(struct namer *namer)
     }
     arrfree(answers);
     return notes;
+}
+
+enum namer_state namer_state(struct namer *namer)
+{
+    pthread_mutex_lock(&namer->lock);
+    enum namer_state state = namer->questions || namer->is_answering ? NAMER_WORKING
+                             : namer->answers || namer->notes        ? NAMER_HAS_ANSWERS
+                                                                     : NAMER_IDLE;
+    pthread_mutex_unlock(&namer->lock);
+    return state;
 }
 
 void namer_finish(struct namer *namer)

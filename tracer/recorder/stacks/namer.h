@@ -25,3 +25,6 @@ void namer_end_jit(struct namer *namer, struct jit_code *jit);
 
 /* Hands the names found so far to the writer. Returns notes on what is missing, for lines_free. */
 char **namer_collect(struct namer *namer);
+
+enum namer_state { NAMER_WORKING, NAMER_HAS_ANSWERS, NAMER_IDLE };
+enum namer_state namer_state(struct namer *namer);

@@ -1,0 +1,74 @@
+#include "db/write/carry.h"
+
+#include <string.h>
+
+#include "common/memory.h"
+
+#define RUNNING "(SELECT id FROM old.processes WHERE end_ns IS NULL)"
+#define OF_RUNNING "process_id IN " RUNNING
+
+/*
+ * A process that has ended is whole in the old file, and is left there. A table with no rule is
+ * copied whole. Rules run in this order, so each can look at what the earlier ones took.
+ */
+static const struct rule {
+    const char *table, *condition;
+} rules[] = {
+    {"meta", "key != 'ended'"},
+    {"processes",
+     "end_ns IS NULL OR id IN (SELECT parent_id FROM old.processes WHERE id IN " RUNNING ")"},
+    {"notes", "process_id IS NULL OR " OF_RUNNING},
+    {"timeline", OF_RUNNING},
+    {"hook_rows", OF_RUNNING},
+    {"total_rows", OF_RUNNING},
+    {"site_rows", "total_id IN (SELECT id FROM main.total_rows)"},
+    {"block_rows",
+     "lifetime_ns < 0 AND call_id IN (SELECT id FROM old.calls WHERE " OF_RUNNING ")"},
+    /* The recorder writes again the calls and the threads that it goes on using. */
+    {"calls", "id IN (SELECT call_id FROM main.block_rows)"},
+    {"threads", "id IN (SELECT thread_id FROM main.calls)"},
+    {"unmatched_rows", "false"},
+};
+
+static int run(sqlite3 *db, char *sql)
+{
+    int result = sql ? sqlite3_exec(db, sql, NULL, NULL, NULL) : SQLITE_NOMEM;
+    sqlite3_free(sql);
+    return result;
+}
+
+static int copy_table(sqlite3 *db, const char *table, const char *condition)
+{
+    /* A block's id is its rowid, which * leaves out. */
+    if (strcmp(table, "block_rows") == 0)
+        return run(db, sqlite3_mprintf("INSERT INTO main.block_rows (rowid, call_id, address, size,"
+                                       " alloc_ns, lifetime_ns, free_call_id)"
+                                       " SELECT rowid, * FROM old.block_rows WHERE %s",
+                                       condition));
+    return run(db, sqlite3_mprintf("INSERT INTO main.\"%w\" SELECT * FROM old.\"%w\" WHERE %s",
+                                   table, table, condition));
+}
+
+static int copy_if_without_rule(void *db, int columns, char **values, char **names)
+{
+    (void)columns, (void)names;
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (strcmp(rules[i].table, values[0]) == 0)
+            return SQLITE_OK;
+    return copy_table(db, values[0], "true");
+}
+
+int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns)
+{
+    int result = run(db, sqlite3_mprintf("ATTACH %Q AS old; BEGIN", old_path));
+    for (size_t i = 0; i < COUNT_OF(rules) && result == SQLITE_OK; i++)
+        result = copy_table(db, rules[i].table, rules[i].condition);
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(db, "SELECT name FROM main.sqlite_master WHERE type = 'table'",
+                              copy_if_without_rule, db, NULL);
+    if (result == SQLITE_OK)
+        result = run(db, sqlite3_mprintf("REPLACE INTO main.meta VALUES ('from_ns', %lld);"
+                                         "COMMIT; DETACH old",
+                                         from_ns));
+    return result;
+}

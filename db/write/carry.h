@@ -1,0 +1,10 @@
+/* What a new file of a recording takes over from the one before it. Private to this folder. */
+#pragma once
+
+#include <sqlite3.h>
+
+/*
+ * Fills the empty tables of `db` from the trace at `old_path`, and notes in `meta` that it begins
+ * at `from_ns`. Returns SQLite's result code.
+ */
+int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns);
