@@ -5,6 +5,7 @@ load server
 
 MANUAL=$ROOT/man/alloctrace.1
 DB_MANUAL=$ROOT/man/alloctrace-db.5
+OF_OTHER_PROGRAMS='--perf-basic-prof|--now'
 COMPLETION=$(dirname "$ALLOCTRACE")/completion/alloctrace
 
 commands() {
@@ -26,10 +27,19 @@ part_of() {
     awk -v heading="$2" '/^\.S[hs] / { inside = substr($0, 5) == heading } inside' "$1"
 }
 
-# Usage: manual_options HEADING. Prints the same form as help_options.
+# Usage: manual_options HEADING [PAGE]. Prints the same form as help_options.
 manual_options() {
-    part_of "$MANUAL" "$1" | sed -nE '/^\.It Fl /{ s/^\.It //; s/Fl (.) , /-\1, Fl /; s/Fl /-/
+    part_of "${2:-$MANUAL}" "$1" | sed -nE '/^\.It Fl /{ s/^\.It //; s/Fl (.) , /-\1, Fl /; s/Fl /-/
         s/ (Ar|Cm) / /; s/ \| /|/g; p }' | sort
+}
+
+# Usage: assert_page_has_options COMMAND. Those of a recording need not be repeated there.
+assert_page_has_options() {
+    local documented
+    documented=$(manual_options OPTIONS "$ROOT/man/alloctrace-$1.1")
+    assert_equal "$(comm -23 <(echo "$documented") <(help_options "$1"))" ''
+    assert_equal "$(help_options "$1" | comm -23 - <(echo "$documented") |
+        comm -23 - <(manual_options Recording) | comm -23 - <(manual_options 'Shared options'))" ''
 }
 
 # Usage: examples <MDOC. Prints each literal block, and ends it with a NUL.
@@ -54,6 +64,10 @@ follow_recipe() {
     unused=$shared
     for command in '' $(commands); do
         assert_contains "$(part_of "$MANUAL" "${command:-Recording}")" .Ss
+        if [[ -e $ROOT/man/alloctrace-$command.1 ]]; then
+            assert_page_has_options "$command"
+            continue
+        fi
         own=$(help_options ${command:+"$command"} | sed 's/|first$//')
         assert_equal "$(manual_options "${command:-Recording}")" "$(comm -23 - <(echo "$shared") <<<"$own")"
         unused=$(comm -23 - <(echo "$own") <<<"$unused")
@@ -64,8 +78,9 @@ follow_recipe() {
 @test "the README and the manual mention no option that does not exist" {
     local known
     known=$(for command in '' $(commands); do long_options ${command:+"$command"}; done | sort -u)
-    assert_equal "$(sed 's/\<Fl -/--/g' "$ROOT/README" "$MANUAL" "$DB_MANUAL" |
-        grep -oP '(?<![\w-])--[a-z][a-z-]*' | sort -u | comm -23 - <(echo "$known"))" ''
+    assert_equal "$(sed 's/\<Fl -/--/g' "$ROOT/README" "$ROOT"/man/* |
+        grep -oP '(?<![\w-])--[a-z][a-z-]*' | sort -u | comm -23 - <(echo "$known") |
+        grep -vxE -e "$OF_OTHER_PROGRAMS")" ''
 }
 
 # Usage: bash_offers WORD...

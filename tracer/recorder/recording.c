@@ -134,6 +134,7 @@ static void describe_recording(struct recorder *recorder, const struct process *
     recorder_set_text(recorder, "version", ALLOCTRACE_VERSION);
     recorder_set_number(recorder, "sample_bytes", options->sample_bytes);
     recorder_set_number(recorder, "min_lifetime_ns", options->min_lifetime);
+    recorder_set_number(recorder, "from_ns", 0);
     recorder_set_number(recorder, "depth", options->depth);
     recorder_set_number(recorder, "recorder_pid", getpid());
 }
