@@ -15,7 +15,8 @@
  *     cpu_argument, cpu_syscall, cpu_thread_pointer, cpu_ticks, cpu_relax, cpu_prefetch_to_write
  *
  *   code.h        decoding and moving instructions
- *   registers.h   a stopped thread's registers, and system calls made on its behalf
+ *   registers.h   a stopped thread's registers
+ *   remote_code.h the code from which such a thread makes a system call for us
  *   stub.h        the code that a probed function jumps to, and the way from there into the probe
  */
 #pragma once

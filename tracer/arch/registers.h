@@ -1,4 +1,4 @@
-/* A stopped thread's registers, and the code that makes a system call for us. */
+/* A stopped thread's registers. */
 #pragma once
 
 #include <stdbool.h>
@@ -35,20 +35,6 @@ bool registers_watch(pid_t tid, uint64_t address);
 
 /* The errors with which the kernel restarts a system call. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
-
-/*
- * Code that makes one system call and then, on its own, puts back the signal mask and every
- * register. So a thread comes to no harm if its tracer dies at any point of a remote call.
- */
-enum { SYSCALL_CODE_SIZE = 32, SYSCALL_FRAME_WORDS = 16 };
-extern const uint8_t registers_syscall_code[SYSCALL_CODE_SIZE];
-
-/* Fills `frame` with what that code restores. Returns where on the thread's stack it belongs. */
-uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_mask,
-                                 uint64_t frame[SYSCALL_FRAME_WORDS]);
-
-void registers_prepare_syscall(struct registers *registers, uint64_t code, uint64_t frame,
-                               long number, const uint64_t arguments[CPU_ARGUMENTS]);
 
 /* Whether `words`, from a stack, look like a signal frame's saved pc and the two after it. */
 bool registers_is_signal_pc(const uint64_t words[3]);

@@ -7,8 +7,10 @@
 #include "common/containers.h"
 #include "tracer/holder/messages.h"
 #include "tracer/holder/refusal.h"
+#include "tracer/holder/seccomp.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
+#include "tracer/linux/freezer.h"
 
 enum { SEIZE_TRIES = 10 };
 
@@ -53,9 +55,14 @@ bool attach_process(struct holder *holder, pid_t pid, uint32_t parent, struct er
     proc_status(pid, &status);
     if (status.tgid == getppid())
         return FAIL(error, "cannot attach to %d: that is alloctrace itself", pid);
+    if (freezer_holds(pid))
+        return FAIL(error,
+                    "cannot attach to %d: its cgroup is frozen; thaw it first, as with 'docker "
+                    "unpause' or 'systemctl thaw'",
+                    pid);
     struct space *space = space_new(holder, status.tgid, SPACE_ATTACHED);
     space->parent = parent;
-    space->filtered = refusal_is_filtered(&status);
+    space->filtered = seccomp_is_foreign(&status);
     /* In the midst of an exec, a process can refuse for a moment, or show no live thread. */
     int cause = seize_threads(space, space->pid);
     for (int tries = 0; (cause || !space->tasks) && tries < SEIZE_TRIES; tries++) {

@@ -12,6 +12,7 @@
 #include "tracer/holder/removal.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
+#include "tracer/linux/freezer.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/map.h"
 
@@ -44,6 +45,7 @@ static void interrupt_all(struct space *space)
 static void begin_hold(struct space *space)
 {
     space_enter(space, SPACE_HOLDING);
+    space->frozen = false;
     space->held_since = space->last_stop_at = clock_now();
     interrupt_all(space);
 }
@@ -102,6 +104,7 @@ static bool open_memory(struct space *space)
         space->origin == SPACE_FORKED && space->journal.changes && !space->removal_tries;
     space->memory =
         inherits_hooks ? remote_open_child_memory(task) : proc_open(task->tid, "mem", O_RDWR);
+    space->memory_owner = task->tid;
     if (space->origin != SPACE_ATTACHED || !(space->wants & WANT_INSTALL))
         return true;
     removal_find_orphans(space);
@@ -202,12 +205,12 @@ void hold_check_patience(struct space *space, int64_t now)
         /* A leader that was already exiting when we seized it will never stop. */
         if (status.state == 'Z') {
             task_free(space->holder, task);
+        } else if (freezer_holds(task->tid)) {
+            space->frozen = true;
         } else if (status.state == 'D' && !space->holder->attached && !space->holder->detaching) {
-            struct message warning = {.type = MESSAGE_WARNING};
-            error_set(&warning.text,
-                      "waiting for thread %d, which is in vfork or an uninterruptible sleep",
-                      task->tid);
-            messages_send(space->holder, &warning, NULL);
+            messages_warn(space->holder,
+                          "waiting for thread %d, which is in vfork or an uninterruptible sleep",
+                          task->tid);
         }
     }
     interrupt_all(space);

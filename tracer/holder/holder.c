@@ -141,6 +141,11 @@ static bool has_let_all_go(struct holder *holder)
     size_t harmless = 0;
     FOR_EACH (each, holder->spaces) {
         const struct space *space = *each;
+        /* Its tasks may never stop. What is left of ours in it is harmless without a holder. */
+        if (holder->detaching && space->frozen && space->state != SPACE_HOLDING) {
+            harmless += arrlenu(space->tasks);
+            continue;
+        }
         bool never_held = holder->detaching && space->state == SPACE_AWAITING_FIRST_HOLD;
         if (space->state != SPACE_LET_GO && !never_held)
             return false;
@@ -158,6 +163,12 @@ static void report_detached(struct holder *holder)
         error_set(&message.text, "cannot attach to %d: it ended meanwhile", holder->options->pid);
         messages_fail(holder, &message.text, 0);
     }
+    FOR_EACH (space, holder->spaces)
+        if ((*space)->frozen && (*space)->memory >= 0)
+            messages_warn(holder,
+                          "process %d is frozen, so some code of ours stays in it; that is "
+                          "harmless, and the next attach removes it",
+                          (*space)->pid);
     error_set(&message.text, "%s", holder->why ? holder->why : "");
     report_stopped_time(holder);
     messages_send(holder, &message, NULL);

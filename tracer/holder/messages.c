@@ -1,5 +1,8 @@
 #include "tracer/holder/messages.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "common/containers.h"
 
 const char messages_recorder_stuck[] = "the recorder stopped responding, so the target was let go";
@@ -17,6 +20,26 @@ bool messages_send(struct holder *holder, const struct message *message, const i
         return true;
     messages_give_up(holder, messages_recorder_stuck);
     return false;
+}
+
+void messages_note(struct holder *holder, uint32_t process, const char *format, ...)
+{
+    struct message note = {.type = MESSAGE_NOTE, .process = process};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note.text.message, sizeof note.text.message, format, arguments);
+    va_end(arguments);
+    messages_send(holder, &note, NULL);
+}
+
+void messages_warn(struct holder *holder, const char *format, ...)
+{
+    struct message warning = {.type = MESSAGE_WARNING};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.text.message, sizeof warning.text.message, format, arguments);
+    va_end(arguments);
+    messages_send(holder, &warning, NULL);
 }
 
 void messages_fail(struct holder *holder, const struct error *error, int status)

@@ -6,6 +6,12 @@
 /* `fds` is as for control_send. Returns false, and gives up, if the recorder does not take it. */
 bool messages_send(struct holder *holder, const struct message *message, const int *fds);
 
+/* A note goes into the trace, under `process`, and to the user. A warning is for the user alone. */
+__attribute__((format(printf, 3, 4))) void messages_note(struct holder *holder, uint32_t process,
+                                                         const char *format, ...);
+__attribute__((format(printf, 2, 3))) void messages_warn(struct holder *holder, const char *format,
+                                                         ...);
+
 /* Waits for an answer, and acts on any order to detach or rescan that comes first. */
 bool messages_await(struct holder *holder, int patience_ms, struct message *message);
 

@@ -74,11 +74,3 @@ bool refusal_explain(pid_t pid, int cause, struct error *error)
         return explain_permission(pid, &target, error);
     return FAIL(error, "ptrace failed: %s", strerror(cause));
 }
-
-bool refusal_is_filtered(const struct proc_status *status)
-{
-    struct proc_status own;
-    return status->seccomp_mode &&
-           !(proc_status(getpid(), &own) && own.seccomp_mode == status->seccomp_mode &&
-             own.seccomp_filters >= status->seccomp_filters);
-}

@@ -6,6 +6,3 @@
 
 /* For a PTRACE_SEIZE that failed with `cause`. Returns false. */
 bool refusal_explain(pid_t pid, int cause, struct error *error);
-
-/* Whether a task has a seccomp filter that we are not under too, as all in one container are. */
-bool refusal_is_filtered(const struct proc_status *status);

@@ -7,6 +7,7 @@
 #include "common/containers.h"
 #include "tracer/arch/code.h"
 #include "tracer/holder/core_header.h"
+#include "tracer/holder/space.h"
 
 enum { REGION_SIZE = 256 << 10, LOWEST_ADDRESS = 1 << 20, MAP_TRIES = 5 };
 #define STACK_ROOM (UINT64_C(64) << 20)
@@ -47,6 +48,7 @@ static bool add_region(struct space *space, struct remote *remote, uint64_t near
         uint64_t address = choose_address(remote->task, near);
         if (!address)
             return FAIL(error, "there is no free address near enough to its code");
+        remote_undo_next(remote, SYS_munmap);
         result = REMOTE_CALL(remote, SYS_mmap, address, REGION_SIZE, PROT_READ | PROT_EXEC,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);
     }
@@ -55,7 +57,8 @@ static bool add_region(struct space *space, struct remote *remote, uint64_t near
     uint64_t start = (uint64_t)result;
     journal_add(&space->journal, space->memory,
                 (struct change){.type = CHANGE_REGION, .address = start, .size = REGION_SIZE});
-    proc_poke(space->memory, start, &(uint64_t){PROBE_MAGIC_CODE}, sizeof(uint64_t));
+    space_write(space, start, &(uint64_t){PROBE_MAGIC_CODE}, sizeof(uint64_t));
+    remote_keep(remote);
     arrput(space->regions, ((struct near_region){start, REGION_ALIGNMENT}));
     return true;
 }

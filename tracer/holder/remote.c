@@ -10,36 +10,14 @@
 #include <unistd.h>
 
 #include "common/containers.h"
-#include "tracer/holder/refusal.h"
+#include "tracer/holder/seccomp.h"
+#include "tracer/holder/space.h"
+#include "tracer/holder/spare_code.h"
 #include "tracer/holder/task.h"
 #include "tracer/holder/wait.h"
 #include "tracer/linux/proc.h"
 
-enum { SCRATCH_SIZE = 128 };
-
-static bool is_spare(int memory, uint64_t address)
-{
-    static const uint8_t zeros[SYSCALL_CODE_SIZE * 2];
-    uint8_t bytes[sizeof zeros];
-    return proc_peek(memory, address - SYSCALL_CODE_SIZE, bytes, sizeof bytes) &&
-           (memcmp(bytes, zeros, sizeof zeros) == 0 ||
-            memcmp(bytes + SYSCALL_CODE_SIZE, registers_syscall_code, SYSCALL_CODE_SIZE) == 0);
-}
-
-/* The unused end of the last page of some code, which no running thread can be at. */
-static uint64_t find_spare_code(const struct task *task)
-{
-    struct mapping *maps = proc_maps(task->tid);
-    uint64_t found = 0;
-    FOR_EACH (mapping, maps) {
-        bool vdso = strcmp(mapping->path, "[vdso]") == 0;
-        if (mapping->executable && !mapping->shared && (vdso || (mapping->inode && !found)) &&
-            is_spare(task->space->memory, mapping->end - SYSCALL_CODE_SIZE))
-            found = mapping->end - SYSCALL_CODE_SIZE;
-    }
-    proc_maps_free(maps);
-    return found;
-}
+static const char frozen[] = "it does not run, as when its cgroup is frozen; thaw it first";
 
 static bool get_past_seccomp(struct remote *remote)
 {
@@ -47,9 +25,11 @@ static bool get_past_seccomp(struct remote *remote)
     struct proc_status status;
     if (!proc_status(task->tid, &status) || !status.seccomp_mode)
         return true;
-    task->space->filtered = refusal_is_filtered(&status);
+    task->space->filtered = seccomp_is_foreign(&status);
     remote->suspends_seccomp =
         ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TASK_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;
+    remote->shares_filter = !remote->suspends_seccomp && !task->space->filtered &&
+                            !task->space->holder->options->ignore_seccomp;
     return remote->suspends_seccomp || !task->space->filtered ||
            task->space->holder->options->ignore_seccomp ||
            FAIL(&remote->error,
@@ -76,35 +56,48 @@ static void abort_restartable_sequence(const struct task *task, struct registers
         REGISTERS_PC(registers) = sequence.abort_ip;
 }
 
+static bool write_code(struct remote *remote)
+{
+    struct space *space = remote->task->space;
+    if (!space->syscall_code && !(space->syscall_code = spare_code_find(remote->task)))
+        return FAIL(&remote->error, "its code has no spare bytes to make a system call from");
+    remote->code = space->syscall_code;
+    struct remote_code code = remote_code_make(&remote->saved, remote->signal_mask);
+    return space_write(space, remote->code, &code, sizeof code) ||
+           FAIL(&remote->error, "its memory cannot be written: %s", strerror(errno));
+}
+
+bool remote_begin_ending_with(struct remote *remote, const struct registers *registers)
+{
+    struct task *task = remote->task;
+    remote->broken = true;
+    remote->saved = *registers;
+    if (task->space->frozen)
+        return FAIL(&remote->error, "%s", frozen);
+    error_set(&remote->error, "it ended meanwhile");
+    if (!task_get_mask(task, &remote->signal_mask) || !get_past_seccomp(remote))
+        return false;
+    wait_drop_signal(task);
+    if (remote->bare) {
+        remote->code = REGISTERS_PC(&remote->saved) - CPU_SYSCALL_SIZE;
+    } else {
+        abort_restartable_sequence(task, &remote->saved);
+        if (!write_code(remote))
+            return false;
+    }
+    remote->broken = false;
+    return remote->begun = true;
+}
+
 static bool begin(struct remote *remote)
 {
     if (remote->begun || remote->broken)
         return !remote->broken;
-    struct task *task = remote->task;
-    struct space *space = task->space;
+    struct registers registers;
+    if (registers_get(remote->task->tid, &registers))
+        return remote_begin_ending_with(remote, &registers);
     remote->broken = true;
-    error_set(&remote->error, "it ended meanwhile");
-    if (!registers_get(task->tid, &remote->saved) || !task_get_mask(task, &remote->signal_mask) ||
-        !get_past_seccomp(remote))
-        return false;
-    if (remote->bare) {
-        remote->code = REGISTERS_PC(&remote->saved) - CPU_SYSCALL_SIZE;
-        remote->frame = REGISTERS_SP(&remote->saved);
-        remote->broken = false;
-        return remote->begun = true;
-    }
-    abort_restartable_sequence(task, &remote->saved);
-    if (!space->syscall_code && !(space->syscall_code = find_spare_code(task)))
-        return FAIL(&remote->error, "its code has no spare bytes to make a system call from");
-    remote->code = space->syscall_code;
-    uint64_t frame[SYSCALL_FRAME_WORDS];
-    remote->frame = registers_syscall_frame(&remote->saved, remote->signal_mask, frame);
-    if (!proc_poke(space->memory, remote->frame, frame, sizeof frame) ||
-        !proc_peek(space->memory, space->syscall_code, remote->old_code, SYSCALL_CODE_SIZE) ||
-        !proc_poke(space->memory, space->syscall_code, registers_syscall_code, SYSCALL_CODE_SIZE))
-        return FAIL(&remote->error, "its memory cannot be written: %s", strerror(errno));
-    remote->broken = false;
-    return remote->begun = true;
+    return FAIL(&remote->error, "it ended meanwhile");
 }
 
 static bool run_to_syscall_stop(struct task *task)
@@ -121,19 +114,61 @@ static bool run_to_syscall_stop(struct task *task)
     }
 }
 
+static bool would_kill(const struct remote *remote, long number,
+                       const uint64_t arguments[CPU_ARGUMENTS])
+{
+    struct seccomp_data call = {.nr = (int)number};
+    memcpy(call.args, arguments, sizeof call.args);
+    return remote->shares_filter && seccomp_would_kill_us(&call);
+}
+
 long remote_call(struct remote *remote, long number, const uint64_t arguments[CPU_ARGUMENTS])
 {
     if (!begin(remote))
         return -ESRCH;
     struct task *task = remote->task;
+    bool to_be_undone = remote->undo.number && remote->undo.first == REMOTE_UNDO_RESULT;
+    if (would_kill(remote, number, arguments)) {
+        remote->undo.number = to_be_undone ? 0 : remote->undo.number;
+        return -ENOSYS;
+    }
+    if (to_be_undone)
+        remote->undo.second = arguments[1];
     struct registers registers = remote->saved;
-    registers_prepare_syscall(&registers, remote->code, remote->frame, number, arguments);
+    remote_code_prepare_call(&registers, remote->code, number, arguments, remote->undo);
     /* In this order, the code puts the mask back if we are killed in between. */
     bool entered = registers_set(task->tid, &registers) && task_set_mask(task, UINT64_MAX) &&
                    run_to_syscall_stop(task);
     remote->broken =
         !entered || !run_to_syscall_stop(task) || !registers_get(task->tid, &registers);
-    return remote->broken ? -ESRCH : (long)REGISTERS_RESULT(&registers);
+    if (remote->broken) {
+        remote->abandoned = task->space->frozen;
+        if (remote->abandoned)
+            error_set(&remote->error, "%s", frozen);
+        return -ESRCH;
+    }
+    long result = (long)REGISTERS_RESULT(&registers);
+    if (to_be_undone && remote_failed(result))
+        remote->undo.number = 0;
+    else if (to_be_undone)
+        remote->undo.first = (uint64_t)result;
+    return result;
+}
+
+void remote_undo_next(struct remote *remote, long number)
+{
+    remote->undo = (struct remote_undo){.number = number, .first = REMOTE_UNDO_RESULT};
+}
+
+void remote_keep(struct remote *remote)
+{
+    struct registers registers;
+    if (remote->undo.number && remote->undo.first != REMOTE_UNDO_RESULT && !remote->broken &&
+        registers_get(remote->task->tid, &registers)) {
+        remote_code_cancel_undo(&registers);
+        registers_set(remote->task->tid, &registers);
+    }
+    remote->undo.number = 0;
 }
 
 bool remote_explain(const struct remote *remote, const char *action, long result,
@@ -147,15 +182,31 @@ bool remote_explain(const struct remote *remote, const char *action, long result
                       ? "; it locks its memory, so raise its limit with prlimit --memlock"
                   : result == -ENOMEM ? "; see its limit on address space, with prlimit --as"
                   : result == -EMFILE ? "; raise its limit with prlimit --nofile"
+                  : result == -ENOSYS ? "; its seccomp filter forbids that"
                                       : "");
     return false;
 }
 
 uint64_t remote_put(struct remote *remote, const void *bytes, size_t size)
 {
-    bool ok = begin(remote) && size <= SCRATCH_SIZE &&
-              proc_poke(remote->task->space->memory, remote->frame - SCRATCH_SIZE, bytes, size);
-    return ok ? remote->frame - SCRATCH_SIZE : 0;
+    if (!begin(remote) || size > REMOTE_DATA_SIZE)
+        return 0;
+    uint64_t address = remote->code + offsetof(struct remote_code, data);
+    return space_write(remote->task->space, address, bytes, size) ? address : 0;
+}
+
+bool remote_set_state(struct task *task, const struct registers *registers, uint64_t signal_mask)
+{
+    struct remote remote = {.task = task, .saved = *registers, .signal_mask = signal_mask};
+    wait_drop_signal(task);
+    if (!write_code(&remote))
+        return false;
+    struct registers in_our_code = *registers;
+    remote_code_prepare_return(&in_our_code, remote.code);
+    bool ok = registers_set(task->tid, &in_our_code) && task_set_mask(task, signal_mask) &&
+              registers_set(task->tid, registers);
+    spare_code_clear(task->space, remote.code);
+    return ok;
 }
 
 int remote_open_child_memory(struct task *task)
@@ -177,13 +228,17 @@ void remote_end(struct remote *remote)
 {
     struct task *task = remote->task;
     /* Only on its way out of this kind of stop does the kernel restart an interrupted call. */
-    if (remote->begun && !remote->broken && task_stop_again(task, 0)) {
+    bool usable = remote->begun && !remote->broken;
+    if (usable && task_stop_again(task, 0)) {
         task_set_mask(task, remote->signal_mask);
         registers_set(task->tid, &remote->saved);
+    } else if (usable) {
+        remote->abandoned = task->space->frozen;
     }
-    if (remote->begun && !remote->bare)
-        proc_poke(task->space->memory, task->space->syscall_code, remote->old_code,
-                  SYSCALL_CODE_SIZE);
+    if (remote->abandoned)
+        task->space->syscall_code = 0;
+    else if (remote->begun && !remote->bare)
+        spare_code_clear(task->space, remote->code);
     if (remote->suspends_seccomp)
         ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TASK_OPTIONS);
     *remote = (struct remote){.task = task};

@@ -41,24 +41,28 @@ static int64_t timeout_of(const struct task *task, const struct timed_call *call
     return span.tv_sec * SECOND + span.tv_nsec;
 }
 
-/* A restart begins the timeout anew, so frequent signals would keep it from ever running out. */
+/*
+ * A restart begins the timeout anew, so frequent interruptions would keep it from ever running out.
+ * Only a call that we have followed is known to be the same one. Following costs two stops, so it
+ * begins at a signal, or when our own stops come more often than the timeout.
+ */
 static bool is_time_up(struct task *task, const struct timed_call *call,
-                       const struct registers *registers)
+                       const struct registers *registers, bool by_signal)
 {
-    struct interrupted_wait now = {.sp = REGISTERS_SP(registers),
-                                   .timeout = timeout_of(task, call, registers),
-                                   .since = clock_now()};
-    struct proc_status status;
-    if (now.timeout < 0 || !proc_status(task->tid, &status))
+    struct interrupted_wait *wait = &task->wait;
+    int64_t now = clock_now(), timeout = timeout_of(task, call, registers);
+    if (!wait->followed) {
+        bool recurs = wait->since && now - wait->since < timeout;
+        *wait = (struct interrupted_wait){.sp = REGISTERS_SP(registers),
+                                          .number = call->number,
+                                          .timeout = timeout,
+                                          .since = now,
+                                          .followed = timeout >= 0 && (by_signal || recurs)};
+    }
+    if (timeout < 0 || now - wait->since < wait->timeout)
         return false;
-    /* A thread that is still in the same call has only gone to sleep again, and stopped for us. */
-    now.switches = status.voluntary_switches;
-    struct interrupted_wait *last = &task->wait;
-    if (now.sp == last->sp && now.timeout == last->timeout && now.switches <= last->switches + 2)
-        now.since = last->since;
-    bool up = clock_now() - now.since >= now.timeout;
-    *last = up ? (struct interrupted_wait){0} : now;
-    return up;
+    *wait = (struct interrupted_wait){0};
+    return true;
 }
 
 static bool may_resume(const struct task *task)
@@ -68,7 +72,7 @@ static bool may_resume(const struct task *task)
                VERDICT_ALLOWED;
 }
 
-bool restart_interrupted_call(struct task *task, struct registers *registers)
+bool restart_interrupted_call(struct task *task, struct registers *registers, bool by_signal)
 {
     long number = REGISTERS_SYSCALL(registers), error = -(long)REGISTERS_RESULT(registers);
     /* close has done its work even when it fails so. */
@@ -78,8 +82,25 @@ bool restart_interrupted_call(struct task *task, struct registers *registers)
     /* If a handler does run, the kernel turns this back into EINTR. */
     long result = -ERESTARTNOHAND;
     for (size_t i = 0; i < COUNT_OF(timed_calls); i++)
-        if (timed_calls[i].number == number && is_time_up(task, &timed_calls[i], registers))
+        if (timed_calls[i].number == number &&
+            is_time_up(task, &timed_calls[i], registers, by_signal))
             result = timed_calls[i].result;
     REGISTERS_RESULT(registers) = (uint64_t)result;
     return true;
+}
+
+bool restart_follow_wait(struct task *task)
+{
+    struct registers registers;
+    struct interrupted_wait *wait = &task->wait;
+    if (!wait->followed || !registers_get(task->tid, &registers))
+        return false;
+    bool same =
+        REGISTERS_SYSCALL(&registers) == wait->number && REGISTERS_SP(&registers) == wait->sp;
+    long error = -(long)REGISTERS_RESULT(&registers);
+    bool interrupted = error == EINTR || error == ERESTART_RESTARTBLOCK;
+    /* At the entry of a call, the kernel has put ENOSYS in the place of its result. */
+    if (!same || !(interrupted || error == ENOSYS))
+        *wait = (struct interrupted_wait){0};
+    return same && interrupted;
 }

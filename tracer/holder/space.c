@@ -1,9 +1,14 @@
 #include "tracer/holder/space.h"
 
 #include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
 
 #include "common/containers.h"
 #include "common/memory.h"
+#include "tracer/linux/proc.h"
 
 struct space *space_new(struct holder *holder, pid_t pid, enum origin origin)
 {
@@ -83,6 +88,48 @@ bool space_is_gathering(const struct space *space)
 {
     return space->state == SPACE_HOLDING || space->state == SPACE_LET_GO ||
            (space->state == SPACE_RUNNING && space->wants);
+}
+
+/* In aligned words, since the next page may not be there. */
+static bool write_through(pid_t tid, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    while (size) {
+        uint64_t skip = address % sizeof(long);
+        size_t part = size < sizeof(long) - skip ? size : sizeof(long) - skip;
+        errno = 0;
+        long word = ptrace(PTRACE_PEEKDATA, tid, address - skip, NULL);
+        memcpy((uint8_t *)&word + skip, bytes, part);
+        if (errno || ptrace(PTRACE_POKEDATA, tid, address - skip, word) != 0)
+            return false;
+        address += part;
+        bytes += part;
+        size -= part;
+    }
+    return true;
+}
+
+bool space_write(const struct space *space, uint64_t address, const void *bytes, size_t size)
+{
+    if (proc_poke(space->memory, address, bytes, size))
+        return true;
+    FOR_EACH (task, space->tasks) {
+        if (write_through((*task)->tid, address, bytes, size))
+            return true;
+        if (errno != ESRCH)
+            break;
+    }
+    return false;
+}
+
+void space_keep_memory_writable(struct space *space, const struct task *stopped)
+{
+    if (space->memory < 0 || space->memory_owner)
+        return;
+    space->memory_owner = stopped->tid;
+    AUTO_CLOSE int memory = proc_open(stopped->tid, "mem", O_RDWR);
+    /* A task that is still stopped has not been killed, so the file has its memory. */
+    if (memory >= 0 && ptrace(PTRACE_GETEVENTMSG, stopped->tid, NULL, &(unsigned long){0}) == 0)
+        dup3(memory, space->memory, O_CLOEXEC);
 }
 
 struct task *space_held_task(const struct space *space)

@@ -17,5 +17,17 @@ void space_enter(struct space *space, enum space_state state);
 /* Whether a task that stops is to stay held, since a hold is on or about to begin. */
 bool space_is_gathering(const struct space *space);
 
+/*
+ * Writes to its memory, even to code. A kernel may forbid that through /proc/PID/mem
+ * (proc_mem.force_override), so it then goes through any task that is stopped.
+ */
+bool space_write(const struct space *space, uint64_t address, const void *bytes, size_t size);
+
+/*
+ * With proc_mem.force_override=ptrace, /proc/PID/mem writes code only while the task that it was
+ * opened through is traced. Once that task is gone, this opens it again through another.
+ */
+void space_keep_memory_writable(struct space *space, const struct task *stopped);
+
 /* Any task that is held, or NULL. */
 struct task *space_held_task(const struct space *space);

@@ -10,8 +10,10 @@
 
 /* The call with a timeout that a task was last interrupted in. */
 struct interrupted_wait {
-    uint64_t sp, switches;
+    uint64_t sp;
+    long number;
     int64_t timeout, since;
+    bool followed; /* the task stops at system calls, so we see when this one returns */
 };
 
 /* A thread, or a child that shares its parent's memory. */
@@ -24,9 +26,10 @@ struct task {
         TASK_PARKED, /* in vfork: it cannot stop now, but will before it runs again */
     } state;
     bool group_stopped;
-    bool interrupted; /* and has not stopped for it yet */
-    bool announced;   /* to the recorder and the engine */
-    bool leaves;      /* at its first stop: a child of vfork that needs no tracer */
+    bool interrupted;     /* and has not stopped for it yet */
+    bool signal_unreaped; /* it is at a signal, which it will take if the holder dies */
+    bool announced;       /* to the recorder and the engine */
+    bool leaves;          /* at its first stop: a child of vfork that needs no tracer */
     struct handler_trail {
         bool possible;            /* a signal handler may be due to return into our code */
         uint64_t lowest, highest; /* stack pointers that it was signalled at there; 0 if unknown */
@@ -81,8 +84,10 @@ struct space {
     enum space_state state;
     bool initial;  /* the recording has not begun until its allocators are hooked */
     bool filtered; /* by a seccomp filter that we know nothing of */
+    bool frozen;   /* since the last hold began, a task was found unable to run */
     struct task **tasks;
     int memory;            /* /proc/PID/mem, or -1 before its first hold */
+    pid_t memory_owner;    /* the task through which that was opened, or 0 if it is gone */
     uint64_t syscall_code; /* where remote calls are made from, or 0 */
     struct journal journal;
     struct near_region *regions;
@@ -108,7 +113,7 @@ enum stop_kind {
     STOP_VFORK_DONE,  /* that wait is over */
     STOP_INTERRUPTED, /* by PTRACE_INTERRUPT or SIGCONT, or as a new task */
     STOP_JOB_CONTROL, /* by SIGSTOP or one of its kind */
-    STOP_SYSCALL,     /* at the entry or the exit of a remote call */
+    STOP_SYSCALL,     /* at the entry or the exit of a remote call, or of a wait that we follow */
     STOP_SIGNAL,      /* a signal is about to be delivered */
 };
 

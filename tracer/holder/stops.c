@@ -51,7 +51,7 @@ static void on_event_stop(struct task *task)
         return;
     }
     struct registers registers;
-    if (registers_get(task->tid, &registers) && restart_interrupted_call(task, &registers))
+    if (registers_get(task->tid, &registers) && restart_interrupted_call(task, &registers, false))
         registers_set(task->tid, &registers);
     task->state = TASK_HELD;
     task->space->last_stop_at = clock_now();
@@ -142,10 +142,11 @@ static void on_exec(struct holder *holder, pid_t pid)
 static void on_signal(struct task *task, int signal)
 {
     struct registers before, registers;
+    task->signal_unreaped = true;
     if (registers_get(task->tid, &before)) {
         registers = before;
         /* An ignored signal interrupts a system call only because the thread is traced. */
-        restart_interrupted_call(task, &registers);
+        restart_interrupted_call(task, &registers, true);
         const struct engine *engine = task->space->holder->engine;
         signal = engine->on_signal ? engine->on_signal(task, signal, &registers) : signal;
         if (signal)
@@ -165,6 +166,8 @@ static struct task *stopped_task(struct holder *holder, pid_t tid)
 static void on_task_stop(struct task *task, const struct stop *stop)
 {
     struct space *space = task->space;
+    if (space)
+        space_keep_memory_writable(space, task);
     if (!space || stop->kind == STOP_INTERRUPTED || stop->kind == STOP_JOB_CONTROL) {
         task_note_stop(task, stop);
         task->state = TASK_HELD;
@@ -175,6 +178,8 @@ static void on_task_stop(struct task *task, const struct stop *stop)
     } else if (stop->kind == STOP_SIGNAL) {
         on_signal(task, stop->signal);
     } else {
+        if (stop->kind == STOP_SYSCALL && restart_follow_wait(task))
+            task_interrupt(task);
         task_resume(task, 0);
     }
 }

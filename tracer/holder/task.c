@@ -35,6 +35,8 @@ void task_free(struct holder *holder, struct task *task)
 {
     holder->engine->end_task(task);
     struct space *space = task->space;
+    if (space && space->memory_owner == task->tid)
+        space->memory_owner = 0;
     for (ptrdiff_t i = space ? arrlen(space->tasks) - 1 : -1; i >= 0; i--) {
         if (space->tasks[i] == task) {
             arrdelswap(space->tasks, (size_t)i);
@@ -78,6 +80,13 @@ void task_interrupt(struct task *task)
     ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL);
 }
 
+static void run(struct task *task, int signal)
+{
+    task->state = TASK_RUNNING;
+    task->signal_unreaped = false;
+    ptrace(task->wait.followed ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
+}
+
 void task_resume(struct task *task, int signal)
 {
     /* The kernel forgets a pending PTRACE_INTERRUPT at any stop. */
@@ -85,20 +94,21 @@ void task_resume(struct task *task, int signal)
     /* A group stop that came during a remote call has yet to take effect. */
     if (space_is_gathering(task->space) || task->group_stopped)
         task_interrupt(task);
-    task->state = TASK_RUNNING;
-    ptrace(PTRACE_CONT, task->tid, NULL, signal);
+    run(task, signal);
 }
 
 void task_release(struct task *task)
 {
     task->state = TASK_RUNNING;
-    ptrace(task->group_stopped ? PTRACE_LISTEN : PTRACE_CONT, task->tid, NULL, NULL);
+    if (task->group_stopped)
+        ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
+    else
+        run(task, 0);
 }
 
 void task_take_signal(struct task *task)
 {
-    task->state = TASK_RUNNING;
-    ptrace(PTRACE_CONT, task->tid, NULL, NULL);
+    run(task, 0);
 }
 
 void task_note_stop(struct task *task, const struct stop *stop)
@@ -110,6 +120,7 @@ void task_note_stop(struct task *task, const struct stop *stop)
 bool task_stop_again(struct task *task, int signal)
 {
     struct stop stop;
+    task->signal_unreaped = false;
     do {
         task_interrupt(task);
         if (ptrace(PTRACE_CONT, task->tid, NULL, signal) != 0 || !wait_for_task(task, &stop))

@@ -8,8 +8,10 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/holder/engine.h"
+#include "tracer/linux/freezer.h"
 #include "tracer/linux/proc.h"
 
+#define ONE_TASK_PATIENCE (20 * SECOND)
 #define POLLING_TIME (50 * MICROSECOND)
 enum { MOST_POLLED_TASKS = 64, LEAST_PEEKS_PER_ROUND = 16 };
 
@@ -143,13 +145,26 @@ bool wait_next(struct holder *holder, struct stop *stop)
     return true;
 }
 
+void wait_drop_signal(struct task *task)
+{
+    struct stop stop;
+    if (task->signal_unreaped && reap(task->tid, WNOHANG, &stop) && stop.kind != STOP_SIGNAL)
+        arrput(task->space->holder->stops, stop);
+    task->signal_unreaped = false;
+}
+
 bool wait_for_task(struct task *task, struct stop *stop)
 {
     /* A dead leader is not reported while other threads are unreaped, so each tick looks. */
     struct proc_status status;
-    while (!reap(task->tid, 0, stop))
+    for (int64_t start = clock_now(); !reap(task->tid, 0, stop);) {
         if (errno != EINTR || !proc_status(task->tid, &status) || status.state == 'Z')
             return false;
+        if (freezer_holds(task->tid) || clock_now() - start > ONE_TASK_PATIENCE) {
+            task->space->frozen = true;
+            return false;
+        }
+    }
     if (stop->kind != STOP_ENDED && stop->kind != STOP_EXITING && stop->kind != STOP_EXEC)
         return true;
     arrput(task->space->holder->stops, *stop);

@@ -9,5 +9,14 @@ bool wait_next(struct holder *holder, struct stop *stop);
 /* Queues the stop of every task that has one. Does nothing and returns false if any is queued. */
 bool wait_collect(struct holder *holder);
 
-/* The next stop of one task. If the task is ending instead, leaves that to wait_next and fails. */
+/*
+ * The stop of a signal is only looked at, so the task takes the signal if the holder dies. After
+ * this call it would not.
+ */
+void wait_drop_signal(struct task *task);
+
+/*
+ * The next stop of one task. If the task is ending instead, leaves that to wait_next and fails. If
+ * it cannot run, marks its space as frozen and fails.
+ */
 bool wait_for_task(struct task *task, struct stop *stop);

@@ -33,10 +33,17 @@ static char *proc_read(pid_t pid, const char *name, size_t *size)
         return NULL;
     size_t used = 0, room = 8192;
     char *text = xrealloc(NULL, room);
-    for (ssize_t got; (got = read(fd, text + used, room - used - 1)) > 0;) {
+    ssize_t got;
+    while ((got = read(fd, text + used, room - used - 1)) > 0) {
         used += (size_t)got;
         if (room - used < room / 2)
             text = xrealloc(text, room *= 2);
+    }
+    /* The maps of a thread that exits or calls exec between two reads just end early. After that
+     * the file is empty, which tells it from a whole one. */
+    if (got < 0 || (strcmp(name, "maps") == 0 && pread(fd, text + used, 1, 0) != 1)) {
+        free(text);
+        return NULL;
     }
     text[used] = 0;
     if (size)

@@ -63,7 +63,7 @@ pid_t proc_live_thread(pid_t pid);
 /* Whether two tasks have one address space, as a child of vfork and its parent do. */
 bool proc_share_memory(pid_t a, pid_t b);
 
-/* An stb_ds array in address order, or NULL. */
+/* An stb_ds array in address order, never a part of one; or NULL. */
 struct mapping *proc_maps(pid_t pid);
 void proc_maps_free(struct mapping *maps);
 const struct mapping *proc_maps_find(const struct mapping *maps, uint64_t address);

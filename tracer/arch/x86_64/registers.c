@@ -5,10 +5,9 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 
-enum { RED_ZONE = 128, USER_CODE_SEGMENT = 0x33 };
+enum { USER_CODE_SEGMENT = 0x33 };
 
 bool registers_get(pid_t tid, struct registers *registers)
 {
@@ -60,54 +59,6 @@ uint64_t registers_syscall_argument(const struct registers *registers, unsigned 
 {
     const struct user_regs_struct *r = &registers->raw;
     return (uint64_t[]){r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}[number - 1];
-}
-
-/* clang-format off */
-const uint8_t registers_syscall_code[SYSCALL_CODE_SIZE] = {
-    0x0f, 0x05,                                     /* syscall */
-    0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a,             /* pop rax, rdi, rsi, rdx, r10 */
-    0x0f, 0x05,                                     /* syscall: rt_sigprocmask */
-    0x58,                                           /* pop the mask */
-    0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a,             /* pop rax, rdi, rsi, rdx, r10 */
-    0x41, 0x58, 0x41, 0x59, 0x59, 0x41, 0x5b,       /* pop r8, r9, rcx, r11 */
-    0xc2, RED_ZONE, 0x00,                           /* ret, and skip the red zone */
-};
-/* clang-format on */
-
-uint64_t registers_syscall_frame(const struct registers *saved, uint64_t signal_mask,
-                                 uint64_t frame[SYSCALL_FRAME_WORDS])
-{
-    struct user_regs_struct r = saved->raw;
-    /* The kernel will not restart an interrupted call for a thread that leaves by this code. */
-    long error = -(long)r.rax;
-    if (REGISTERS_SYSCALL(saved) >= 0 &&
-        ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK)) {
-        r.rax = error == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : r.orig_rax;
-        r.rip -= CPU_SYSCALL_SIZE;
-    }
-    uint64_t address = r.rsp - RED_ZONE - SYSCALL_FRAME_WORDS * sizeof *frame;
-    const uint64_t restore_mask[] = {SYS_rt_sigprocmask,          SIG_SETMASK,
-                                     address + 5 * sizeof *frame, 0,
-                                     sizeof signal_mask,          signal_mask};
-    const uint64_t restore[] = {r.rax, r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9, r.rcx, r.r11, r.rip};
-    memcpy(mempcpy(frame, restore_mask, sizeof restore_mask), restore, sizeof restore);
-    return address;
-}
-
-void registers_prepare_syscall(struct registers *registers, uint64_t code, uint64_t frame,
-                               long number, const uint64_t arguments[CPU_ARGUMENTS])
-{
-    struct user_regs_struct *r = &registers->raw;
-    r->rip = code;
-    r->rsp = frame;
-    r->rax = (uint64_t)number;
-    r->orig_rax = UINT64_MAX; /* or the kernel might restart the call that we interrupted */
-    r->rdi = arguments[0];
-    r->rsi = arguments[1];
-    r->rdx = arguments[2];
-    r->r10 = arguments[3];
-    r->r8 = arguments[4];
-    r->r9 = arguments[5];
 }
 
 bool registers_is_signal_pc(const uint64_t words[3])
