@@ -137,13 +137,24 @@ start_with_replaced_libc() {
     finish_target
 }
 
-@test "a seccomp filter that we are under ourselves is no obstacle" {
+@test "a seccomp filter that we have inherited together with the target is no obstacle" {
     enter_public_folder
-    start_target "${AS_NOBODY[@]}" ./sandbox allow ./stepper
-    printf '#!/bin/sh\nexec ./sandbox allow ./alloctrace-as-nobody "$@"\n' >confined
-    chmod +x confined
-    ALLOCTRACE=./confined assert_traced_with_names
-    finish_target
+    cp "$TARGETS/traceable" .
+    open_orders
+    chmod a+rw orders target.log
+    # shellcheck disable=SC2016 # the inner shell expands these
+    spawn "${AS_NOBODY[@]}" ./sandbox allow /bin/sh -c '
+        "$0" ./stepper <orders >>target.log &
+        echo $! >pid
+        until grep -q waiting target.log; do sleep 0.02; done
+        ./alloctrace "$@" -p $! 2>recorder.log' ./traceable "${ENGINE_OPTIONS[@]}" -o "$TRACE"
+    wait_until grep -qs '^alloctrace: ' recorder.log
+    assert_matches "$(<recorder.log)" '^alloctrace: recording'
+    TARGET=$(<pid)
+    step
+    release_target
+    await "$PID"
+    assert_stepper_counted 1
 }
 
 @test "a target that has no descriptor to spare is recorded, or refused unharmed" {

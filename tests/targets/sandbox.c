@@ -1,7 +1,7 @@
 /*
- * Usage: sandbox allow|kill|no-futex|no-restart COMMAND... Runs it under a seccomp filter, which
- * with `kill` ends the process at system calls that a tracer might make in it and that the command
- * does not.
+ * Usage: sandbox allow|kill|no-futex|no-memfd|no-restart COMMAND... Runs it under a seccomp filter,
+ * which with `kill` ends the process at system calls that a tracer might make in it and that the
+ * command does not.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
     uint32_t action = kill_if(argv[1], "kill");
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        ON_CALL(SYS_memfd_create, action),
+        ON_CALL(SYS_memfd_create, strcmp(argv[1], "no-memfd") ? action : SECCOMP_RET_KILL_PROCESS),
         ON_CALL(SYS_rt_sigaction, action),
         ON_CALL(SYS_madvise, action),
         ON_CALL(SYS_ftruncate, action),
