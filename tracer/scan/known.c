@@ -48,9 +48,9 @@ static void add_unwalked(struct census *census, const struct scan_request *reque
     for (size_t i = 0; i < request->known_count; i++) {
         const struct scan_known_block *known = &request->known[i];
         if (is_unclaimed(unclaimed, known) && !census_find(census, known->address) &&
-            !ranges_find(census->unknown, known->address, NULL) && !(known->size >> 40) &&
+            !ranges_find(census->unknown, known->address, NULL) && known->size <= BLOCK_LARGEST &&
             image_covers(census->image, known->address, known->size))
-            arrput(blocks, ((struct block){known->address, .size = known->size & 0xffffffffff}));
+            arrput(blocks, ((struct block){known->address, .size = known->size & BLOCK_LARGEST}));
     }
     arrfree(unclaimed);
     if (!blocks && (census->allocators || !request->known_are_all))
@@ -72,6 +72,14 @@ static void add_unwalked(struct census *census, const struct scan_request *reque
     census_index(census);
 }
 
+/* An allocator rounds sizes up, and may align a pointer within its block, but only so far. */
+static bool is_same_block(const struct block *block, const struct scan_known_block *known)
+{
+    uint64_t slack = block->size - known->size, alignment = known->address & -known->address;
+    return known->address - block->address < alignment && slack <= UINT32_MAX &&
+           slack <= 2 * known->size + 2 * CPU_PAGE;
+}
+
 struct origin *known_join(struct census *census, const struct scan_request *request)
 {
     add_unwalked(census, request);
@@ -82,26 +90,26 @@ struct origin *known_join(struct census *census, const struct scan_request *requ
     if (!request->known_count)
         return NULL;
     struct origin *origins = xcalloc(arrlenu(census->blocks), sizeof *origins);
-    /* A pool's first block begins where the pool does, and must not be taken for all of it. */
-    AUTO_FREE bool *is_pool = xcalloc(arrlenu(census->blocks), sizeof *is_pool);
+    /* A block with several known ones in it is a pool, and none of them is all of it. */
+    AUTO_FREE uint8_t *known_inside = xcalloc(arrlenu(census->blocks), sizeof *known_inside);
     const struct scan_known_block *end = request->known + request->known_count;
     for (const struct scan_known_block *known = request->known; known < end; known++) {
         const struct block *block = census_find(census, known->address);
-        if (block && block->address != known->address)
-            is_pool[block - census->blocks] = true;
+        if (block && known_inside[block - census->blocks] < 2)
+            known_inside[block - census->blocks]++;
     }
     for (const struct scan_known_block *known = request->known; known < end; known++) {
         struct block *block = census_find(census, known->address);
         if (!block || known->size > block->size - (known->address - block->address))
             continue;
         struct origin *origin = &origins[block - census->blocks];
-        uint64_t slack = block->size - known->size;
         if (!origin->stack || block->address == known->address)
             origin->stack = known->stack;
-        if (is_pool[block - census->blocks] || origin->slack || slack > UINT32_MAX)
-            continue;
-        origin->slack = (uint32_t)slack;
-        block->size = known->size & 0xffffffffff;
+        if (known_inside[block - census->blocks] == 1 && is_same_block(block, known)) {
+            origin->slack = (uint32_t)(block->size - known->size);
+            block->address = known->address;
+            block->size = known->size & BLOCK_LARGEST;
+        }
     }
     return origins;
 }

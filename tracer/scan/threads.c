@@ -1,14 +1,11 @@
 #include "tracer/scan/threads.h"
 
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "common/containers.h"
 #include "tracer/arch/arch.h"
 
 enum {
-    RED_ZONE = 128,
-    WORKING_STACK = 768,
     TLS_SURPLUS = 4096, /* what the loader keeps for libraries that are opened later */
     /* glibc's struct pthread. */
     PTHREAD_SELF = 0x10,
@@ -79,12 +76,12 @@ static void add_live_thread(struct search *search, const struct image_thread *th
                mapping->end - area.pointer < CPU_PAGE) {
         /* Other memory may have merged with the start of this mapping, so all of it stays a root.
          */
-        area.stack_start = area.live_start = cpu_page_down(sp - RED_ZONE);
+        area.stack_start = area.live_start = cpu_page_down(sp - THREAD_RED_ZONE);
         area.stack_end = area.tls_start;
     }
     /* A thread on a signal's or a coroutine's stack may need all of its own. */
-    if (sp >= area.stack_start + RED_ZONE && sp < area.stack_end)
-        area.live_start = (sp - RED_ZONE) & ~(uint64_t)7;
+    if (sp >= area.stack_start + THREAD_RED_ZONE && sp < area.stack_end)
+        area.live_start = (sp - THREAD_RED_ZONE) & ~(uint64_t)7;
     arrput(search->areas, area);
     hmputs(search->seen, (__typeof__(*search->seen)){area.pointer});
 }
@@ -127,30 +124,6 @@ uint64_t threads_tls_search_start(const struct thread_area *area)
     return area->tls_start > TLS_SURPLUS ? area->tls_start - TLS_SURPLUS : area->tls_start;
 }
 
-bool threads_may_be_allocating(const struct thread_area *area)
-{
-    if (!area->thread)
-        return false;
-    const struct user_regs_struct *registers = &area->thread->registers;
-    switch ((long)registers->orig_rax) {
-    case SYS_futex: {
-        /* Locks wait and wake plainly, whereas idle threads wait on a set of bits. */
-        uint64_t operation = registers->rsi & 0x7f;
-        return operation <= 1;
-    }
-    case SYS_brk:
-    case SYS_mmap:
-    case SYS_munmap:
-    case SYS_mremap:
-    case SYS_mprotect:
-    case SYS_madvise:
-    case SYS_sched_yield:
-        return true;
-    default:
-        return (long)registers->orig_rax < 0;
-    }
-}
-
 void threads_registers(const struct image_thread *thread, uint64_t values[THREAD_REGISTERS])
 {
     const struct user_regs_struct *r = &thread->registers;
@@ -158,14 +131,4 @@ void threads_registers(const struct image_thread *thread, uint64_t values[THREAD
                                                 r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
                                                 r->r12, r->r13, r->r14, r->r15};
     memcpy(values, ordered, sizeof ordered);
-}
-
-uint64_t *threads_working_words(const struct image *image, const struct thread_area *area)
-{
-    uint64_t *words = NULL;
-    threads_registers(area->thread, arraddnptr(words, THREAD_REGISTERS));
-    uint64_t lowest = (area->thread->registers.rsp - RED_ZONE) & ~(uint64_t)7;
-    for (uint64_t offset = 0; offset < RED_ZONE + WORKING_STACK; offset += 8)
-        arrput(words, image_word(image, lowest + offset));
-    return words;
 }

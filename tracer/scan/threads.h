@@ -21,16 +21,7 @@ struct thread_area *threads_find(const struct image *image, const struct scan_mo
 /* Where a search for an allocator's thread-local variables begins; it ends at `pointer`. */
 uint64_t threads_tls_search_start(const struct thread_area *area);
 
-/* Whether the thread may have been stopped in the middle of a call to an allocator. */
-bool threads_may_be_allocating(const struct thread_area *area);
-
-/*
- * The words that a thread's innermost functions work with: its registers and the top of its stack.
- * Returns an stb_ds array for the caller to free.
- */
-uint64_t *threads_working_words(const struct image *image, const struct thread_area *area);
-
-enum { THREAD_REGISTERS = 16 };
+enum { THREAD_REGISTERS = 16, THREAD_RED_ZONE = 128 };
 
 /* The general registers, by their DWARF numbers. */
 void threads_registers(const struct image_thread *thread, uint64_t values[THREAD_REGISTERS]);

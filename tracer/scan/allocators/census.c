@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-#include "tracer/scan/gaps.h"
+#include "tracer/scan/addresses.h"
 
 enum {
     MOST_REASONS = 8,
@@ -13,11 +13,9 @@ enum {
     DROPPED = 15,      /* in place of a block's walker */
 };
 
-static const uint64_t LARGEST_BLOCK = ((uint64_t)1 << 40) - 1;
-
 void census_add_block(struct census *census, uint64_t address, uint64_t size)
 {
-    if (size > LARGEST_BLOCK || address >= CPU_ADDRESS_LIMIT - size ||
+    if (size > BLOCK_LARGEST || address >= CPU_ADDRESS_LIMIT - size ||
         arrlenu(census->blocks) + census->left_out >= census->most_blocks) {
         census_add_doubt(census, DOUBT_EVERYWHERE(0), "it has more than can be counted");
         return;
@@ -28,7 +26,7 @@ void census_add_block(struct census *census, uint64_t address, uint64_t size)
     }
     struct block block = {
         .address = address,
-        .size = size & LARGEST_BLOCK,
+        .size = size & BLOCK_LARGEST,
         .walker = census->walker & 15u,
     };
     arrput(census->blocks, block);
@@ -39,9 +37,9 @@ void census_add_cached(struct census *census, uint64_t address)
     arrput(census->cached, address);
 }
 
-void census_add_in_flight(struct census *census, uint64_t address)
+void census_add_in_flight(struct census *census, uint64_t start, uint64_t end)
 {
-    arrput(census->in_flight, address);
+    ranges_add(&census->in_flight, start, end, 0);
 }
 
 void census_add_range(struct census *census, uint64_t start, uint64_t end, enum range_kind kind)
@@ -87,7 +85,7 @@ struct range *census_unclaimed(const struct census *census)
     struct range *claimed = NULL;
     FOR_EACH (range, census->ranges)
         ranges_add(&claimed, range->start, range->end, 0);
-    struct range *gaps = gaps_between(claimed);
+    struct range *gaps = addresses_between(claimed);
     arrfree(claimed);
     return gaps;
 }

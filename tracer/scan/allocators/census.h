@@ -53,10 +53,11 @@ struct census {
     struct census_range *ranges;
     struct census_doubt *doubts;
     struct range *unknown;
-    char **reasons;      /* why the census is not complete */
-    uint64_t *cached;    /* blocks to drop */
-    uint64_t *in_flight; /* blocks that a thread was allocating or freeing */
+    char **reasons;   /* why the census is not complete */
+    uint64_t *cached; /* blocks to drop */
+    struct range *in_flight;
     struct census_type *types;
+    uint32_t own_type; /* of blocks that an allocator makes for itself and then forgets, or 0 */
     struct block_index *index;
     uint8_t walker; /* the index in `allocators` of the one that is being walked */
     const char *walker_name;
@@ -81,8 +82,8 @@ void census_add_block(struct census *census, uint64_t address, uint64_t size);
 /* Says that a block, added before or after, is on a free list. It is a doubt if none is added. */
 void census_add_cached(struct census *census, uint64_t address);
 
-/* Keeps the block at `address`, if there is one, from being called lost. */
-void census_add_in_flight(struct census *census, uint64_t address);
+/* Keeps the blocks that overlap a range from being called lost: the allocator is using them. */
+void census_add_in_flight(struct census *census, uint64_t start, uint64_t end);
 
 /*
  * Claims memory, which is then no root. Metadata may lie inside a heap range; a block that

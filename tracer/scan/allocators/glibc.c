@@ -11,7 +11,8 @@
 
 #include "common/containers.h"
 #include "tracer/arch/arch.h"
-#include "tracer/scan/allocators/census.h"
+#include "tracer/scan/addresses.h"
+#include "tracer/scan/allocators/activity.h"
 #include "tracer/scan/image/cursor.h"
 
 enum {
@@ -35,6 +36,7 @@ enum {
     HEAP_SIZE = 16,
 
     SMALL_CACHE_BINS = 64,
+    STACK_DEPTH = 768,
 };
 
 /* struct tcache_perthread_struct: a count for each bin, then a list for each. */
@@ -54,10 +56,10 @@ struct walk {
     bool found;
     uint64_t top_offset, system_offset; /* of `top` and `system_mem` in an arena */
     uint64_t steps_left;                /* along lists, which may be damaged into loops */
-    bool busy;                          /* some thread may be inside malloc */
-    uint64_t heap_start;                /* that of the main arena */
-    uint64_t scattered_top;             /* the main arena's `top`, if brk has failed it */
-    uint64_t scattered_bytes;           /* how much of its heap is then still to be found */
+    struct activity activity;
+    uint64_t heap_start;      /* that of the main arena */
+    uint64_t scattered_top;   /* the main arena's `top`, if brk has failed it */
+    uint64_t scattered_bytes; /* how much of its heap is then still to be found */
 };
 
 struct arena {
@@ -82,12 +84,6 @@ static bool take_step(struct walk *walk)
     return walk->steps_left && walk->steps_left--;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 /* Heaps */
 
 static void read_bins(struct walk *walk, struct arena *arena)
@@ -101,22 +97,7 @@ static void read_bins(struct walk *walk, struct arena *arena)
             arena->binned_bytes += size_of(walk, chunk);
         }
     }
-    if (arena->binned)
-        qsort(arena->binned, arrlenu(arena->binned), sizeof *arena->binned, compare_addresses);
-}
-
-/* The first chunk after `chunk` and before `end` that a bin vouches for; or `end`. */
-static uint64_t next_sure_chunk(const struct arena *arena, uint64_t chunk, uint64_t end)
-{
-    size_t low = 0, high = arrlenu(arena->binned);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (arena->binned[middle] <= chunk)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < arrlenu(arena->binned) && arena->binned[low] < end ? arena->binned[low] : end;
+    addresses_sort(&arena->binned);
 }
 
 static bool is_chunk_header(uint64_t header, uint64_t room)
@@ -141,7 +122,7 @@ static void walk_chunks(struct walk *walk, struct arena *arena, uint64_t chunk, 
         uint64_t header = word(walk, chunk + 8), size = header & ~(uint64_t)FLAGS;
         if (!is_chunk_header(header, last - chunk)) {
             /* The size that led here may be the wrong one, so its chunk is given up too. */
-            uint64_t resume = next_sure_chunk(arena, chunk, last);
+            uint64_t resume = addresses_first_from(arena->binned, chunk + 1, last);
             census_add_range(walk->census, claimed, previous, RANGE_HEAP);
             census_add_unknown(walk->census, previous, resume);
             census_add_doubt(walk->census, (struct census_doubt){previous, resume, 0},
@@ -175,7 +156,8 @@ static void walk_main_heap(struct walk *walk, struct arena *arena, uint64_t syst
     uint64_t end = arena->top + size_of(walk, arena->top), start = end - system_bytes;
     /* While a thread moves `top` or the break, only the mapping tells where the heap is. */
     const struct image_mapping *mapping = image_find(image, arena->top);
-    if (walk->busy && mapping && mapping->start != start && strcmp(mapping->path, "[heap]") == 0) {
+    if (walk->activity.threads && mapping && mapping->start != start &&
+        strcmp(mapping->path, "[heap]") == 0) {
         const struct image_mapping *first = mapping;
         while (first > image->mappings && first[-1].end == first->start &&
                strcmp(first[-1].path, "[heap]") == 0)
@@ -298,7 +280,8 @@ static void walk_arena(struct walk *walk, uint64_t address, bool is_main)
     uint64_t system_bytes = word(walk, address + walk->system_offset);
     bool locked = cursor_number(&walk->cursor, address, 4) != 0;
     /* A process that has never had a second thread takes no locks. */
-    bool changing = locked || (walk->busy && arrlenu(walk->census->image->threads) == 1);
+    bool changing =
+        locked || (walk->activity.threads && arrlenu(walk->census->image->threads) == 1);
     read_bins(walk, &arena);
     if (!is_main)
         walk_aligned_heaps(walk, &arena);
@@ -358,6 +341,9 @@ static void try_main_arena(void *context, uint64_t address, uint64_t value)
         layout++;
     if (layout == COUNT_OF(top_offsets) || !has_bins(walk, top_field))
         return;
+    /* A second libc, of dlmopen, has code of its own. */
+    activity_destroy(&walk->activity);
+    walk->activity = activity_find(walk->census, walk->found ? 0 : address, STACK_DEPTH);
     walk->found = true;
     walk->top_offset = top_offsets[layout];
     /* 2.23 put a count of threads where the size of the heap had been. */
@@ -410,7 +396,7 @@ static int judge_cache(struct walk *walk, uint64_t cache)
         wrong += !agrees || length < 0;
     }
     /* One bin may be in change or damaged, and with counts of room its neighbour then differs. */
-    return wrong <= (used || walk->busy ? 2 : 0) || used > wrong ? used : -1;
+    return wrong <= (used || walk->activity.threads ? 2 : 0) || used > wrong ? used : -1;
 }
 
 static void read_thread_cache(struct walk *walk, const struct thread_area *area)
@@ -439,27 +425,31 @@ static void read_thread_cache(struct walk *walk, const struct thread_area *area)
                 "a list in the thread cache at %#" PRIx64 " is broken", cache);
 }
 
+static void spare(struct census *census, uint64_t block)
+{
+    census_add_in_flight(census, block, block + 1);
+}
+
 /*
  * A thread inside malloc knows blocks by their chunks, and may have taken a whole fast bin, or as
  * it exits its whole cache, out of sight.
  */
-static void spare_blocks_in_flight(struct walk *walk, const struct thread_area *area)
+static void spare_blocks_in_flight(struct walk *walk)
 {
-    uint64_t *words = threads_working_words(walk->census->image, area);
+    const uint64_t *words = walk->activity.words;
     FOR_EACH (value, words) {
         uint64_t block = *value + HEADER;
         if (*value % 16 || !size_of(walk, *value))
             continue;
-        census_add_in_flight(walk->census, block);
+        spare(walk->census, block);
         if (is_listed_block(walk, block, 0))
-            follow_list(walk, block, HEADER, size_of(walk, *value), census_add_in_flight);
+            follow_list(walk, block, HEADER, size_of(walk, *value), spare);
     }
     FOR_EACH (value, words) {
         const struct cache_layout *layout = cache_layout_at(walk, *value);
         for (uint64_t bin = 0; layout && bin < layout->bins; bin++)
-            follow_cache_bin(walk, *value, bin, census_add_in_flight);
+            follow_cache_bin(walk, *value, bin, spare);
     }
-    arrfree(words);
 }
 
 /* Memory that is on no list */
@@ -577,7 +567,7 @@ static void walk_unlisted(struct walk *walk)
     if (!walk->scattered_top)
         scan_modules_each_word(walk->census->modules, try_parameters, &total);
     /* The total changes before or after the system call, and under no lock. */
-    if (total.known && !total.agrees && !walk->busy) {
+    if (total.known && !total.agrees && !walk->activity.threads) {
         const char *reason = "the mapped chunks do not add up to its own total";
         census_add_doubt(walk->census, (struct census_doubt){0}, "%s", reason);
         FOR_EACH (chunk, chunks)
@@ -594,17 +584,14 @@ static bool walk_glibc(struct census *census)
         .cursor = {.image = census->image},
         .steps_left = census->most_blocks,
     };
-    FOR_EACH (area, census->threads)
-        walk.busy |= threads_may_be_allocating(area);
     scan_modules_each_word(census->modules, try_main_arena, &walk);
     if (!walk.found)
         return false;
     walk_unlisted(&walk);
     FOR_EACH (area, census->threads)
         read_thread_cache(&walk, area);
-    FOR_EACH (area, census->threads)
-        if (threads_may_be_allocating(area))
-            spare_blocks_in_flight(&walk, area);
+    spare_blocks_in_flight(&walk);
+    activity_destroy(&walk.activity);
     if (!walk.steps_left)
         census_add_doubt(census, DOUBT_EVERYWHERE(0), "its lists are longer than its heap");
     return true;

@@ -6,6 +6,8 @@
 
 #include "tracer/arch/arch.h"
 
+#define BLOCK_LARGEST ((UINT64_C(1) << 40) - 1)
+
 struct block {
     uint64_t address;
     uint64_t size : 40;

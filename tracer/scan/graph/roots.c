@@ -5,7 +5,7 @@
 
 #include "common/containers.h"
 #include "symbolizer/demangle.h"
-#include "tracer/scan/gaps.h"
+#include "tracer/scan/addresses.h"
 #include "tracer/scan/graph/frames.h"
 #include "tracer/scan/graph/mark.h"
 
@@ -35,10 +35,9 @@ static bool find_edges(struct roots *roots, uint64_t *at, uint64_t end)
 {
     arrfree(roots->found);
     while (*at < end && arrlen(roots->found) < EDGES_CAPACITY) {
-        size_t next = gaps_first_from(roots->open, *at);
-        if (next == arrlenu(roots->open) || roots->open[next].start >= end)
+        const struct range *gap = addresses_gap_from(roots->open, *at);
+        if (!gap || gap->start >= end)
             break;
-        const struct range *gap = &roots->open[next];
         *at = edges_gather(roots->graph, roots->scratch, NO_BLOCK,
                            gap->start > *at ? gap->start : *at, gap->end < end ? gap->end : end);
         keep_resolved(roots);
@@ -245,6 +244,24 @@ static void mark_mapping(struct roots *roots, const struct image_mapping *mappin
     mark_range(roots, name, mapping->start, mapping->end);
 }
 
+/* A block that a recording knows was handed out and not yet freed, whatever it lies next to. */
+static void mark_in_flight(struct roots *roots)
+{
+    struct graph *graph = roots->graph;
+    struct range *settled = addresses_between(graph->census->in_flight);
+    for (uint32_t block = 0; block < graph->count; block++) {
+        if (graph->nodes[block].state != NODE_UNSEEN)
+            continue;
+        uint64_t address = graph->blocks[block].address;
+        const struct range *gap = ranges_find(settled, address, NULL);
+        bool in_flight = !gap || gap->end - address < graph->blocks[block].size;
+        if ((in_flight && !(graph->origins && graph->origins[block].stack)) ||
+            (graph->blocks[block].type && graph->blocks[block].type == graph->census->own_type))
+            mark_value(roots, "in use by the allocator", address, FIELD_NONE);
+    }
+    arrfree(settled);
+}
+
 static void mark_doubted(struct roots *roots)
 {
     struct graph *graph = roots->graph;
@@ -255,7 +272,7 @@ static void mark_doubted(struct roots *roots)
             key_table_put(&sizes, doubt->size, 0, true);
         else
             ranges_add(&places, doubt->start, doubt->end, 0);
-    struct range *sure = gaps_between(places);
+    struct range *sure = addresses_between(places);
     for (uint32_t block = 0; roots->census->doubts && block < graph->count; block++) {
         uint64_t address = graph->blocks[block].address;
         if (graph->nodes[block].state == NODE_UNSEEN &&
@@ -271,7 +288,7 @@ static void mark_doubted(struct roots *roots)
 static void reopen(struct roots *roots, struct range *closed)
 {
     arrfree(roots->open);
-    roots->open = gaps_between(closed);
+    roots->open = addresses_between(closed);
 }
 
 void roots_mark(struct graph *graph)
@@ -314,10 +331,8 @@ void roots_mark(struct graph *graph)
         mark_mapping(&roots, mapping);
     mark_spread(graph);
 
-    FOR_EACH (address, census->in_flight)
-        if (census_find(census, *address) &&
-            graph->nodes[index_find(census->index, *address)].state == NODE_UNSEEN)
-            mark_value(&roots, "being allocated or freed", *address, FIELD_NONE);
+    roots.passing = true;
+    mark_in_flight(&roots);
     mark_spread(graph);
     mark_doubted(&roots);
     mark_spread(graph);
