@@ -152,7 +152,7 @@ start_with_replaced_libc() {
     assert_matches "$(<recorder.log)" '^alloctrace: recording'
     TARGET=$(<pid)
     step
-    release_target
+    kill -KILL "$TARGET"
     await "$PID"
     assert_stepper_counted 1
 }
