@@ -15,12 +15,13 @@
 #include "db/write/carry.h"
 #include "db/write/file.h"
 
-enum { READER_PATIENCE_MS = 2000 };
+enum { READER_PATIENCE_MS = 2000, CHECKPOINT_PATIENCE_MS = 50 };
 
 struct store {
     sqlite3 *db;
     int fd;
     char *path, *real_path;
+    off_t file_size; /* when it was last looked at; we never make it smaller */
     bool many_rows;
     bool is_tuned;             /* the connection has its settings */
     const struct batch *shown; /* to the statement that is running */
@@ -66,11 +67,12 @@ static bool open_database(struct store *store, struct error *error)
 static bool tune(struct store *store, struct error *error)
 {
     return store->is_tuned ||
-           (store->is_tuned = run(store,
-                                  "PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
-                                  "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
-                                  "PRAGMA wal_autocheckpoint = 100;",
-                                  error));
+           (store->is_tuned =
+                run(store,
+                    "PRAGMA synchronous = OFF; PRAGMA cache_size = -4096;"
+                    "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
+                    "PRAGMA wal_autocheckpoint = 100; PRAGMA journal_size_limit = 33554432;",
+                    error));
 }
 
 static void discard(struct store *store)
@@ -263,10 +265,49 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
     return done;
 }
 
-bool store_commit(struct store *store, int64_t *size, struct error *error)
+bool store_commit(struct store *store, struct error *error)
 {
+    return sqlite3_get_autocommit(store->db) || run(store, "COMMIT", error);
+}
+
+/* By SQLite's own descriptor, since the file may have been renamed. */
+static int64_t log_size(struct store *store)
+{
+    sqlite3_file *log = NULL;
+    sqlite3_int64 size = 0;
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log && log->pMethods)
+        log->pMethods->xFileSize(log, &size);
+    return size;
+}
+
+struct store_size store_measure(struct store *store, int64_t limit)
+{
+    struct store_size size = {.log = log_size(store)};
     sqlite3_exec(store->db,
                  "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-                 read_number, size, NULL);
-    return sqlite3_get_autocommit(store->db) || run(store, "COMMIT", error);
+                 read_number, &size.database, NULL);
+    /* The log is normally kept for reuse, which is faster. Near the limit, its room is needed. */
+    if (limit && size.database + size.log >= limit / 2) {
+        sqlite3_busy_timeout(store->db,
+                             size.database + size.log < limit ? 0 : CHECKPOINT_PATIENCE_MS);
+        sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        sqlite3_busy_timeout(store->db, READER_PATIENCE_MS);
+        size.log = log_size(store);
+    }
+    return size;
+}
+
+bool store_still_exists(struct store *store, struct error *error)
+{
+    struct stat status;
+    if (fstat(store->fd, &status) != 0)
+        return true;
+    bool shrank = status.st_size < store->file_size;
+    store->file_size = status.st_size;
+    return (status.st_nlink > 0 && !shrank) ||
+           FAIL(error,
+                "%s was %s while it was being recorded, so there is no trace; end a recording with "
+                "'alloctrace stop' before removing its file",
+                store->path, shrank ? "truncated" : "deleted");
 }

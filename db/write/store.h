@@ -10,8 +10,18 @@ void store_close(struct store *store);
 
 bool store_batch(struct store *store, const struct batch *batch, struct error *error);
 
-/* Sets `*size` to that of the database. */
-bool store_commit(struct store *store, int64_t *size, struct error *error);
+bool store_commit(struct store *store, struct error *error);
+
+/* The log is the -wal file, which cannot be emptied while a reader has a transaction open. */
+struct store_size {
+    int64_t database, log;
+};
+
+/* Just after a commit. Unless `limit` is 0, it tries to keep the sum below that. */
+struct store_size store_measure(struct store *store, int64_t limit);
+
+/* Fails if the file has been deleted or truncated. */
+bool store_still_exists(struct store *store, struct error *error);
 
 /* After a failure, takes back all since the last commit, so that it can be stored again. */
 void store_undo(struct store *store);

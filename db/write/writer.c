@@ -22,6 +22,7 @@ struct writer {
     struct batch gathering[ROW_TYPE_COUNT];
     int64_t rows_added;
     bool is_open, retries;
+    int64_t size_limit;
     pthread_t thread;
     struct store *store;     /* the thread's, as is the next */
     struct job *uncommitted; /* what a retry must store again */
@@ -31,7 +32,8 @@ struct writer {
     struct job *queue; /* the first stays here until it is done */
     size_t queued_rows;
     int queued_commits;
-    int64_t rows_stored, rows_committed, size;
+    int64_t rows_stored, rows_committed;
+    struct store_size size;
     enum writer_rotation rotation;
     bool closing, failed, is_retrying;
     struct error error, rotation_error;
@@ -66,11 +68,12 @@ static void prepare_retry(struct writer *writer)
     pthread_mutex_lock(&writer->lock);
 }
 
-static bool rotate(struct writer *writer, const struct job *job, int64_t *size, struct error *error)
+static bool rotate(struct writer *writer, const struct job *job, struct store_size *size,
+                   struct error *error)
 {
     enum store_rotation result = store_rotate(&writer->store, job->path, job->from_ns, error);
     if (result == STORE_ROTATED)
-        store_commit(writer->store, size, error);
+        *size = store_measure(writer->store, 0);
     pthread_mutex_lock(&writer->lock);
     writer->rotation = result == STORE_ROTATED ? WRITER_ROTATED : WRITER_NOT_ROTATED;
     if (result != STORE_ROTATED)
@@ -80,13 +83,17 @@ static bool rotate(struct writer *writer, const struct job *job, int64_t *size, 
     return result != STORE_BROKEN;
 }
 
-static bool do_job(struct writer *writer, const struct job *job, int64_t *size, struct error *error)
+static bool do_job(struct writer *writer, const struct job *job, struct store_size *size,
+                   struct error *error)
 {
     switch (job->type) {
     case JOB_STORE:
         return store_batch(writer->store, &job->batch, error);
     case JOB_COMMIT:
-        return store_commit(writer->store, size, error);
+        if (!store_commit(writer->store, error))
+            return false;
+        *size = store_measure(writer->store, writer->size_limit);
+        return true;
     default:
         return rotate(writer, job, size, error);
     }
@@ -98,10 +105,14 @@ static void do_first_job(struct writer *writer)
     struct job job = writer->queue[0];
     bool has_failed = writer->failed;
     bool may_retry = writer->retries && !writer->closing && job.type != JOB_ROTATE;
-    int64_t size = writer->size;
+    struct store_size size = writer->size;
     struct error error;
     pthread_mutex_unlock(&writer->lock);
-    bool ok = has_failed || do_job(writer, &job, &size, &error);
+    bool is_gone = !has_failed && !store_still_exists(writer->store, &error);
+    bool ok = has_failed || (!is_gone && do_job(writer, &job, &size, &error));
+    /* If the file went during the job, that is the better explanation. */
+    if (!ok && (is_gone || !store_still_exists(writer->store, &error)))
+        may_retry = false;
     if (ok || !may_retry) {
         arrput(writer->uncommitted, job);
         if (!writer->retries || job.type != JOB_STORE)
@@ -225,6 +236,11 @@ void writer_wait(struct writer *writer)
     pthread_mutex_unlock(&writer->lock);
 }
 
+void writer_limit_size(struct writer *writer, int64_t bytes)
+{
+    writer->size_limit = bytes;
+}
+
 void writer_keep_trying(struct writer *writer)
 {
     writer->retries = true;
@@ -278,7 +294,15 @@ int64_t writer_rows_added(const struct writer *writer)
 int64_t writer_size(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    int64_t size = writer->size;
+    int64_t size = writer->size.database + writer->size.log;
+    pthread_mutex_unlock(&writer->lock);
+    return size;
+}
+
+int64_t writer_log_size(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    int64_t size = writer->size.log;
     pthread_mutex_unlock(&writer->lock);
     return size;
 }
@@ -286,8 +310,8 @@ int64_t writer_size(struct writer *writer)
 int64_t writer_expected_size(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    int64_t size =
-        writer->size + (writer->rows_added - writer->rows_committed) * WRITER_USUAL_ROW_BYTES;
+    int64_t size = writer->size.database + writer->size.log +
+                   (writer->rows_added - writer->rows_committed) * WRITER_USUAL_ROW_BYTES;
     pthread_mutex_unlock(&writer->lock);
     return size;
 }

@@ -49,6 +49,9 @@ void writer_wait(struct writer *writer);
  */
 void writer_keep_trying(struct writer *writer);
 
+/* Call before writer_open. Near this size the log is kept short; stopping is for the caller. */
+void writer_limit_size(struct writer *writer, int64_t bytes);
+
 struct writer_backlog {
     int64_t rows;
     int commits;
@@ -69,6 +72,9 @@ bool writer_has_failed(struct writer *writer, struct error *error);
 
 int64_t writer_rows_added(const struct writer *writer);
 
-/* The size of the database at the last commit, and a guess at it once all rows are stored. */
+/* The size of database and log at the last commit, and a guess at it once all rows are stored. */
 int64_t writer_size(struct writer *writer);
 int64_t writer_expected_size(struct writer *writer);
+
+/* The part of that in the -wal file, which grows for as long as a reader has a transaction open. */
+int64_t writer_log_size(struct writer *writer);

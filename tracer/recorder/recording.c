@@ -6,11 +6,14 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "common/units.h"
 #include "tracer/recorder/events.h"
 
 #define COMMIT_INTERVAL (500 * MILLISECOND)
 /* When sites change by the hundred thousand, rewriting them must not take all of the time. */
 #define INTERVAL_PER_ROW (10 * MICROSECOND)
+/* Several times what the largest commit takes. */
+enum { LARGE_LOG = 256 << 20 };
 
 void recording_tell_holder(const struct recording *recording, enum message_type type,
                            uint32_t process)
@@ -55,6 +58,18 @@ static void collect_warnings(struct recording *recording)
     arrfree(recording->recorder->warnings);
 }
 
+/* Once for each time that the log passes `size`. */
+static void warn_of_reader(struct recording *recording, int64_t size)
+{
+    int64_t log = writer_log_size(recording->recorder->writer);
+    if (log > size && !recording->log_is_large)
+        arrput(recording->warnings,
+               xformat("%s-wal has grown to %s, since a reader keeps a transaction open; close it, "
+                       "or the pager that its output goes to",
+                       recording->status.path, units_size(log).text));
+    recording->log_is_large = log > size;
+}
+
 static void check_limits(struct recording *recording)
 {
     const struct trace_options *options = recording->options;
@@ -66,6 +81,7 @@ static void check_limits(struct recording *recording)
     }
     if (options->duration && recorder->clock.now - recording->begun_at >= options->duration)
         recording_stop(recording, "--duration was reached");
+    warn_of_reader(recording, options->max_size ? options->max_size / 2 : LARGE_LOG);
     if (!options->max_size || recorder->discards)
         return;
     int64_t waiting = recorder->ledgers.log.waiting * WRITER_USUAL_ROW_BYTES;
@@ -74,7 +90,10 @@ static void check_limits(struct recording *recording)
     recording_commit(recording);
     writer_wait(recorder->writer);
     if (writer_size(recorder->writer) >= options->max_size - options->max_size / 64) {
-        recording_stop(recording, "--max-size was reached");
+        recording_stop(recording,
+                       writer_log_size(recorder->writer) > options->max_size / 2
+                           ? "--max-size was reached, as a reader made the -wal file grow"
+                           : "--max-size was reached");
         recorder->discards = true;
     }
 }
@@ -168,6 +187,7 @@ void recording_begin(struct recording *recording, int64_t held_ns)
     struct error error;
     bool many_rows =
         !recorder->engine->stops_threads && !options->sample_bytes && !options->min_lifetime;
+    writer_limit_size(recorder->writer, options->max_size);
     if (options->unattended)
         writer_keep_trying(recorder->writer);
     if (!writer_open(recorder->writer, recording->status.path, options->force, many_rows, &error)) {

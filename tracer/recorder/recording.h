@@ -23,6 +23,7 @@ struct recording {
     char **warnings;
     const char *reason; /* why it is ending */
     int target_status;  /* the exit status that the holder has last given for `status.pid` */
+    bool log_is_large;  /* and the user has been told */
     int64_t begun_at, next_commit;
     struct unattended unattended;
 };
