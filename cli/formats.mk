@@ -12,3 +12,4 @@ $(PPROF_CODE).o: $(PPROF_CODE).c
 
 $(BUILD)/cli/formats/pprof.o: $(PPROF_CODE).h
 $(BUILD)/cli/formats/svg.o: cli/formats/svg.js
+$(BUILD)/cli/formats/ctf.o: cli/formats/ctf.tsdl

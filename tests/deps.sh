@@ -19,7 +19,7 @@ for_tests=(
     libc6-dbg redis-server redis-tools nginx nodejs python3 python3-numpy libpython3-dev
     default-jdk-headless dwz llvm xz-utils
     # To compare with, and to read what alloctrace exports.
-    valgrind heaptrack elfutils debuginfod libdevel-nytprof-perl
+    valgrind heaptrack strace babeltrace2 prometheus curl lintian systemd elfutils debuginfod libdevel-nytprof-perl
 )
 # Ubuntu has Chromium only as a snap; without it, the test of the SVG's script is skipped.
 if grep -qx ID=debian /etc/os-release; then
@@ -53,7 +53,7 @@ as_root apt-get update -qq
 as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 
-for server in redis-server nginx; do
+for server in redis-server nginx prometheus; do
     if [[ " ${missing[*]} " == *" $server "* ]]; then
         as_root update-rc.d "$server" disable
     fi

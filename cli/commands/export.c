@@ -1,6 +1,9 @@
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/compress.h"
 #include "cli/filter_options.h"
 #include "cli/formats/export.h"
 #include "cli/output.h"
@@ -13,10 +16,11 @@
 #include "db/read/names.h"
 #include "db/read/profile_load.h"
 
-#define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind"
+#define FORMAT_CHOICES "folded|svg|pprof|massif|callgrind|heaptrack|ctf"
 
 static const struct export_format *const formats[] = {
-    &folded_format, &svg_format, &pprof_format, &massif_format, &callgrind_format,
+    &folded_format,    &svg_format,       &pprof_format, &massif_format,
+    &callgrind_format, &heaptrack_format, &ctf_format,
 };
 
 struct settings {
@@ -69,6 +73,14 @@ static void keep_one_process(struct profile *profile)
                    .text = xstrdup(highest->process->command));
 }
 
+/* Figures that come from the blocks have this caveat already. */
+static void note_missing_rows(struct profile *profile)
+{
+    if (!profile->from_blocks && profile->summary->min_lifetime_ns)
+        CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_LEAVE_OUT_SHORT,
+                   .amount = profile->summary->min_lifetime_ns);
+}
+
 static bool write_profile(const struct settings *settings, struct export_job *job,
                           struct progress_line *progress, struct error *error)
 {
@@ -91,7 +103,7 @@ static bool write_profile(const struct settings *settings, struct export_job *jo
     return ok;
 }
 
-static bool export(const struct settings *settings, const char *path, FILE *out,
+static bool export(const struct settings *settings, const char *path, FILE *out, FILE *second_out,
                    struct error *error)
 {
     if (settings->format->binary && isatty(fileno(out)))
@@ -108,13 +120,50 @@ static bool export(const struct settings *settings, const char *path, FILE *out,
         return false;
     if (settings->format->one_process)
         keep_one_process(profile);
-    else
+    else if (!settings->format->is_sequence)
         trace_release(trace);
+    if (settings->format->is_sequence)
+        note_missing_rows(profile);
     if (arrlen(profile->sites) == 0)
         CAVEAT_ADD(profile->caveats, CAVEAT_NO_ALLOCATIONS,
                    .text = describe_filter(&profile->filter));
-    struct export_job job = {.trace = trace, .profile = profile, .out = out};
+    struct export_job job = {
+        .trace = trace, .profile = profile, .out = out, .second_out = second_out};
     return write_profile(settings, &job, &progress, error);
+}
+
+static bool export_file(const struct settings *settings, const char *path, struct error *error)
+{
+    struct output output;
+    if (!output_open(&output, settings->output, error))
+        return false;
+    FILE *out = compress_by_name(output.file,
+                                 settings->format->is_compressed_by_name ? settings->output : NULL);
+    bool ok = out ? export(settings, path, out, NULL, error)
+                  : FAIL(error, "cannot compress %s: out of memory", settings->output);
+    if (out && out != output.file && (ferror(out) | fclose(out)) && ok)
+        ok = FAIL(error, "cannot write %s: %s", settings->output, strerror(errno));
+    return output_close(&output, ok, error);
+}
+
+static bool export_folder(const struct settings *settings, const char *path, struct error *error)
+{
+    bool is_new = mkdir(settings->output, 0777) == 0;
+    if (!is_new && errno != EEXIST)
+        return FAIL(error, "cannot make the folder %s: %s", settings->output, strerror(errno));
+    const char *const *names = settings->format->folder_files;
+    AUTO_FREE char *first_path = xformat("%s/%s", settings->output, names[0]);
+    AUTO_FREE char *second_path = xformat("%s/%s", settings->output, names[1]);
+    struct output first, second;
+    bool ok = output_open(&first, first_path, error);
+    if (ok) {
+        ok = output_open(&second, second_path, error) &&
+             output_close(&second, export(settings, path, first.file, second.file, error), error);
+        ok = output_close(&first, ok, error);
+    }
+    if (!ok && is_new)
+        rmdir(settings->output);
+    return ok;
 }
 
 static int run(int argc, char **argv)
@@ -129,12 +178,15 @@ static int run(int argc, char **argv)
     if (!settings.format && !(settings.format = format_of_file(settings.output)))
         command_misused(&export_command, "choose a format: --format " FORMAT_CHOICES);
 
+    bool is_folder = settings.format->folder_files[0];
+    if (is_folder && (!settings.output || strcmp(settings.output, "-") == 0))
+        command_misused(&export_command, "%s is a folder of files, so name one with -o",
+                        settings.format->name);
+
     struct error error;
-    struct output output;
-    if (!output_open(&output, settings.output, &error))
-        return command_fail(&error);
-    bool ok = export(&settings, argv[first], output.file, &error);
-    return output_close(&output, ok, &error) ? EXIT_OK : command_fail(&error);
+    bool ok = is_folder ? export_folder(&settings, argv[first], &error)
+                        : export_file(&settings, argv[first], &error);
+    return ok ? EXIT_OK : command_fail(&error);
 }
 
 const struct command export_command = {"export", "[OPTION...] [FILE]",

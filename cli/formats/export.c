@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -10,6 +11,13 @@ bool export_keep_going(const struct export_job *job, size_t done, size_t all)
     if (done % 1024 == 0 && job->progress.keep_going)
         job->progress.keep_going(job->progress.context, (double)done / (double)all);
     return !ferror(job->out);
+}
+
+int64_t export_start_time(const struct summary *summary)
+{
+    struct tm time = {0};
+    time_t seconds = strptime(summary->started, "%Y-%m-%dT%H:%M:%S", &time) ? timegm(&time) : 0;
+    return seconds > 0 && seconds < INT64_MAX / SECOND ? seconds * SECOND : 0;
 }
 
 char *export_escape(const char *text, const char *reserved)

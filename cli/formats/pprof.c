@@ -8,14 +8,12 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "cli/formats/export.h"
 #include "cli/formats/pprof.pb-c.h"
-#include "common/clock.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/describe/notes.h"
@@ -216,21 +214,14 @@ static void write_types(struct pprof *pprof)
         write_metric_type(pprof, pprof->metric);
 }
 
-static int64_t start_time(const struct summary *summary)
-{
-    struct tm time = {0};
-    time_t seconds = strptime(summary->started, "%Y-%m-%dT%H:%M:%S", &time) ? timegm(&time) : 0;
-    return seconds > 0 && seconds < INT64_MAX / SECOND ? seconds * SECOND : 0;
-}
-
 /* The part of the recording whose allocations the profile holds. */
 static void write_window(struct pprof *pprof)
 {
     const struct profile *profile = pprof->profile;
     const struct filter *filter = &profile->filter;
     int64_t end = MIN(profile->summary->duration_ns, MIN(filter->until_ns, filter->at_ns));
-    int64_t begin = MIN(MAX(filter->since_ns, 0), end), started = start_time(profile->summary),
-            time;
+    int64_t begin = MIN(MAX(filter->since_ns, 0), end),
+            started = export_start_time(profile->summary), time;
     if (!started || __builtin_add_overflow(started, begin, &time))
         time = 0;
     write_part(pprof, PART(.time_nanos = time, .duration_nanos = end - begin));

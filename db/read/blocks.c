@@ -100,6 +100,7 @@ static struct block read_block(const struct calls *calls, const struct call *cal
             block.free_ns == BLOCK_LIVE ? NULL : find_call(calls, row[ROW_FREE_CALL]);
         block.address = (uint64_t)call->base + (uint64_t)row[ROW_ADDRESS];
         block.tid = call->tid;
+        block.free_tid = free_call ? free_call->tid : 0;
         block.free_link = free_call ? free_call->link : 0;
     }
     return block;

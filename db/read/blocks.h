@@ -15,7 +15,7 @@ struct block {
     /* Only in a detailed pass: */
     uint32_t free_link; /* 0 if it is live, or the stack of its free is not known */
     uint64_t address;
-    int64_t tid;
+    int64_t tid, free_tid;
 };
 
 struct block_pass {
