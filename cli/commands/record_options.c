@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "symbolizer/debug_catalog.h"
 #include "tracer/protocol/channel.h"
+#include "tracer/recorder/auto_interval.h"
 #include "tracer/recorder/hooks/hook_spec.h"
 
 enum { USUAL_DEPTH = 256 };
@@ -49,14 +50,17 @@ static bool set_duration(void *settings, const char *value, struct error *error)
 
 void record_options_sample_automatically(struct trace_options *trace)
 {
-    trace->fast = true;
-    trace->sample_bytes = 512 << 10;
+    trace->fast = trace->sample_auto = true;
+    trace->sample_bytes = AUTO_FIRST_INTERVAL;
 }
 
 static bool set_sample(void *settings, const char *value, struct error *error)
 {
     int64_t *bytes = &trace_of(settings)->sample_bytes;
-    trace_of(settings)->fast = true;
+    record_options_sample_automatically(trace_of(settings));
+    if (strcmp(value, "auto") == 0)
+        return true;
+    trace_of(settings)->sample_auto = false;
     return units_parse_size(value, bytes, error) && is_positive(*bytes, error) &&
            (*bytes <= MOST_SAMPLE_BYTES || FAIL(error, "it must be at most 1 TiB"));
 }
@@ -112,7 +116,8 @@ const struct command_option recording_options[] = {
      OPTION_FLAG(struct record_settings, trace.follow)},
     {"fast", 0, NULL, "use probes in the target, not breakpoints",
      OPTION_FLAG(struct record_settings, trace.fast)},
-    {"sample", 0, "SIZE", "record one block per SIZE bytes; implies --fast", .set = set_sample},
+    {"sample", 0, "SIZE", "record one block per SIZE bytes, or 'auto'; implies --fast",
+     .set = set_sample},
     {"min-lifetime", 0, "TIME", "store no row for a block that is freed sooner",
      OPTION_TIME(struct record_settings, trace.min_lifetime)},
     {"max-size", 0, "SIZE", "detach when the file reaches this size", .set = set_max_size},

@@ -72,9 +72,27 @@ HOT bool sample_is_nested(const struct probe_site *site, const struct capture *c
            (above->last_call.sp - sp < CPU_PAGE && sample_follows(above, capture));
 }
 
+/*
+ * Where the recorder chooses the interval, a burst may come faster than it can. So the interval
+ * also doubles with each sixteenth of the ring that is unread: a burst, or a recorder that is held
+ * up, then costs precision for a while, and neither events nor the target's time.
+ */
+static inline uint8_t sample_next_scale(const struct channel_view *view)
+{
+    enum { STEPS = 16 };
+    uint64_t scale = SHARED_LOAD(view->shared->sample_scale) & SAMPLE_MOST_SCALE;
+    uint64_t tail = SHARED_LOAD(view->shared->tail);
+    uint64_t steps = (SHARED_LOAD(view->shared->head) - tail) * STEPS / channel_slot_count(view);
+    if (!scale || !steps)
+        return (uint8_t)scale;
+    send_ring_doorbell(view->shared);
+    scale += steps < STEPS ? steps : STEPS;
+    return (uint8_t)(scale < SAMPLE_MOST_SCALE ? scale : SAMPLE_MOST_SCALE);
+}
+
 SELDOM void sample_begin_gap(struct probe_lane *lane, const struct probe_settings *settings)
 {
-    lane->scale = SHARED_LOAD(settings->view.shared->sample_scale) & SAMPLE_MOST_SCALE;
+    lane->scale = sample_next_scale(&settings->view);
     lane->gap = sample_draw(lane, sample_interval(settings->sample_bytes, lane->scale));
     lane->primed = true;
 }

@@ -20,6 +20,7 @@ struct trace_options {
     char **command; /* to launch, or NULL */
     bool follow, fast, ignore_seccomp;
     bool python;
+    bool sample_auto; /* `sample_bytes` is then only the first interval */
     /* For `watch`: a stall or a full disk costs events, and never time or the recording. */
     bool unattended;
     bool without_terminal; /* the command must leave the terminal to the browser */

@@ -21,6 +21,8 @@ static void begin_accounts(struct process *process, uint64_t program_break)
     accounts_init(accounts, &process->recorder->ledgers, process->id, options->hooks,
                   process->start, proc_rss(process->pid));
     samples_init(&process->samples, &process->receiver, accounts);
+    if (options->sample_auto)
+        samples_tune(&process->samples, process->pid, process->start, 0);
     struct ledger *mapped = &accounts->ledgers[KIND_MMAP];
     ledger_set_break(mapped, NULL, program_break, 0);
     FOR_EACH (mapping, process->modules.maps) {
@@ -109,6 +111,8 @@ void process_tick(struct process *process)
         make_up_for_stall(process);
     samples_tick(&process->samples);
     int64_t now = process->recorder->clock.now;
+    if (process->recorder->options->sample_auto)
+        samples_tune(&process->samples, process->pid, now, process->recorder->clock.ns_per_tick);
     if (accounts_want_rss(&process->accounts, now))
         accounts_note_rss(&process->accounts, now, receive_backlog(&process->receiver) > 0,
                           proc_rss(process->pid));

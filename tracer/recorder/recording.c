@@ -37,6 +37,17 @@ void recording_fail(struct recording *recording, const struct error *error)
     recording_stop(recording, "an error");
 }
 
+static void note_automatic_interval(const struct recording *recording)
+{
+    int64_t coarsest = 0;
+    FOR_EACH (process, recording->processes) {
+        int64_t interval = samples_typical_interval(&(*process)->samples);
+        coarsest = interval > coarsest ? interval : coarsest;
+    }
+    if (coarsest)
+        recorder_set_number(recording->recorder, "sample_bytes", coarsest);
+}
+
 void recording_commit(struct recording *recording)
 {
     struct recorder *recorder = recording->recorder;
@@ -45,6 +56,8 @@ void recording_commit(struct recording *recording)
         process_flush(*process);
     int64_t interval = (writer_rows_added(recorder->writer) - rows_before) * INTERVAL_PER_ROW;
     recorder_set_number(recorder, "stopped_ns", recording->status.stopped_time);
+    if (recording->options->sample_auto)
+        note_automatic_interval(recording);
     recorder_commit(recorder);
     unattended_note_commit(&recording->unattended, recorder);
     recording->next_commit =
@@ -213,6 +226,8 @@ struct process *recording_find_process(const struct recording *recording, uint32
 
 void recording_end_process(struct recording *recording, struct process *process, int exit_status)
 {
+    if (recording->options->sample_auto)
+        note_automatic_interval(recording);
     size_t index = 0;
     while (recording->processes[index] != process)
         index++;

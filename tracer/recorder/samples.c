@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/protocol/map.h"
 #include "tracer/protocol/sampled_set.h"
@@ -46,6 +47,52 @@ int64_t samples_set_interval(struct samples *samples, int64_t bytes)
 uint64_t samples_ticks_spent(const struct samples *samples)
 {
     return SHARED_LOAD(samples->receiver->view.shared->sampling_ticks);
+}
+
+static int64_t cpu_time_of(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+void samples_tune(struct samples *samples, pid_t pid, int64_t now, double ns_per_tick)
+{
+    struct auto_reading reading = {.time = now};
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        if (is_sampled(samples, kind)) {
+            reading.samples += samples->accounts->ledgers[kind].blocks.begun;
+            reading.live_bytes += ledger_live_bytes(&samples->accounts->ledgers[kind]);
+        }
+    }
+    struct auto_interval *automatic = &samples->automatic;
+    if (automatic->interval && !auto_interval_is_due(automatic, now, reading.samples))
+        return;
+    reading.cpu_ns = reading.samples == automatic->last.samples && automatic->interval
+                         ? automatic->last.cpu_ns
+                         : cpu_time_of(pid);
+    /* The mask keeps this in range if the target has scribbled on the count. */
+    reading.probe_ns =
+        (int64_t)((double)(samples_ticks_spent(samples) & (UINT64_MAX >> 8)) * ns_per_tick);
+    if (automatic->interval)
+        auto_interval_choose(automatic, &reading);
+    else
+        *automatic = (struct auto_interval){AUTO_FIRST_INTERVAL, reading};
+    samples_set_interval(samples, automatic->interval);
+    if (automatic->interval > samples->coarsest)
+        samples->coarsest = automatic->interval;
+}
+
+int64_t samples_typical_interval(const struct samples *samples)
+{
+    const struct ledger *heap = &samples->accounts->ledgers[KIND_HEAP];
+    int64_t count = (int64_t)hash_count(&heap->blocks.table);
+    int64_t typical = samples->automatic.interval;
+    while (count && typical < samples->coarsest && typical * 2 <= ledger_live_bytes(heap) / count)
+        typical *= 2;
+    return typical;
 }
 
 void samples_tick(struct samples *samples)

@@ -1,7 +1,10 @@
 /* The recorder's part in sampling one process. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "tracer/protocol/receive.h"
+#include "tracer/recorder/auto_interval.h"
 #include "tracer/recorder/ledger/accounts.h"
 
 #define SAMPLES_LEAST_INTERVAL (INT64_C(1) << (SAMPLE_SCALE_SHIFT + 1))
@@ -11,6 +14,8 @@ struct samples {
     struct receiver *receiver;
     struct accounts *accounts;
     bool medium_charged, large_charged; /* see channel_charge */
+    struct auto_interval automatic;
+    int64_t coarsest; /* of the intervals that it has chosen */
     struct sampled_kind {
         struct receiver *receiver;
         enum kind kind;
@@ -29,6 +34,12 @@ int64_t samples_set_interval(struct samples *samples, int64_t bytes);
 
 /* The CPU ticks that the target has spent in the probe on sampled kinds, so far. */
 uint64_t samples_ticks_spent(const struct samples *samples);
+
+/* For --sample auto: chooses the interval again, if that is due. */
+void samples_tune(struct samples *samples, pid_t pid, int64_t now, double ns_per_tick);
+
+/* For --sample auto: the interval now, or that of the live samples if theirs was coarser. */
+int64_t samples_typical_interval(const struct samples *samples);
 
 /* To be called now and then. */
 void samples_tick(struct samples *samples);

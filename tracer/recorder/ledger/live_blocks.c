@@ -125,6 +125,7 @@ void block_begin(struct live_blocks *blocks, struct block *block, const struct l
         .site = site_of(blocks, call),
         .thread = call->thread->id,
     };
+    blocks->begun++;
     tally_add(tally, block->site, amount_of(blocks, block), call->time);
     call->thread->last_block[tally->kind] = block->address;
     block_place(blocks, block, call->time);

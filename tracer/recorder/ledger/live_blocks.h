@@ -38,6 +38,7 @@ struct live_blocks {
     struct recent_call recent_free;
     int64_t oldest_unlogged; /* no later than the time of any block that is not logged */
     int64_t next_sweep;
+    int64_t begun; /* how many blocks there have been, each sample counted as one */
 };
 
 void live_blocks_init(struct live_blocks *blocks, struct ledger_shared *shared, uint32_t process,
