@@ -20,6 +20,10 @@ struct registers {
 bool registers_get(pid_t tid, struct registers *registers);
 bool registers_set(pid_t tid, const struct registers *registers);
 
+/* The vector registers, in the kernel's layout. Returns how many bytes it has filled. */
+enum { REGISTERS_VECTOR_BYTES = 2688 };
+size_t registers_get_vectors(pid_t tid, uint8_t vectors[REGISTERS_VECTOR_BYTES]);
+
 /* Writes what differs from `before`, which is how the thread has them. */
 bool registers_update(pid_t tid, const struct registers *before, const struct registers *after);
 

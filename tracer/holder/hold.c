@@ -8,8 +8,10 @@
 #include "tracer/holder/engine.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/messages.h"
+#include "tracer/holder/pause.h"
 #include "tracer/holder/remote.h"
 #include "tracer/holder/removal.h"
+#include "tracer/holder/snapshot_child.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
 #include "tracer/linux/freezer.h"
@@ -28,6 +30,7 @@ static void close_space(struct space *space, int status)
                       &(struct message){
                           .type = MESSAGE_PROCESS_END, .process = space->id, .exit_status = status},
                       NULL);
+    pause_close(space);
     holder->engine->close(space);
     channel_unmap(&space->view);
     arrfree(space->regions);
@@ -114,6 +117,11 @@ static bool open_memory(struct space *space)
     return false;
 }
 
+static bool is_due_to_detach(struct space *space)
+{
+    return space->holder->detaching && !snapshot_child_delays_detach(space);
+}
+
 /* Does what the space wants. Every task is held or parked, and at least one is held. */
 static void serve_wants(struct space *space)
 {
@@ -122,6 +130,7 @@ static void serve_wants(struct space *space)
         return;
     if (engine->settle && !engine->settle(space))
         return;
+    snapshot_child_reap(space);
     /* An install first clears what the parent or a killed holder has left. */
     if (space->wants & (WANT_INSTALL | WANT_DETACH) && space->state != SPACE_LET_GO &&
         !clean(space))
@@ -136,8 +145,10 @@ static void serve_wants(struct space *space)
         install_first(space);
     else if (wants & WANT_RESCAN)
         install_again(space_held_task(space), false);
+    if (wants & WANT_PAUSE)
+        pause_serve(space);
     /* After a refusal the tasks stay held, for the detach. */
-    if (!space->wants && !space->holder->detaching)
+    if (!space->wants && !is_due_to_detach(space))
         end_hold(space, SPACE_RUNNING);
 }
 
@@ -169,7 +180,7 @@ static bool may_begin_hold(const struct space *space)
 bool hold_advance(struct space *space)
 {
     while (arrlen(space->tasks)) {
-        if (space->holder->detaching)
+        if (is_due_to_detach(space))
             space->wants |= WANT_DETACH;
         if (space->wants && !is_holding(space) && may_begin_hold(space))
             begin_hold(space);

@@ -17,6 +17,7 @@
 #include "tracer/holder/install.h"
 #include "tracer/holder/launch.h"
 #include "tracer/holder/messages.h"
+#include "tracer/holder/pause.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/stops.h"
 #include "tracer/holder/wait.h"
@@ -220,6 +221,8 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     else if (!ok || !(options->command ? launch_begin(&holder, gate, &error)
                                        : attach_process(&holder, options->pid, 0, &error)))
         messages_fail(&holder, &error, 0);
+    else if (options->scan.only)
+        pause_await_orders(&holder);
     if (holder.failed)
         memory_close_at(&gate);
     serve(&holder);

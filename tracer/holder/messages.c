@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/containers.h"
+#include "tracer/holder/snapshot_child.h"
 
 const char messages_recorder_stuck[] = "the recorder stopped responding, so the target was let go";
 
@@ -51,22 +52,60 @@ void messages_fail(struct holder *holder, const struct error *error, int status)
     messages_give_up(holder, NULL);
 }
 
-/* Returns false if the message is not an order. */
-static bool obey(struct holder *holder, const struct message *message)
+/* The space that an order is about, or NULL. A scan with no recording has just the one. */
+static struct space *addressee(const struct holder *holder, const struct message *message)
 {
-    if (message->type == MESSAGE_DETACH)
-        messages_give_up(holder, NULL);
     FOR_EACH (space, holder->spaces)
-        if (message->type == MESSAGE_RESCAN && (*space)->id == message->process)
-            (*space)->wants |= WANT_RESCAN;
-    return message->type == MESSAGE_DETACH || message->type == MESSAGE_RESCAN;
+        if (holder->options->scan.only ? (*space)->origin == SPACE_ATTACHED
+                                       : (*space)->id == message->process)
+            return *space;
+    return NULL;
 }
 
-static bool receive_message(struct holder *holder, int timeout_ms, struct message *message)
+/* A scanner takes the end of its socket for a refusal. */
+static void want_pause(struct space *space, const struct message *message, int socket)
+{
+    if (!space || space->pause.wanted || space->holder->detaching || space->wants & WANT_DETACH) {
+        memory_close_at(&socket);
+        return;
+    }
+    space->pause.wanted = true;
+    space->pause.socket = socket;
+    space->pause.patience = message->patience_ns;
+    space->wants |= WANT_PAUSE;
+}
+
+/* Returns false if the message is not an order. */
+static bool obey(struct holder *holder, const struct message *message, const int *fds)
+{
+    struct space *space = addressee(holder, message);
+    switch (message->type) {
+    case MESSAGE_DETACH:
+        messages_give_up(holder, NULL);
+        return true;
+    case MESSAGE_RESCAN:
+        if (space)
+            space->wants |= WANT_RESCAN;
+        return true;
+    case MESSAGE_PAUSE:
+        want_pause(space, message, fds[0]);
+        memory_close_at(&fds[1]);
+        return true;
+    case MESSAGE_END_CHILD:
+        if (space)
+            snapshot_child_end(space);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool receive_message(struct holder *holder, int timeout_ms, struct message *message,
+                            int *fds)
 {
     enum control_result result = holder->control < 0
                                      ? CONTROL_CLOSED
-                                     : control_receive(holder->control, timeout_ms, message, NULL);
+                                     : control_receive(holder->control, timeout_ms, message, fds);
     if (result == CONTROL_CLOSED) {
         memory_close_at(&holder->control);
         holder->control = -1;
@@ -77,8 +116,9 @@ static bool receive_message(struct holder *holder, int timeout_ms, struct messag
 
 bool messages_await(struct holder *holder, int patience_ms, struct message *message)
 {
-    while (!holder->detaching && receive_message(holder, patience_ms, message))
-        if (!obey(holder, message))
+    int fds[CONTROL_FDS];
+    while (!holder->detaching && receive_message(holder, patience_ms, message, fds))
+        if (!obey(holder, message, fds))
             return true;
     messages_give_up(holder, messages_recorder_stuck);
     return false;
@@ -86,6 +126,7 @@ bool messages_await(struct holder *holder, int patience_ms, struct message *mess
 
 void messages_poll(struct holder *holder)
 {
-    for (struct message message; receive_message(holder, 0, &message);)
-        obey(holder, &message);
+    int fds[CONTROL_FDS];
+    for (struct message message; receive_message(holder, 0, &message, fds);)
+        obey(holder, &message, fds);
 }

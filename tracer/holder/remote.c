@@ -100,14 +100,18 @@ static bool begin(struct remote *remote)
     return FAIL(&remote->error, "it ended meanwhile");
 }
 
-static bool run_to_syscall_stop(struct task *task)
+static bool run_to_syscall_stop(struct remote *remote)
 {
+    struct task *task = remote->task;
     struct stop stop;
     for (int signal = 0;;) {
         if (ptrace(PTRACE_SYSCALL, task->tid, NULL, signal) != 0 || !wait_for_task(task, &stop))
             return false;
         if (stop.kind == STOP_SYSCALL)
             return true;
+        unsigned long child;
+        if (stop.kind == STOP_CLONE && ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &child) == 0)
+            remote->child = (pid_t)child;
         /* SIGSTOP cannot be blocked, and takes effect when the task is next interrupted. SIGSYS
          * comes from a seccomp filter that has refused our call, and is none of the target's. */
         signal = stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP ? SIGSTOP : 0;
@@ -138,9 +142,9 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[CP
     remote_code_prepare_call(&registers, remote->code, number, arguments, remote->undo);
     /* In this order, the code puts the mask back if we are killed in between. */
     bool entered = registers_set(task->tid, &registers) && task_set_mask(task, UINT64_MAX) &&
-                   run_to_syscall_stop(task);
+                   run_to_syscall_stop(remote);
     remote->broken =
-        !entered || !run_to_syscall_stop(task) || !registers_get(task->tid, &registers);
+        !entered || !run_to_syscall_stop(remote) || !registers_get(task->tid, &registers);
     if (remote->broken) {
         remote->abandoned = task->space->frozen;
         if (remote->abandoned)

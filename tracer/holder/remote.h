@@ -18,6 +18,7 @@ struct remote {
     struct registers saved;
     uint64_t signal_mask;
     struct remote_undo undo;
+    pid_t child;        /* the last task that a call has made, as we number it */
     struct error error; /* why it is broken */
 };
 

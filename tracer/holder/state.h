@@ -45,6 +45,7 @@ enum want {
     WANT_RESCAN = 2,
     WANT_ENGINE = 4, /* only the engine's own `settle` */
     WANT_DETACH = 8,
+    WANT_PAUSE = 16, /* for a scanner, or to reap the child that was forked for one */
 };
 
 enum origin { SPACE_ATTACHED, SPACE_FORKED, SPACE_EXECUTED };
@@ -75,6 +76,21 @@ enum space_state {
     SPACE_ENDED,
 };
 
+/* See snapshot_child.h. */
+struct snapshot_child {
+    enum { CHILD_NONE, CHILD_STOPPED, CHILD_DYING, CHILD_ZOMBIE } state;
+    pid_t pid, inner_pid; /* as we number it, and as the target does */
+};
+
+/* What a space keeps for scans. */
+struct pause_state {
+    bool wanted; /* a scanner waits at `socket` */
+    int socket;
+    int64_t patience;
+    struct snapshot_child child;
+    struct pause_thread *exited; /* the threads that the exit of the process has ended so far */
+};
+
 /* An address space. */
 struct space {
     struct holder *holder;
@@ -93,6 +109,7 @@ struct space {
     struct near_region *regions;
     struct channel_view view;
     void *engine; /* the engine's own */
+    struct pause_state pause;
 
     unsigned wants;     /* a set of `enum want` */
     int64_t held_since; /* the start of this hold */

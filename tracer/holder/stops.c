@@ -8,8 +8,10 @@
 #include "common/containers.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/launch.h"
+#include "tracer/holder/pause.h"
 #include "tracer/holder/restart.h"
 #include "tracer/holder/signal_frames.h"
+#include "tracer/holder/snapshot_child.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
 #include "tracer/holder/wait.h"
@@ -39,6 +41,7 @@ static void on_exit_stop(struct holder *holder, struct task *task)
 {
     pid_t tid = task->tid;
     int status = (int)event_message(tid);
+    pause_at_exit(task, status);
     on_end(holder, task,
            WIFEXITED(status) ? WEXITSTATUS(status) : PROCESS_BY_SIGNAL + 128 + WTERMSIG(status));
     ptrace(PTRACE_DETACH, tid, NULL, NULL);
@@ -118,7 +121,8 @@ static void on_exec(struct holder *holder, pid_t pid)
     }
     struct space *old = caller->space, *space = space_new(holder, pid, SPACE_EXECUTED);
     bool same_process = pid == old->pid;
-    bool followed = (same_process || holder->options->follow) && !(old->wants & WANT_DETACH);
+    bool followed = (same_process || holder->options->follow) && !(old->wants & WANT_DETACH) &&
+                    !holder->options->scan.only;
     space->parent = same_process || !old->id ? old->parent : old->id;
     space->filtered = old->filtered;
     space->initial = old->initial && same_process;
@@ -192,6 +196,7 @@ void stops_handle(struct holder *holder, const struct stop *stop)
             on_end(holder, task_find(holder, stop->tid), stop->exit_status);
         if (stop->tid == holder->command)
             launch_end(holder, stop->exit_status);
+        snapshot_child_note_end(holder, stop->tid);
         break;
     case STOP_EXITING:
         on_exit_stop(holder, stopped_task(holder, stop->tid));

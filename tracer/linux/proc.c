@@ -248,6 +248,7 @@ static bool parse_mapping(char *line, struct mapping *mapping)
     mapping->end = strtoull(line + (*line == '-'), &line, 16);
     if (strlen(line) < sizeof " rwxp 0 0:0 0")
         return false;
+    mapping->readable = line[1] == 'r';
     mapping->writable = line[2] == 'w';
     mapping->executable = line[3] == 'x';
     mapping->shared = line[4] == 's';

@@ -21,7 +21,7 @@ struct proc_status {
 struct mapping {
     uint64_t start, end, offset;
     uint64_t device, inode;
-    bool executable, writable, shared;
+    bool readable, executable, writable, shared;
     char *path; /* "" if anonymous */
 };
 

@@ -27,6 +27,7 @@ enum message_type {
     MESSAGE_DETACHED,     /* held_ns; text says why, if the holder decided: nothing is traced now */
     MESSAGE_STOPPED_TIME, /* stopped_ns */
     MESSAGE_COMMAND_END,  /* exit_status */
+    MESSAGE_EXITING,      /* process; carries the socket of its last pause: see pause.h */
 
     /* From the recorder. */
     MESSAGE_BEGIN,       /* sent first, and again in answer to a launch's MESSAGE_ATTACHED */
@@ -37,6 +38,8 @@ enum message_type {
     MESSAGE_PLAN_END,    /* has_allocators */
     MESSAGE_REFUSAL,     /* text: leave this process, for this reason */
     MESSAGE_RESCAN,      /* process: a probe waits for the hooks of a new library */
+    MESSAGE_PAUSE,       /* process, patience_ns; carries the socket of a pause: see pause.h */
+    MESSAGE_END_CHILD,   /* process: the child of its PAUSE_FORK has been copied */
     MESSAGE_DETACH,
 };
 
@@ -88,8 +91,9 @@ struct message {
         struct {
             uint64_t start, end;
         } unloaded;
-        int64_t held_ns;    /* the longest that all threads of a process were held at once */
-        int64_t stopped_ns; /* how long the holder has been busy with stopped threads, in all */
+        int64_t held_ns;     /* the longest that all threads of a process were held at once */
+        int64_t stopped_ns;  /* how long the holder has been busy with stopped threads, in all */
+        int64_t patience_ns; /* after which the holder ends a pause by itself */
         int exit_status;
         bool by_loader;      /* a thread is at the loader's hook */
         bool has_allocators; /* the plan covers more than the loader */

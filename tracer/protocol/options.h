@@ -15,6 +15,18 @@ struct custom_hook {
     struct hook hook;
 };
 
+enum scan_method { SCAN_BY_ANY, SCAN_BY_STOP, SCAN_BY_FORK, SCAN_BY_PRECOPY };
+
+#define SCAN_USUAL_MAX_PAUSE INT64_C(250000000)
+
+struct scan_options {
+    bool only;    /* nothing is hooked or recorded */
+    bool at_ends; /* --scan */
+    bool contents;
+    enum scan_method method;
+    int64_t max_pause; /* 0 for the usual one */
+};
+
 struct trace_options {
     pid_t pid;      /* to attach to, or 0 */
     char **command; /* to launch, or NULL */
@@ -27,6 +39,7 @@ struct trace_options {
     int64_t sample_bytes, min_lifetime, duration, max_size; /* 0 for none */
     uint32_t depth;
     struct custom_hook *hooks; /* an stb_ds array */
+    struct scan_options scan;
 
     const char *output; /* NULL for the default name */
     bool force;

@@ -1,10 +1,12 @@
 #include "tracer/arch/registers.h"
 
 #include <asm/hwcap2.h>
+#include <elf.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <ucontext.h>
 
 enum { USER_CODE_SEGMENT = 0x33 };
@@ -17,6 +19,14 @@ bool registers_get(pid_t tid, struct registers *registers)
 bool registers_set(pid_t tid, const struct registers *registers)
 {
     return ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw) == 0;
+}
+
+size_t registers_get_vectors(pid_t tid, uint8_t vectors[REGISTERS_VECTOR_BYTES])
+{
+    struct iovec state = {vectors, REGISTERS_VECTOR_BYTES};
+    bool ok = ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &state) == 0 ||
+              ptrace(PTRACE_GETREGSET, tid, NT_PRFPREG, &state) == 0;
+    return ok ? state.iov_len : 0;
 }
 
 bool registers_update(pid_t tid, const struct registers *before, const struct registers *after)
