@@ -13,8 +13,8 @@
 enum { FIRST_LONG_KEY = 256, HELP_COLUMN = 28 };
 
 static const struct command *const commands[] = {
-    &view_command,   &report_command,    &sql_command,  &leaks_command, &diff_command,
-    &export_command, &symbolize_command, &stop_command, &watch_command,
+    &scan_command, &view_command,   &report_command,    &sql_command,  &leaks_command,
+    &diff_command, &export_command, &symbolize_command, &stop_command, &watch_command,
 };
 
 static const struct command_option help_option = {"help", 'h', NULL, "print this help",

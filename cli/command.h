@@ -20,7 +20,7 @@ struct command {
 };
 
 extern const struct command record_command, stop_command, view_command, report_command, sql_command,
-    leaks_command, diff_command, export_command, symbolize_command, watch_command;
+    leaks_command, diff_command, export_command, symbolize_command, watch_command, scan_command;
 
 /* The command of this name, or NULL. */
 const struct command *command_find(const char *name);

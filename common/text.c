@@ -63,3 +63,17 @@ int text_width(const char *printable)
         width += text_step(&printable, &code);
     return width;
 }
+
+char *text_quoted_for_shell(const char *path)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,";
+    const char *prefix = *path == '-' ? "./" : "";
+    if (!path[strspn(path, plain)])
+        return xformat("%s%s", prefix, path);
+    char *text = xcalloc(strlen(path) * 4 + 5, 1), *next = stpcpy(stpcpy(text, "'"), prefix);
+    for (; *path; path++)
+        next = *path == '\'' ? stpcpy(next, "'\\''") : mempcpy(next, path, 1);
+    *next = '\'';
+    return text;
+}

@@ -15,3 +15,6 @@ int text_step(const char **printable, uint32_t *code);
 
 /* The columns that all of it takes. */
 int text_width(const char *printable);
+
+/* A path as it is typed into a shell, for the caller to free. */
+char *text_quoted_for_shell(const char *path);

@@ -54,6 +54,9 @@ CREATE TABLE scan_samples (
     scan_id INTEGER, group_id INTEGER, address INTEGER, size INTEGER, content BLOB,
     PRIMARY KEY (scan_id, group_id, address)) WITHOUT ROWID;
 
+-- Private. What has come of each `alloctrace scan FILE`: a row for each process that it scanned.
+CREATE TABLE scan_answers (token INTEGER, scan_id INTEGER, error TEXT, is_last INTEGER);
+
 -- Private.
 CREATE TABLE hook_rows (
     id INTEGER PRIMARY KEY, process_id INTEGER, function TEXT, module TEXT, calls INTEGER);

@@ -46,6 +46,7 @@ static void take_signals(struct recording *recording)
     static const int taken[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGTSTP, SIGCHLD};
     sigset_t set;
     sigemptyset(&set);
+    sigaddset(&set, SCAN_ORDER_SIGNAL);
     for (size_t i = 0; i < COUNT_OF(taken); i++) {
         struct sigaction old;
         sigaction(taken[i], NULL, &old);
@@ -73,6 +74,8 @@ static void on_signal(struct recording *recording, const struct signalfd_siginfo
     } else if (number == SIGTSTP) {
         /* A command may allocate in its own handler, and needs us for that. */
         recording->suspend_at = clock_now() + (command_runs ? COMMAND_PATIENCE / 2 : 0);
+    } else if (number == SCAN_ORDER_SIGNAL) {
+        session_scan(recording->session, (union scan_order){.word = info->ssi_ptr});
     } else if (number == SIGUSR1) {
         session_stop(recording->session, "it was stopped");
     } else if (!command_runs || number == SIGHUP || info->ssi_code != SI_KERNEL) {

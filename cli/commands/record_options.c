@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/commands/scan_options.h"
 #include "common/containers.h"
 #include "common/units.h"
 #include "symbolizer/debug_catalog.h"
@@ -118,6 +119,8 @@ const struct command_option recording_options[] = {
      OPTION_FLAG(struct record_settings, trace.fast)},
     {"sample", 0, "SIZE", "record one block per SIZE bytes, or 'auto'; implies --fast",
      .set = set_sample},
+    {"scan", 0, NULL, "scan the heap at the end, and also after an attach",
+     OPTION_FLAG(struct record_settings, trace.scan.at_ends)},
     {"min-lifetime", 0, "TIME", "store no row for a block that is freed sooner",
      OPTION_TIME(struct record_settings, trace.min_lifetime)},
     {"max-size", 0, "SIZE", "detach when the file reaches this size", .set = set_max_size},
@@ -145,7 +148,8 @@ void record_options_parse(struct record_settings *settings, int argc, char **arg
 {
     *settings = record_options_defaults();
     struct trace_options *trace = &settings->trace;
-    struct option_group groups[] = {{options, settings}, {recording_options, settings}, {0}};
+    struct option_group groups[] = {
+        {options, settings}, {recording_options, settings}, {scanning_options, &trace->scan}, {0}};
     int first = command_parse(&record_command, groups, INT_MAX, argc, argv);
     trace->command = first < argc ? argv + first : NULL;
     /* Without the dashes, a mistyped command word would be run as a program. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/commands/scan_recording.h"
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/text.h"
@@ -16,25 +17,11 @@
 #define SUMMARY_PATIENCE (250 * MILLISECOND)
 enum { TOP_SITES = 5, STOPPED_PERCENT_WORTH_TELLING = 15 };
 
-static char *quoted_for_shell(const char *path)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,";
-    const char *prefix = *path == '-' ? "./" : "";
-    if (!path[strspn(path, plain)])
-        return xformat("%s%s", prefix, path);
-    char *text = xcalloc(strlen(path) * 4 + 5, 1), *next = stpcpy(stpcpy(text, "'"), prefix);
-    for (; *path; path++)
-        next = *path == '\'' ? stpcpy(next, "'\\''") : mempcpy(next, path, 1);
-    *next = '\'';
-    return text;
-}
-
 void record_print_start(const struct record_settings *settings, const struct session_status *status)
 {
     command_say("recording %s (pid %d) into %s%s", status->name, status->pid, status->path,
                 settings->trace.pid && !settings->daemon ? "; Ctrl-C detaches" : "");
-    AUTO_FREE char *path = quoted_for_shell(status->path);
+    AUTO_FREE char *path = text_quoted_for_shell(status->path);
     if (settings->daemon)
         command_say("end it with: alloctrace stop %s", path);
 }
@@ -133,7 +120,8 @@ void record_print_summary(const struct record_settings *settings,
     command_say("%s event%s in %s, %s on disk", units_count(status->events).text,
                 status->events == 1 ? "" : "s", units_time(status->duration).text,
                 units_size(file.st_size).text);
-    print_profile(status->path);
+    if (!settings->trace.scan.at_ends || !scan_recording_print_last(status->path, stderr))
+        print_profile(status->path);
     if (!status->events)
         command_say("warning: no allocations were seen: the target may have been idle, %s",
                     settings->trace.sample_bytes ? "or have allocated much less than --sample"
@@ -147,6 +135,6 @@ void record_print_summary(const struct record_settings *settings,
     if (percent && status->duration >= 200 * MILLISECOND)
         command_say("breakpoints held the target for over %d%% of the time; --fast costs far less",
                     percent);
-    AUTO_FREE char *path = quoted_for_shell(status->path);
+    AUTO_FREE char *path = text_quoted_for_shell(status->path);
     command_say("browse it with: alloctrace view %s", path);
 }

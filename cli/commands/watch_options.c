@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/commands/scan_options.h"
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/units.h"
@@ -90,10 +91,12 @@ void watch_options_parse(struct watch_settings *settings, int argc, char **argv)
         .worker = {.rotate_ns = USUAL_ROTATE, .keep_bytes = USUAL_KEEP},
     };
     refuse_token_in_arguments(argc, argv);
-    command_parse(
-        &watch_command,
-        (struct option_group[]){{options, settings}, {recording_options, &settings->record}, {0}},
-        0, argc, argv);
+    command_parse(&watch_command,
+                  (struct option_group[]){{options, settings},
+                                          {recording_options, &settings->record},
+                                          {scanning_options, &settings->record.trace.scan},
+                                          {0}},
+                  0, argc, argv);
     const struct selector *selector = &settings->selector;
     if (!selector->pids && !selector->names && !selector->cgroups)
         command_misused(&watch_command, "say what to watch: -p PID, --name NAME or --cgroup PATH");

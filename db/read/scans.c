@@ -227,6 +227,32 @@ bool scans_load_details(struct trace *trace, struct scan *scan, struct error *er
            add_up_leaks(trace, scan->result.groups, error);
 }
 
+bool scans_load_answers(struct trace *trace, uint32_t token, struct scan_answers *answers,
+                        struct error *error)
+{
+    *answers = (struct scan_answers){0};
+    struct query version = query_start(trace, "PRAGMA user_version", error);
+    bool is_old = query_next(&version) && query_integer(&version, 0) < 2;
+    if (!query_finish(&version))
+        return false;
+    if (is_old)
+        return FAIL(error,
+                    "%s is from an older alloctrace, which cannot scan; end it with "
+                    "'alloctrace stop', and record again",
+                    trace->path);
+    struct query query = query_start(
+        trace, "SELECT scan_id, error, is_last FROM scan_answers WHERE token = ?1", error);
+    query_bind(&query, 1, token);
+    while (query_next(&query)) {
+        if (query_is_null(&query, 0))
+            arrput(answers->errors, copy(&query, 1));
+        else
+            arrput(answers->scan_ids, query_integer(&query, 0));
+        answers->are_all |= query_integer(&query, 2) != 0;
+    }
+    return query_finish(&query);
+}
+
 void scans_free_at(struct scan **scans)
 {
     FOR_EACH (scan, *scans)

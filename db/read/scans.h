@@ -13,6 +13,17 @@ bool scans_load(struct trace *trace, struct scan **scans, struct error *error);
 /* Adds the holders and the groups. Fails unless every id in them refers to something. */
 bool scans_load_details(struct trace *trace, struct scan *scan, struct error *error);
 
+/* What a recorder has made of one order to scan. The arrays are stb_ds arrays. */
+struct scan_answers {
+    bool are_all; /* no more will come */
+    int64_t *scan_ids;
+    char **errors; /* for lines_free */
+};
+
+/* Fails if the trace is of a format that has no scans, so that its recorder cannot be asked. */
+bool scans_load_answers(struct trace *trace, uint32_t token, struct scan_answers *answers,
+                        struct error *error);
+
 void scans_free_at(struct scan **scans);
 #define AUTO_SCANS __attribute__((cleanup(scans_free_at)))
 

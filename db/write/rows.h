@@ -168,6 +168,12 @@ struct scan_group_row {
     uint64_t pinned_bytes;
 };
 
+struct scan_answer_row {
+    int64_t token, scan_id;
+    const char *error;
+    int64_t is_last;
+};
+
 /* With no bytes, it is stored as NULL. */
 struct short_blob {
     uint8_t size;
@@ -210,6 +216,7 @@ struct scan_sample_row {
     X(scan_holder_row) \
     X(scan_group_row) \
     X(scan_sample_row) \
+    X(scan_answer_row) \
     X(unmatched_row)
 /* clang-format on */
 

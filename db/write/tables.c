@@ -114,6 +114,9 @@ static const struct table tables[ROW_TYPE_COUNT] = {
         INTEGER(scan_sample_row, scan_id), INTEGER(scan_sample_row, group_id),
         INTEGER(scan_sample_row, address), INTEGER(scan_sample_row, size),
         BLOB(scan_sample_row, content)}),
+    TABLE(scan_answer_row, .insert = "scan_answers", .columns = {
+        INTEGER(scan_answer_row, token), ID(scan_answer_row, scan_id), TEXT(scan_answer_row, error),
+        INTEGER(scan_answer_row, is_last)}),
     TABLE(unmatched_row, .insert = "unmatched_rows", .columns = {
         INTEGER(unmatched_row, call_id), INTEGER(unmatched_row, address),
         INTEGER(unmatched_row, time_ns)}),

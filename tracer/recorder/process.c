@@ -51,6 +51,7 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     process->recorder = recorder;
     process->id = message->process;
     process->parent = message->start.parent;
+    process->seen_from_exec = message->start.after_exec;
     process->pid = message->start.pid;
     process->command = proc_command(proc_live_thread(message->start.pid));
     process->start = process->id == 1 ? 0 : recorder_now(recorder);

@@ -16,6 +16,7 @@ struct process {
     pid_t pid;
     char *command;
     int64_t start;
+    bool seen_from_exec; /* so it has no block from before its recording */
 
     struct receiver receiver;
     struct lifeline *lifeline;

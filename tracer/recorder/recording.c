@@ -21,12 +21,26 @@ void recording_tell_holder(const struct recording *recording, enum message_type 
     control_send(recording->control, &(struct message){.type = type, .process = process}, NULL);
 }
 
+void recording_scan(struct recording *recording, enum scan_occasion occasion,
+                    union scan_order order)
+{
+    if (recording->recorder && recording->status.began && !recording->reason)
+        scan_queue_add(&recording->scans, recording->recorder, recording->processes, occasion,
+                       order);
+    recording->status.scans_running = (int64_t)scan_queue_length(&recording->scans);
+}
+
 void recording_stop(struct recording *recording, const char *reason)
 {
     if (recording->reason || recording->status.phase == SESSION_OVER)
         return;
+    recording->awaits_last_scan =
+        recording->options->scan.at_ends && recording->status.began && !recording->status.failed;
+    if (recording->awaits_last_scan)
+        recording_scan(recording, SCAN_AT_END, (union scan_order){0});
+    else
+        recording_tell_holder(recording, MESSAGE_DETACH, 0);
     recording->reason = reason;
-    recording_tell_holder(recording, MESSAGE_DETACH, 0);
 }
 
 void recording_fail(struct recording *recording, const struct error *error)
@@ -92,7 +106,8 @@ static void check_limits(struct recording *recording)
         recording_fail(recording, &error);
         recorder->discards = true;
     }
-    if (options->duration && recorder->clock.now - recording->begun_at >= options->duration)
+    if (options->duration && recording->status.phase == SESSION_RECORDING &&
+        recorder->clock.now - recording->begun_at >= options->duration)
         recording_stop(recording, "--duration was reached");
     warn_of_reader(recording, options->max_size ? options->max_size / 2 : LARGE_LOG);
     if (!options->max_size || recorder->discards)
@@ -122,8 +137,27 @@ static void update_status(struct recording *recording)
         status->live_bytes += ledger_live_bytes(&(*process)->accounts.ledgers[KIND_HEAP]);
 }
 
+static void advance_scans(struct recording *recording)
+{
+    struct scan_queue *scans = &recording->scans;
+    if (scan_queue_advance(scans, recording->recorder, recording->processes, recording->control))
+        recording->next_commit = 0;
+    recording->status.scans_running = (int64_t)scan_queue_length(scans);
+    /* Whoever waits for the recording to begin may count on the first scan being from before. */
+    if (recording->status.phase == SESSION_STARTING &&
+        !scan_queue_awaits_image(scans, SCAN_AT_START)) {
+        recording->begun_at = recorder_now(recording->recorder);
+        recording->status.phase = SESSION_RECORDING;
+    }
+    if (recording->awaits_last_scan && !scan_queue_awaits_image(scans, SCAN_AT_END)) {
+        recording->awaits_last_scan = false;
+        recording_tell_holder(recording, MESSAGE_DETACH, 0);
+    }
+}
+
 void recording_tick(struct recording *recording)
 {
+    advance_scans(recording);
     struct recorder *recorder = recording->recorder;
     struct unattended *unattended = recording->options->unattended ? &recording->unattended : NULL;
     if (unattended) {
@@ -211,9 +245,10 @@ void recording_begin(struct recording *recording, int64_t held_ns)
     recorder_set_number(recorder, "attach_ns", held_ns);
     recording_commit(recording);
     writer_wait(recorder->writer);
-    recording->begun_at = recorder_now(recorder);
     update_status(recording);
-    recording->status.phase = SESSION_RECORDING;
+    if (options->scan.at_ends && !options->command)
+        recording_scan(recording, SCAN_AT_START, (union scan_order){0});
+    advance_scans(recording);
 }
 
 struct process *recording_find_process(const struct recording *recording, uint32_t id)
@@ -244,6 +279,10 @@ void recording_end(struct recording *recording, const char *reason)
     while (arrlen(recording->processes))
         recording_end_process(recording, recording->processes[0], PROCESS_GOES_ON);
     arrfree(recording->processes);
+    /* The time that the last scans take is no part of the recording. */
+    int64_t waited = recorder_now(recorder);
+    scan_queue_finish(&recording->scans, recorder, recording->control);
+    recorder->clock.origin += recorder_now(recorder) - waited;
     FOR_EACH (custom, recording->options->hooks)
         if (recorder->begun && !recorder->custom_found[custom - recording->options->hooks])
             recorder_note(recorder, 0, "no process had the function of --hook %s", custom->name);

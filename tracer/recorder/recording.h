@@ -10,6 +10,7 @@
 #pragma once
 
 #include "tracer/recorder/process.h"
+#include "tracer/recorder/scan_queue.h"
 #include "tracer/recorder/status.h"
 #include "tracer/recorder/unattended.h"
 
@@ -25,6 +26,8 @@ struct recording {
     int target_status;  /* the exit status that the holder has last given for `status.pid` */
     bool log_is_large;  /* and the user has been told */
     int64_t begun_at, next_commit;
+    struct scan_queue scans;
+    bool awaits_last_scan; /* the holder is told to detach once that has its images */
     struct unattended unattended;
 };
 
@@ -46,7 +49,11 @@ void recording_begin(struct recording *recording, int64_t held_ns);
 void recording_tick(struct recording *recording);
 void recording_commit(struct recording *recording);
 
-/* Begins to detach. `reason` must outlive the recording. */
+/* Does nothing unless there is a trace, and it is not ending. */
+void recording_scan(struct recording *recording, enum scan_occasion occasion,
+                    union scan_order order);
+
+/* Begins to detach, with --scan after a scan. `reason` must outlive the recording. */
 void recording_stop(struct recording *recording, const char *reason);
 
 /* Keeps the first error, and begins to detach. */

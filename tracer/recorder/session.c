@@ -57,6 +57,22 @@ void session_rotate(struct session *session, const char *path)
     unattended_rotate(&session->recording.unattended, session->recording.recorder, path);
 }
 
+void session_scan(struct session *session, union scan_order order)
+{
+    recording_scan(&session->recording, SCAN_ON_ORDER, order);
+}
+
+static void handle_exiting(struct recording *recording, const struct message *message,
+                           const int *fds)
+{
+    const struct process *process = recording_find_process(recording, message->process);
+    memory_close_at(&fds[1]);
+    if (process && recording->status.began && fds[0] >= 0)
+        scan_queue_add_exit(&recording->scans, process, fds[0]);
+    else
+        memory_close_at(&fds[0]);
+}
+
 static void handle_process_message(struct recording *recording, const struct message *message)
 {
     struct process *process = recording_find_process(recording, message->process);
@@ -109,6 +125,9 @@ static void handle_message(struct recording *recording, const struct message *me
     case MESSAGE_SCAN:
     case MESSAGE_PROCESS_END:
         handle_process_message(recording, message);
+        break;
+    case MESSAGE_EXITING:
+        handle_exiting(recording, message, fds);
         break;
     case MESSAGE_ATTACHED:
         recording_begin(recording, message->held_ns);

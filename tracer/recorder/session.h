@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/protocol/options.h"
+#include "tracer/recorder/scan_order.h"
 #include "tracer/recorder/status.h"
 
 /*
@@ -21,6 +22,12 @@ bool session_step(struct session *session, int wake_fd);
 
 /* Once the recording has begun, a launched command waits for this. */
 void session_release_command(struct session *session);
+
+/*
+ * Scans every recorded process into the trace, in the background. A zeroed order takes the options
+ * of the recording, and makes a warning and a note of a failure.
+ */
+void session_scan(struct session *session, union scan_order order);
 
 /* Begins to detach. `reason` must outlive the session. */
 void session_stop(struct session *session, const char *reason);

@@ -109,6 +109,8 @@ static void read_signals(struct worker *worker)
         int number = (int)info.ssi_signo;
         if (number == WORKER_SHRINK_SIGNAL)
             worker->is_asked_to_shrink = true;
+        else if (number == SCAN_ORDER_SIGNAL)
+            session_scan(worker->session, (union scan_order){.word = info.ssi_ptr});
         else
             session_stop(worker->session,
                          number == SIGUSR1 ? "it was stopped" : "it was interrupted");
@@ -135,6 +137,8 @@ static int take_signals(void)
     const int taken[] = {SIGTERM, SIGINT, SIGQUIT, SIGUSR1, WORKER_SHRINK_SIGNAL};
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         sigaddset(&set, taken[i]);
+    sigaddset(&set, SCAN_ORDER_SIGNAL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 

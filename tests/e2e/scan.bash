@@ -1,0 +1,46 @@
+# What the suites of `alloctrace scan` share. The targets are in targets/scanned.c.
+
+load ../e2e/recording
+
+# Usage: scan OPTION... Scans TARGET into TRACE.
+scan() {
+    timeout -k 5 "$PATIENCE" "$ALLOCTRACE" scan -p "$TARGET" --force -o "$TRACE" "$@" 3>&-
+}
+
+has_precopy() {
+    printf '6.7\n%s\n' "$(uname -r)" | sort -VC
+}
+
+methods() {
+    echo stop fork
+    if has_precopy; then echo precopy; fi
+}
+
+# Usage: blocks_in STATE [CONDITION]. Prints count|bytes for the latest scan.
+blocks_in() {
+    query "SELECT ifnull(sum(count), 0), ifnull(sum(bytes), 0) FROM scan_groups
+           WHERE scan_id = (SELECT id FROM scans ORDER BY time_ns DESC LIMIT 1)
+             AND state = '$1' AND ${2:-1}"
+}
+
+# Usage: assert_server_scanned ROUNDS. The latest scan has exactly this many rounds of `server`.
+assert_server_scanned() {
+    assert_equal "$(blocks_in lost)" "$((10 * $1))|$((2000 * $1))"
+    assert_equal "$(blocks_in indirect)" "$((10 * $1))|$((3120 * $1))"
+    assert_query "SELECT count, bytes FROM scan_holders WHERE name = 'sessions'
+                  ORDER BY scan_id DESC LIMIT 1" "$((1000 * $1))|$((1000000 * $1))"
+    assert_query 'SELECT min(complete) FROM scans' 1
+    assert_query 'SELECT id FROM scans
+                  WHERE rss_bytes <> (SELECT sum(bytes) FROM scan_memory WHERE scan_id = id)' ''
+}
+
+# Prints what a scan could leave behind in TARGET: descriptors, children and watched memory.
+leftovers() {
+    ls "/proc/$TARGET/fd"
+    cat /proc/"$TARGET"/task/*/children
+    grep -c '^VmFlags:.* uw' "/proc/$TARGET/smaps" || true
+}
+
+leftovers_are() {
+    [[ $(leftovers) == "$1" ]]
+}
