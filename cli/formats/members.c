@@ -30,6 +30,8 @@ void members_stack(struct json *json, const struct profile *profile, uint32_t li
         json_string(json, "module", frame->module);
         json_literal(json, "offset", offset);
         json_flag(json, "inlined", frame->inlined);
+        if (frame->python)
+            json_string(json, "language", "python");
         json_end(json);
     }
     json_end(json);

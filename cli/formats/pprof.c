@@ -144,8 +144,8 @@ static void write_location(struct pprof *pprof, uint32_t first)
     const struct frame *frame = profile_frame(profile, first);
     Pprof__Location location = PPROF__LOCATION__INIT, *list = &location;
     location.id = pprof->location_ids[profile->links[first].frame] = ++pprof->locations;
-    location.mapping_id = mapping_id(pprof, frame);
-    location.address = frame->module ? frame->offset - 1 : 0;
+    location.mapping_id = frame->python ? 0 : mapping_id(pprof, frame);
+    location.address = frame->module && !frame->python ? frame->offset - 1 : 0;
     location.n_lines = arrlenu(lines);
     location.lines = line_list;
     write_part(pprof, PART(.n_locations = 1, .locations = &list));

@@ -10,7 +10,7 @@ static const double least_share = 0.02;
 bool outline_is_startup(const struct frame *frame)
 {
     if (frame->function)
-        return names_is_startup(frame->short_name);
+        return !frame->python && names_is_startup(frame->short_name);
     return frame->module && (pattern_match("libc.so*", names_base(frame->module)) ||
                              names_is_wrapper_module(frame->module));
 }

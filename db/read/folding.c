@@ -34,7 +34,7 @@ bool *folding_wrappers(const struct profile *profile)
     if (!filter->keep_wrappers)
         FOR_EACH (frame, profile->frames)
             wrappers[frame - profile->frames] =
-                (frame->function && names_is_wrapper(frame->short_name)) ||
+                (frame->function && !frame->python && names_is_wrapper(frame->short_name)) ||
                 (frame->module && names_is_wrapper_module(frame->module));
     for (size_t i = 0; i < FILTER_MAX_SKIPS && filter->skips[i]; i++)
         folding_mark(profile, filter->skips[i], wrappers);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/containers.h"
+#include "db/read/interpreter_frames.h"
 #include "db/read/names.h"
 #include "db/read/query.h"
 #include "db/read/shorten.h"
@@ -59,14 +60,15 @@ static void read_frame(struct loader *loader, struct query *row)
         .offset = (uint64_t)query_integer(row, 5),
         .module = profile_intern(profile, query_text(row, 6)),
         .build_id = profile_intern(profile, query_text(row, 7)),
+        .python = query_integer(row, 9),
     };
-    if (function && !function->brief) {
+    if (function && !frame.python && !function->brief) {
         AUTO_FREE char *brief = shorten_name(function->whole);
         function->brief = profile_intern(profile, brief);
     }
     if (function) {
         frame.name = frame.function = function->whole;
-        frame.short_name = function->brief;
+        frame.short_name = frame.python ? function->whole : function->brief;
     } else {
         AUTO_FREE char *name =
             xformat("%s%s0x%" PRIx64, frame.module ? names_base(frame.module) : "",
@@ -128,7 +130,7 @@ bool stacks_load(struct profile *profile, struct trace *trace, struct error *err
     } parts[] = {
         {read_name, "SELECT id, text FROM names ORDER BY id"},
         {read_frame, "SELECT l.id, function_id, file_id, line, inlined, offset, path, build_id, "
-                     "module_id IS NOT NULL AND m.id IS NULL "
+                     "module_id IS NOT NULL AND m.id IS NULL, language IS 'python' "
                      "FROM location_frames f CROSS JOIN locations l ON l.id = f.location_id "
                      "LEFT JOIN modules m ON m.id = l.module_id ORDER BY f.location_id, level"},
     };
@@ -147,6 +149,8 @@ bool stacks_load(struct profile *profile, struct trace *trace, struct error *err
         ok = query_finish(&query);
     }
     ok = ok && load_nodes(&loader, trace, error);
+    if (ok && !profile->filter.keep_wrappers)
+        interpreter_frames_fold(profile);
     arrfree(loader.name_ids);
     arrfree(loader.names);
     arrfree(loader.locations);

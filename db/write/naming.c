@@ -104,11 +104,12 @@ static int64_t name_id(struct namer *namer, const char *text)
 static struct location *load_locations(struct namer *namer, int64_t module_id)
 {
     struct location *locations = NULL;
-    struct query query = query_start(
-        namer->trace,
-        "SELECT id, offset, function_id, count(file_id), max(level) FROM locations "
-        "LEFT JOIN location_frames ON location_id = id WHERE module_id = ?1 GROUP BY id",
-        namer->error);
+    struct query query =
+        query_start(namer->trace,
+                    "SELECT id, offset, function_id, count(file_id), max(level) FROM locations "
+                    "LEFT JOIN location_frames ON location_id = id "
+                    "WHERE module_id = ?1 AND language IS NULL GROUP BY id",
+                    namer->error);
     query_bind(&query, 1, module_id);
     while (query_next(&query)) {
         struct location location = {query_integer(&query, 0), query_integer(&query, 1),

@@ -43,7 +43,8 @@ static const struct table tables[ROW_TYPE_COUNT] = {
     TABLE(name_row, .insert = "names", .ids_ascend = true, .columns = {
         INTEGER(name_row, id), TEXT(name_row, text)}),
     TABLE(location_row, .insert = "locations", .ids_ascend = true, .columns = {
-        INTEGER(location_row, id), ID(location_row, module_id), INTEGER(location_row, offset)}),
+        INTEGER(location_row, id), ID(location_row, module_id), INTEGER(location_row, offset),
+        TEXT(location_row, language)}),
     TABLE(frame_row, .replace = "location_frames", .columns = {
         INTEGER(frame_row, location_id), INTEGER(frame_row, level), ID(frame_row, function_id),
         ID(frame_row, file_id), ID(frame_row, line), INTEGER(frame_row, inlined)}),
