@@ -95,7 +95,7 @@ uint32_t census_type(struct census *census, const char *name)
     if (!census->types)
         sh_new_arena(census->types);
     if (shgeti(census->types, name) < 0 && shlen(census->types) < MOST_TYPES)
-        shputs(census->types, (struct census_type){(char *)name});
+        shputs(census->types, (struct census_type){.key = (char *)name});
     return (uint32_t)(shgeti(census->types, name) + 1);
 }
 

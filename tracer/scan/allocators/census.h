@@ -40,7 +40,14 @@ struct census_doubt {
 /* An entry of an stb_ds string map, whose index plus 1 is the type's id. */
 struct census_type {
     char *key;
+    /*
+     * Unless 0, where in such a block the links end that put it on the list of Python's garbage
+     * collector. They lead to its neighbours there, which it does not hold.
+     */
+    uint8_t links_end;
 };
+
+enum { CENSUS_LINKS_SIZE = 16 };
 
 /* The arrays are stb_ds arrays. Walkers read `image`, `modules` and `threads`, and call below. */
 struct census {
@@ -57,7 +64,8 @@ struct census {
     uint64_t *cached; /* blocks to drop */
     struct range *in_flight;
     struct census_type *types;
-    uint32_t own_type; /* of blocks that an allocator makes for itself and then forgets, or 0 */
+    uint32_t own_type;  /* of blocks that an allocator makes for itself and then forgets, or 0 */
+    bool has_collector; /* some type has a `links_end` */
     struct block_index *index;
     uint8_t walker; /* the index in `allocators` of the one that is being walked */
     const char *walker_name;
@@ -104,6 +112,13 @@ struct range *census_unclaimed(const struct census *census);
 
 /* The id of a type's name, which is copied; or 0 if there are too many. */
 uint32_t census_type(struct census *census, const char *name);
+
+/* The address of the block's links for a garbage collector, or 0 if its type has none. */
+static inline uint64_t census_links_of(const struct census *census, const struct block *block)
+{
+    uint8_t end = block->type ? census->types[block->type - 1].links_end : 0;
+    return end ? block->address + end - CENSUS_LINKS_SIZE : 0;
+}
 
 /* The block that holds `address`, or NULL. Only once the census is indexed. */
 struct block *census_find(const struct census *census, uint64_t address);

@@ -2,14 +2,12 @@
 #include "common/containers.h"
 #include "tracer/scan/allocators/census.h"
 
-extern const struct walker glibc_walker, jemalloc_walker, mimalloc_walker, tcmalloc_walker;
+extern const struct walker glibc_walker, jemalloc_walker, mimalloc_walker, pymalloc_walker,
+    tcmalloc_walker;
 
 /* glibc comes last, since it looks for its mapped chunks in the memory that is left. */
 static const struct walker *const walkers[] = {
-    &jemalloc_walker,
-    &tcmalloc_walker,
-    &mimalloc_walker,
-    &glibc_walker,
+    &jemalloc_walker, &tcmalloc_walker, &mimalloc_walker, &pymalloc_walker, &glibc_walker,
 };
 
 /* No block is smaller than a word. Pages of blocks that were never written are not copied. */

@@ -40,6 +40,19 @@ uint64_t edges_gather(struct graph *graph, struct edges *edges, uint32_t from, u
     return end - span.end < 8 ? end : span.end;
 }
 
+static bool is_collectors_link(const struct graph *graph, const struct edge *edge)
+{
+    const uint64_t flags = 3;
+    if (!graph->census->has_collector || edge->from == NO_BLOCK)
+        return false;
+    uint64_t links = census_links_of(graph->census, &graph->blocks[edge->from]);
+    uint64_t offset = edge->source - links;
+    /* Another type may have the same name, but only a true neighbour links back. */
+    return offset < CENSUS_LINKS_SIZE &&
+           (image_word(graph->census->image, (edge->value & ~flags) + 8 - offset) & ~flags) ==
+               links;
+}
+
 void edges_resolve(const struct graph *graph, struct edges *edges)
 {
     for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++) {
@@ -50,7 +63,8 @@ void edges_resolve(const struct graph *graph, struct edges *edges)
     size_t kept = 0;
     for (struct edge *edge = edges->items; edge < edges->items + edges->count; edge++) {
         edge->target = index_search(graph->census->index, edge->page, edge->value);
-        if (edge->target != NO_BLOCK && edge->target != edge->from)
+        if (edge->target != NO_BLOCK && edge->target != edge->from &&
+            !is_collectors_link(graph, edge))
             edges->items[kept++] = *edge;
     }
     edges->count = kept;

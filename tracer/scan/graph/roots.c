@@ -262,6 +262,20 @@ static void mark_in_flight(struct roots *roots)
     arrfree(settled);
 }
 
+/* Cycles that the next collection will free, and objects whose count some C code left too high. */
+static void mark_collected(struct roots *roots)
+{
+    struct graph *graph = roots->graph;
+    for (uint32_t block = 0; roots->census->has_collector && block < graph->count; block++) {
+        uint64_t links = census_links_of(roots->census, &graph->blocks[block]);
+        if (graph->nodes[block].state != NODE_UNSEEN || !links ||
+            !cursor_word(&graph->cursor, links))
+            continue;
+        mark_value(roots, "only Python's garbage collector", links, FIELD_NONE);
+        mark_spread(graph);
+    }
+}
+
 static void mark_doubted(struct roots *roots)
 {
     struct graph *graph = roots->graph;
@@ -334,6 +348,7 @@ void roots_mark(struct graph *graph)
     roots.passing = true;
     mark_in_flight(&roots);
     mark_spread(graph);
+    mark_collected(&roots);
     mark_doubted(&roots);
     mark_spread(graph);
 
