@@ -18,6 +18,7 @@ for_tests=(
     g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
     libc6-dbg redis-server redis-tools nginx nodejs python3 python3-numpy libpython3-dev
     default-jdk-headless dwz llvm xz-utils
+    gunicorn uwsgi-core uwsgi-plugin-python3
     # To compare with, and to read what alloctrace exports.
     valgrind heaptrack strace babeltrace2 prometheus curl lintian systemd elfutils debuginfod libdevel-nytprof-perl
 )

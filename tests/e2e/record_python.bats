@@ -10,7 +10,8 @@ build_embedder() {
 }
 
 libpython() {
-    "$PYTHON" -c 'import sysconfig as s; print(s.get_config_var("LIBDIR") + "/" + s.get_config_var("INSTSONAME"))'
+    "$PYTHON" -c 'import sysconfig
+print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars()))'
 }
 
 @test "small and large objects count once, at their line, and the target is left as it was" {
@@ -57,6 +58,8 @@ libpython() {
 }
 
 @test "a numpy array is charged to the line that made it" {
+    "$PYTHON" -c 'import importlib.util; exit(not importlib.util.find_spec("numpy"))' ||
+        skip 'needs numpy'
     trace_scenario arrays
     assert_blocks 8000000 '1|1' arrays 'an array'
 }
@@ -94,7 +97,9 @@ libpython() {
 }
 
 @test "libpython is read when a program links it, and when it loads it later" {
-    build_embedder linked -DLINKED "$(libpython)"
+    PYTHONHOME=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
+    export PYTHONHOME
+    build_embedder linked -DLINKED "$(libpython)" -Wl,-rpath,"$(dirname "$(libpython)")"
     PYTHON=./linked trace_scenario frames
     assert_frames_in_order
 

@@ -18,6 +18,12 @@ void call_back(void (*function)(void))
     kept = NULL; /* so that the call is no jump */
 }
 
+void allocate_for_ever(void)
+{
+    for (;;)
+        free(malloc(100));
+}
+
 /* Maps and unmaps a page, which takes a stack and uses no memory that the damage could be in. */
 static void cause_a_walk(volatile uintptr_t *word, uintptr_t damage)
 {

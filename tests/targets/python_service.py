@@ -138,6 +138,62 @@ def damage():
     kept.append(bytes(block(5008)))
 
 
+class Order:
+    def __init__(self, number):
+        self.number = number
+
+
+class Slotted:
+    __slots__ = ()
+
+
+class Garbage:
+    pass
+
+
+def orders():
+    import ctypes
+    import gc
+
+    gc.disable()
+    kept.append({number: Order(number) for number in range(20000)})
+    kept.append([Slotted() for _ in range(3000)])
+    for _ in range(100):
+        cycle = Garbage()
+        cycle.itself = cycle
+    for number in range(500):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytes(100 + number)))
+    print("blocks", sys.getallocatedblocks(), flush=True)
+
+
+def busy_threads():
+    import json
+    import threading
+    import zlib
+
+    def work():
+        while True:
+            text = json.dumps([{"number": number} for number in range(100)])
+            eval(f"[len({text}) for _ in range(3)]")
+            zlib.compress(text.encode() * 10)
+
+    def start_more():
+        while True:
+            thread = threading.Thread(target=bytes, args=(1000,))
+            thread.start()
+            thread.join()
+
+    if threading.active_count() == 1:
+        for function in work, work, start_more:
+            threading.Thread(target=function).start()
+
+
+def application(_, start_response):
+    kept.append(bytes(block(5009)))
+    start_response("200 OK", [("Content-Length", "4")])
+    return [b"done"]
+
+
 def serve(scenario):
     while os.write(1, b"waiting\n") and os.read(0, 1) == b"s":
         scenario()
