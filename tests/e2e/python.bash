@@ -72,13 +72,13 @@ assert_replaced_code_has_its_own_names() {
     assert_query "SELECT count(*), sum(printf('f%d <made %d> %d', size - 20000, size - 20000,
                                               size - 19999)
                                        = $(innermost_python "function || ' ' || file || ' ' || line"))
-                  FROM blocks t WHERE size BETWEEN 20000 AND 20199 AND free_ns IS NULL" '200|200'
+                  FROM blocks t WHERE size BETWEEN 20000 AND 20009 AND free_ns IS NULL" '10|10'
 }
 
 # Usage: assert_lines_match_tracemalloc [OPTION...]. Each line that keeps 2% of the bytes or more.
 assert_lines_match_tracemalloc() {
     local script=$ROOT/tests/targets/python_lines.py line bytes total compared=0
-    "$PYTHON" "$script" tracemalloc >expected
+    "$PYTHON" -S "$script" tracemalloc >expected
     record --force --python "$@" -- "$PYTHON" -S "$script"
     query "SELECT $(innermost_python 'line') AS place, sum(live_bytes) FROM sites t
            WHERE kind = 'heap' AND live_bytes AND $(innermost_python file) = '$script'

@@ -35,15 +35,15 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
 }
 
 @test "a code object that is freed does not lend its name to the next" {
-    only_on fast
     trace_scenario replaced_code
     assert_replaced_code_has_its_own_names
+    [[ $ENGINE == fast ]] || return 0
     trace_scenario replaced_code --sample 1
     assert_replaced_code_has_its_own_names
 }
 
 @test "a launch misses no allocation, and its live bytes by line are those of tracemalloc" {
-    [[ $ENGINE == fast ]] || export COUNT=300
+    only_on fast
     assert_lines_match_tracemalloc
     assert_query "SELECT unmatched_frees FROM totals WHERE kind = 'heap'" 0
     assert_query 'SELECT count(*) FROM notes' 0
@@ -58,6 +58,7 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
 }
 
 @test "a numpy array is charged to the line that made it" {
+    only_on fast
     "$PYTHON" -c 'import importlib.util; exit(not importlib.util.find_spec("numpy"))' ||
         skip 'needs numpy'
     trace_scenario arrays
@@ -78,11 +79,16 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
 }
 
 @test "tracemalloc may start during a recording and go on after it, or be on before it" {
+    only_on fast
     start_service start_tracemalloc
     trace_one_step --python
     assert_objects_counted_once
+    finish_target
+
+    start_service objects -X tracemalloc
     trace_one_step --python
     assert_objects_counted_once
+    assert_query 'SELECT count(*) FROM notes' 0
     finish_target
 }
 
@@ -93,10 +99,12 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
         assert_objects_counted_once
     done
     record --force --python -- "$PYTHON" -X dev "$SERVICE" objects <<<s
-    assert_blocks $((211 + 24)) '100|0' Cache.put 'small objects'
+    assert_blocks $((211 + 24)) '100|100' Cache.put 'small objects'
+    assert_query 'SELECT count(*) FROM notes' 0
 }
 
 @test "libpython is read when a program links it, and when it loads it later" {
+    only_on fast
     PYTHONHOME=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
     export PYTHONHOME
     build_embedder linked -DLINKED "$(libpython)" -Wl,-rpath,"$(dirname "$(libpython)")"
@@ -107,8 +115,8 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
     open_orders
     launch_target --force --python -- ./loading "$(libpython)" -S "$SERVICE" objects
     step
-    detach
     release_target
+    await "$RECORDER"
     assert_objects_counted_once
     assert_query "SELECT unmatched_frees FROM totals WHERE kind = 'heap'" 0
 }

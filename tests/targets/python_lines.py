@@ -9,7 +9,7 @@ import os
 import re
 import sys
 
-COUNT = int(os.environ.get("COUNT", "2000"))
+COUNT = 5000
 kept = []
 
 

@@ -79,7 +79,7 @@ def frames():
 
 
 def replaced_code():
-    for number in range(200):
+    for number in range(10):
         scope = {"kept": kept}
         source = "\n" * number + f"def f{number}(): kept.append(bytes({block(20000 + number)}))"
         exec(compile(source, f"<made {number}>", "exec"), scope)

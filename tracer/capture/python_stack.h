@@ -13,6 +13,24 @@ struct python_caller {
     enum kind kind;
 };
 
+/*
+ * Has the recorder mend the allocator's tables if they have been reset. That happens as Python
+ * starts, when there are new stacks and new arenas all the time, so only those need to look.
+ */
+static __attribute__((noinline, unused)) void
+python_check_tables(const struct channel_view *view, const struct python_reader *reader)
+{
+    const struct python_channel *python = reader->python;
+    uint64_t bypassing_value =
+        SHARED_LOAD(python->runtime) ? SHARED_LOAD(python->bypassing_value) : 0;
+    for (int i = 0; bypassing_value && i < PYTHON_WATCHED_POINTERS && python->watched[i]; i++)
+        if (python_word(reader, python->watched[i]) == bypassing_value) {
+            send_request(view,
+                         (struct event){.op = OP_PYTHON, .python_event = PYTHON_EVENT_TABLES});
+            return;
+        }
+}
+
 /* Sends the frames from `innermost` on, which gave `hash` together with the stack `native`. */
 static __attribute__((noinline, unused)) uint64_t
 python_send_stack(const struct python_caller *caller, uint64_t innermost, uint64_t native,
@@ -21,6 +39,7 @@ python_send_stack(const struct python_caller *caller, uint64_t innermost, uint64
     const struct channel_view *view = caller->view;
     struct python_reader reader =
         python_reader(&view->shared->python, caller->remote, caller->thread_pointer);
+    python_check_tables(view, &reader);
     struct send_list list = {.name = hash};
     uint64_t again = native;
     enum walk_end end = python_walk(view, &reader, innermost, &list, &again);
@@ -54,7 +73,9 @@ HOT uint64_t python_stack(const struct python_caller *caller, uint64_t native)
     const struct channel_view *view = caller->view;
     struct python_reader reader =
         python_reader(&view->shared->python, caller->remote, caller->thread_pointer);
-    uint64_t innermost = python_innermost_frame(view, &reader), hash = native;
+    uint64_t innermost = python_innermost_frame(&reader), hash = native;
+    if (caller->kind == KIND_MMAP)
+        python_check_tables(view, &reader);
     if (native == STACK_UNWOUND)
         return python_send_stack(caller, innermost, native,
                                  channel_mix(cpu_ticks(), caller->tid) | 1);

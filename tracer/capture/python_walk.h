@@ -104,17 +104,12 @@ HOT enum walk_end python_walk(const struct channel_view *view, const struct pyth
 }
 
 /* The address of the calling thread's innermost frame, or 0. */
-HOT uint64_t python_innermost_frame(const struct channel_view *view,
-                                    const struct python_reader *reader)
+HOT uint64_t python_innermost_frame(const struct python_reader *reader)
 {
     struct python_channel *python = reader->python;
     uint64_t runtime = SHARED_LOAD(python->runtime);
     if (!runtime)
         return 0;
-    uint64_t bypassing_value = SHARED_LOAD(python->bypassing_value);
-    if (bypassing_value && python_word(reader, python->table_entry) == bypassing_value)
-        send_request(view, (struct event){.op = OP_PYTHON, .python_event = PYTHON_EVENT_TABLES});
-
     uint64_t state = python_thread_state(reader, runtime);
     uint64_t frame = state ? python_word(reader, state + python->offsets.thread.frame) : 0;
     return frame && python->offsets.thread.frame_is_indirect

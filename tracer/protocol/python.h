@@ -62,6 +62,7 @@ enum {
     PYTHON_CODE_BUCKETS = 1 << 14,
     PYTHON_CODE_WAYS = 4,
     PYTHON_PAGES = 1 << 12,
+    PYTHON_WATCHED_POINTERS = 12,
 };
 
 /* One Python frame, as it is hashed and sent. */
@@ -88,8 +89,8 @@ struct python_channel {
     uint64_t runtime; /* the address of _PyRuntime, or 0 while there is no interpreter */
     struct python_offsets offsets;
     struct python_thread_keys keys;
-    /* Allocations go unseen while the word at `table_entry` is `bypassing_value`. */
-    uint64_t table_entry, bypassing_value;
+    /* Allocations go unseen while a pointer at one of these addresses is `bypassing_value`. */
+    uint64_t watched[PYTHON_WATCHED_POINTERS], bypassing_value;
 
     /* The engines write these two. */
     uint32_t thread_key;     /* one more than the key that holds thread states; 0 until found */

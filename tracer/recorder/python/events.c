@@ -1,6 +1,7 @@
 #include "tracer/recorder/python/events.h"
 
 #include "common/containers.h"
+#include "tracer/recorder/python/redirections.h"
 
 static void add_stack(struct process *process, const struct event *event)
 {
@@ -33,6 +34,7 @@ void python_events_handle(struct process *process, const struct event *event, bo
     if (event->python_event == PYTHON_EVENT_CODE && waits)
         python_publish_code(&process->python, event->python_code.address);
     if (event->python_event == PYTHON_EVENT_TABLES)
-        python_redirect_again(&process->python);
+        redirections_renew(process->python.redirections, process->modules.memory,
+                           &process->python.shared->python);
     receive_done(&process->receiver);
 }

@@ -98,15 +98,14 @@ static bool identify(const struct binary *binary, struct interpreter *interprete
     return true;
 }
 
-/* A PyMemAllocatorEx: a context, and then malloc, calloc, realloc and free. */
-enum { TABLE_WORDS = 5, TABLE_FUNCTIONS = 4 };
+/* A PyMemAllocatorEx is a context, and then malloc, calloc, realloc and free. */
+enum { TABLE_WORDS = 1 + PYTHON_TABLE_FUNCTIONS, FUNCTIONS_SIZE = PYTHON_TABLE_FUNCTIONS * 8 };
 
 /*
  * A stripped binary names none of its allocators. But the debugging hooks keep a table for each of
  * the three domains, one after the other and each behind its letter, and the last is pymalloc's.
- * Returns the address of that one's functions, or 0.
  */
-static uint64_t find_allocators(const struct elf_data *data, struct interpreter *interpreter)
+static bool find_allocators(const struct elf_data *data, struct interpreter *interpreter)
 {
     enum { STRIDE = 1 + TABLE_WORDS, RAW = 0, MEMORY = STRIDE, OBJECT = 2 * STRIDE, FIRST = 2 };
     FOR_EACH (segment, data) {
@@ -114,29 +113,21 @@ static uint64_t find_allocators(const struct elf_data *data, struct interpreter 
             const uint64_t *words = segment->words + i;
             if (words[RAW] != 'r' || words[MEMORY] != 'm' || words[OBJECT] != 'o')
                 continue;
-            interpreter->raw_malloc = words[RAW + FIRST];
-            if (words[OBJECT + FIRST] != interpreter->raw_malloc)
-                memcpy(interpreter->functions, words + OBJECT + FIRST, TABLE_FUNCTIONS * 8ul);
-            return segment->address + (i + OBJECT + FIRST) * 8;
+            if (words[OBJECT + FIRST] != words[RAW + FIRST])
+                memcpy(interpreter->functions, words + OBJECT + FIRST, FUNCTIONS_SIZE);
+            return true;
         }
     }
-    return 0;
+    return false;
 }
 
-/* The tables that the interpreter calls through are the other places with the same functions. */
-static void find_tables(const struct elf_data *data, uint64_t debugging_table,
-                        struct interpreter *interpreter)
+static void find_tables(const struct elf_data *data, struct interpreter *interpreter)
 {
-    enum { DEBUGGING_SPAN = (1 + TABLE_WORDS) * 8 };
-    FOR_EACH (segment, data) {
-        for (size_t i = 0; i + TABLE_FUNCTIONS <= arrlenu(segment->words); i++) {
-            uint64_t address = segment->address + i * 8;
+    FOR_EACH (segment, data)
+        for (size_t i = 0; i + PYTHON_TABLE_FUNCTIONS <= arrlenu(segment->words); i++)
             if (segment->words[i] == interpreter->functions[PYTHON_MALLOC] &&
-                memcmp(segment->words + i, interpreter->functions, TABLE_FUNCTIONS * 8ul) == 0 &&
-                debugging_table - address > DEBUGGING_SPAN)
-                arrput(interpreter->tables, address);
-        }
-    }
+                memcmp(segment->words + i, interpreter->functions, FUNCTIONS_SIZE) == 0)
+                arrput(interpreter->tables, segment->address + i * 8);
 }
 
 static bool read_variables(const struct binary *binary, const struct elf_data *data,
@@ -147,8 +138,7 @@ static bool read_variables(const struct binary *binary, const struct elf_data *d
     interpreter->code_type = interpreter_variable(binary, "PyCode_Type");
     const uint64_t *published = elf_data_at(data, interpreter->runtime, PYTHON_PUBLISHED_WORDS);
     const uint64_t *deallocator = elf_data_at(data, interpreter->code_type + TYPE_DEALLOCATOR, 1);
-    uint64_t debugging_table = find_allocators(data, interpreter);
-    if (!interpreter->runtime || !deallocator || !debugging_table)
+    if (!interpreter->runtime || !deallocator || !find_allocators(data, interpreter))
         return false;
     if (interpreter->version->published &&
         (!published ||
@@ -157,7 +147,7 @@ static bool read_variables(const struct binary *binary, const struct elf_data *d
 
     interpreter->functions[PYTHON_FREE_CODE] = *deallocator;
     if (interpreter->functions[PYTHON_MALLOC])
-        find_tables(data, debugging_table, interpreter);
+        find_tables(data, interpreter);
     for (int i = 0; i < PYTHON_FUNCTIONS; i++)
         if (interpreter->functions[i] && !binary_code_at(binary, interpreter->functions[i]))
             return false;

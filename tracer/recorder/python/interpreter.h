@@ -14,6 +14,8 @@ enum python_function {
     PYTHON_FUNCTIONS,
 };
 
+enum { PYTHON_TABLE_FUNCTIONS = PYTHON_FREE_CODE };
+
 /* How each of them is hooked, with its name in CPython's source and the name that blocks get. */
 extern const struct python_hook {
     const char *name, *api;
@@ -34,7 +36,6 @@ struct interpreter {
     struct address_range *loop; /* an stb_ds array: the parts of the evaluation loop */
 
     uint64_t functions[PYTHON_FUNCTIONS]; /* pymalloc's are 0 in a build without it */
-    uint64_t raw_malloc;                  /* the function that stands for libc's in a table */
     uint64_t *tables; /* an stb_ds array: where pymalloc's four pointers lie in a row */
 };
 

@@ -5,7 +5,7 @@
 
 #include "common/containers.h"
 #include "tracer/recorder/hooks/entry_points.h"
-#include "tracer/recorder/python/aliases.h"
+#include "tracer/recorder/python/redirections.h"
 
 /* x86-64's struct pthread: glibc's `specific` and musl's `tsd`. */
 static const struct python_thread_keys glibc_keys = {
@@ -44,14 +44,20 @@ static const struct module *find_interpreter(const struct python *python)
     return found;
 }
 
+struct variable {
+    const struct module *module;
+    uint64_t address;
+};
+
 /* A program that uses a library's variable by name has the loader move it into the program. */
-static uint64_t find_variable(const struct python *python, const struct module *home,
-                              const char *name, uint64_t address_at_home)
+static struct variable find_variable(const struct python *python, const struct module *home,
+                                     const char *name, uint64_t address_at_home)
 {
     uint64_t entry = proc_auxv(proc_live_thread(python->modules->pid), AT_ENTRY);
     const struct module *program = modules_find(python->modules, entry);
     uint64_t copy = program ? interpreter_variable(program->binary, name) : 0;
-    return copy ? program->bias + copy : home->bias + address_at_home;
+    return copy ? (struct variable){program, program->bias + copy}
+                : (struct variable){home, home->bias + address_at_home};
 }
 
 /* Where glibc's description for debuggers is at hand, that is taken over the usual offset. */
@@ -76,60 +82,33 @@ static struct python_thread_keys find_thread_keys(const struct python *python)
     return glibc_keys;
 }
 
-static bool redirect_function(struct python *python, enum python_function function, int control,
-                              struct error *error)
-{
-    const struct module *module = &python->merger.module;
-    const struct interpreter *interpreter = python->merger.codes.interpreter;
-    struct alias alias = alias_find(module->binary, interpreter, function);
-    if (!alias.address)
-        return FAIL(error, "its %s has no room for a way into its allocator", interpreter->name);
-    if (alias.address == interpreter->functions[function])
-        return true;
-    struct message message = {
-        .type = MESSAGE_REDIRECTION,
-        .redirection = {.function = module->bias + interpreter->functions[function],
-                        .alias = module->bias + alias.address,
-                        .needs_jump = alias.is_new_jump}};
-    uint64_t *pointers = NULL;
-    if (function == PYTHON_FREE_CODE)
-        arrput(pointers, python->merger.codes.code_type + TYPE_DEALLOCATOR);
-    else
-        FOR_EACH (table, interpreter->tables)
-            arrput(pointers, module->bias + *table + function * sizeof(uint64_t));
-    FOR_EACH (pointer, pointers) {
-        message.redirection.pointer = *pointer;
-        arrput(python->redirections, message.redirection);
-        control_send(control, &message, NULL);
-    }
-    arrfree(pointers);
-    return true;
-}
-
 static bool take_interpreter(struct python *python, const struct module *module, int control,
                              struct error *error)
 {
     const struct interpreter *interpreter = module->binary->interpreter;
     if (*interpreter->refusal.message)
         return FAIL(error, "%s", interpreter->refusal.message);
+    struct variable runtime = find_variable(python, module, "_PyRuntime", interpreter->runtime);
+    struct variable code_type =
+        find_variable(python, module, "PyCode_Type", interpreter->code_type);
+    struct interpreter_place place = {module, runtime.module, code_type.address};
+    if (!redirections_find(&python->redirections, python->modules->memory, &place, error)) {
+        arrfree(python->redirections);
+        return false;
+    }
+    FOR_EACH (redirection, python->redirections)
+        control_send(control,
+                     &(struct message){.type = MESSAGE_REDIRECTION, .redirection = *redirection},
+                     NULL);
     python->merger.module = *module;
     python->merger.codes.interpreter = interpreter;
-    python->merger.codes.code_type =
-        find_variable(python, module, "PyCode_Type", interpreter->code_type);
-    for (enum python_function function = 0; function < PYTHON_FUNCTIONS; function++)
-        if (interpreter->functions[function] &&
-            !redirect_function(python, function, control, error))
-            return false;
+    python->merger.codes.code_type = code_type.address;
 
     struct python_channel *shared = &python->shared->python;
     shared->offsets = interpreter->layout.walk;
     shared->keys = find_thread_keys(python);
-    struct redirection watched =
-        python->redirections ? *python->redirections : (struct redirection){0};
-    shared->table_entry = watched.pointer;
-    shared->bypassing_value = watched.function;
-    SHARED_STORE(shared->runtime,
-                 find_variable(python, module, "_PyRuntime", interpreter->runtime));
+    redirections_watch(python->redirections, shared);
+    SHARED_STORE(shared->runtime, runtime.address);
     return true;
 }
 
@@ -193,22 +172,6 @@ void python_publish_code(struct python *python, uint64_t address)
         if (!SHARED_LOAD(bucket[i]))
             way = i;
     SHARED_STORE(bucket[way], python_code_entry(address, id));
-}
-
-/*
- * The loader fills the tables in after it has announced a library, and Python sets them again for
- * PYTHONMALLOC and when tracemalloc stops. The holder's journal has these changes already.
- */
-void python_redirect_again(struct python *python)
-{
-    int memory = python->modules->memory;
-    FOR_EACH (redirection, python->redirections) {
-        uint64_t now;
-        if (proc_peek(memory, redirection->pointer, &now, sizeof now) &&
-            now == redirection->function &&
-            !proc_poke(memory, redirection->pointer, &redirection->alias, sizeof now))
-            SHARED_STORE(python->shared->python.bypassing_value, 0);
-    }
 }
 
 void python_end_recording(struct recorder *recorder)

@@ -29,8 +29,5 @@ bool python_plan(struct python *python, int control, struct error *error);
 /* For a PYTHON_EVENT_CODE whose sender is still waiting. */
 void python_publish_code(struct python *python, uint64_t address);
 
-/* For a PYTHON_EVENT_TABLES. */
-void python_redirect_again(struct python *python);
-
 /* Says so if --python was given and no process had an interpreter. */
 void python_end_recording(struct recorder *recorder);
