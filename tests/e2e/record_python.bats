@@ -124,9 +124,9 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
 @test "readers fold the interpreter's frames, unless told not to" {
     only_on fast
     trace_scenario frames
-    run -0 "$ALLOCTRACE" export --format folded --by live -o - "$TRACE"
+    run -0 --separate-stderr "$ALLOCTRACE" export --format folded --by live -o - "$TRACE"
     assert_matches "$output" ';<module>;serve;frames;[^ ]*call_back;[^ ]*frames.<locals>.called_back 5004$'
-    run -0 "$ALLOCTRACE" export --format folded --by live --no-fold -o - "$TRACE"
+    run -0 --separate-stderr "$ALLOCTRACE" export --format folded --by live --no-fold -o - "$TRACE"
     assert_matches "$output" 'Py_RunMain;.*<module>;serve;frames;.*call_back;.*called_back;.* 5004$'
     "$ALLOCTRACE" symbolize "$TRACE"
     assert_frames_in_order
