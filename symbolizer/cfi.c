@@ -103,13 +103,19 @@ static enum cfi_form read_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
         rule->offset = (int64_t)ops[0].number;
         return CFI_REALIGNED;
     }
-    if (count != 1 || ops[0].atom != DW_OP_bregx || fp > PLACE_IN_FRAME)
+    bool plain = count == 1 && ops[0].atom == DW_OP_bregx;
+    /* As in OpenSSL's assembly code, which aligns its frames. */
+    bool stored = (count == 2 || (count == 3 && ops[2].atom == DW_OP_plus_uconst)) &&
+                  ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 &&
+                  ops[1].atom == DW_OP_deref;
+    if (!(plain || stored) || fp > PLACE_IN_FRAME)
         return CFI_COMPLEX;
-    rule->base = (unsigned)ops[0].number;
-    rule->offset = (int64_t)ops[0].number2;
+    rule->base = plain ? (unsigned)ops[0].number : (unsigned)ops[0].atom - DW_OP_breg0;
+    rule->offset = (int64_t)(plain ? ops[0].number2 : ops[0].number);
+    rule->addend = count == 3 ? ops[2].number : 0;
     for (int number = 0; number < CFI_REGISTERS; number++)
         place_of(frame, number, &rule->saved[number]);
-    return CFI_PLAIN;
+    return plain ? CFI_PLAIN : CFI_STORED;
 }
 
 struct cfi_rule cfi_lookup(struct cfi *cfi, uint64_t address)

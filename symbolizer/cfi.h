@@ -11,6 +11,7 @@ enum cfi_form {
     CFI_PLAIN,     /* the frame ends at `base` + `offset`, and keeps registers at fixed places */
     CFI_REALIGNED, /* it ends at the address stored at `base` + `offset`; `base` points at its own
                       old value */
+    CFI_STORED,    /* as CFI_PLAIN, but it ends `addend` above the address that is stored there */
     CFI_OUTERMOST,
     CFI_COMPLEX,
 };
@@ -19,6 +20,7 @@ struct cfi_rule {
     enum cfi_form form;
     unsigned base; /* a DWARF register number */
     int64_t offset;
+    uint64_t addend;
     int64_t saved[CFI_REGISTERS]; /* for CFI_PLAIN: from the frame's end, or 0 if it is not saved */
 };
 

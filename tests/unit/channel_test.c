@@ -70,7 +70,7 @@ static void holes_lose_nothing_and_keep_the_order(void **state)
         }
         if (receive_backlog(&receiver) < 16 && seeded_below(&seed, 8))
             continue;
-        for (struct event event; receive(&receiver, false, &event) != RECEIVED_NOTHING; read++) {
+        for (struct event event; receive(&receiver, false, &event); read++) {
             assert_false(seen[event.call.address]);
             seen[event.call.address] = true;
         }
@@ -86,12 +86,12 @@ static void a_hole_is_read_before_what_its_writer_sends_next(void **state)
     struct event event = {0};
     uint64_t hole = take_slot();
     send_event(&receiver.view, (struct event){.call.address = 1});
-    assert_int_equal(receive(&receiver, false, &event), RECEIVED_EVENT);
+    assert_true(receive(&receiver, false, &event));
     fill_slot(hole, 2);
     send_event(&receiver.view, (struct event){.call.address = 3});
-    assert_int_equal(receive(&receiver, false, &event), RECEIVED_LATE);
+    assert_true(receive(&receiver, false, &event));
     assert_int_equal(event.call.address, 2);
-    assert_int_equal(receive(&receiver, false, &event), RECEIVED_EVENT);
+    assert_true(receive(&receiver, false, &event));
     assert_int_equal(event.call.address, 3);
 }
 
@@ -117,7 +117,7 @@ static void an_unattended_channel_drops_what_does_not_fit_and_then_resumes(void 
     assert_int_equal(shared->stalled, STALL_PASSING);
     assert_false(receive_resume(&receiver));
 
-    for (struct event event; receive(&receiver, false, &event) != RECEIVED_NOTHING;)
+    for (struct event event; receive(&receiver, false, &event);)
         read++;
     receive_done(&receiver);
     assert_int_equal(read, taken);

@@ -7,9 +7,10 @@
 #include <linux/mman.h>
 
 #include "common/kind.h"
+#include "tracer/capture/last_walk.h"
 #include "tracer/capture/python_stack.h"
-#include "tracer/capture/walk.h"
 #include "tracer/protocol/hook.h"
+#include "tracer/protocol/request.h"
 
 /* One thread at one call. */
 struct capture {
@@ -22,39 +23,48 @@ struct capture {
     uint64_t thread_pointer;
 };
 
-/* Has the recorder unwind this thread, which also publishes a rule for each frame. */
-SELDOM bool capture_ask_recorder(const struct capture *capture, enum kind kind)
+/* The hash of the thread's stack, which the recorder may not know; or STACK_NONE. */
+HOT uint64_t capture_hash_stack(const struct capture *capture)
 {
-    struct send_list list = {.name = channel_mix(cpu_ticks(), capture->cpu->reg[CPU_SP])};
-    for (int i = 0; i < CPU_REGISTERS; i++)
-        send_list_add(capture->view, &list, capture->cpu->reg[i]);
-    send_list_flush(capture->view, &list);
-    return send_request(capture->view, (struct event){.op = OP_UNWIND,
-                                                      .unwind_kind = (uint16_t)kind,
-                                                      .tid = capture->tid,
-                                                      .unwind.registers = list.name});
+    struct last_walk *walk = last_walk_take(capture->view, capture->tid);
+    if (!walk)
+        return STACK_NONE;
+    uint64_t hash = last_walk_update(capture->view, walk, capture->cpu, capture->window);
+    last_walk_release(walk);
+    return hash;
 }
 
-/* For a hash that is not known, from a walk that ended with `end`. Returns a call's `stack`. */
-static __attribute__((noinline, unused)) uint64_t
-capture_new_stack(const struct capture *capture, enum walk_end end, uint64_t hash)
+/*
+ * Walks the stack and sends it, unless the recorder knows it. One that lacks a rule is sent only if
+ * `even_if_cut`. Returns its hash, or STACK_NONE.
+ */
+static __attribute__((noinline, unused)) uint64_t capture_send_stack(const struct capture *capture,
+                                                                     bool even_if_cut)
 {
-    if (end != WALK_NEEDS_RECORDER) {
-        struct send_list list = {.name = hash};
-        uint64_t again;
-        end = walk_stack(capture->view, capture->cpu, capture->window, &list, &again);
-        /* They differ if the rules changed between the two walks. */
-        struct event event = {
-            .op = OP_STACK,
-            .stack = {.hash = hash, .frame_count = send_list_length(&list), .end = end}};
-        event.flags = again == hash ? 0 : EVENT_VOID;
-        send_list_flush(capture->view, &list);
-        if (send_rare(capture->view, event) && again == hash) {
-            channel_remember_stack(capture->view->shared, hash);
-            return hash;
-        }
+    const struct channel_view *view = capture->view;
+    struct last_walk *walk = last_walk_take(view, capture->tid);
+    if (!walk)
+        return STACK_NONE;
+    uint64_t hash = last_walk_update(view, walk, capture->cpu, capture->window);
+    if (walk->end == WALK_NEEDS_RECORDER) {
+        /* It is never remembered, so that the recorder is asked again the next time. */
+        hash = even_if_cut && last_walk_send(view, walk) ? hash : STACK_NONE;
+    } else if (!channel_knows_stack(view->shared, hash)) {
+        hash = last_walk_send(view, walk) ? hash : STACK_NONE;
+        if (hash != STACK_NONE)
+            channel_remember_stack(view->shared, hash);
     }
-    return capture_ask_recorder(capture, capture->hook.kind) ? STACK_UNWOUND : STACK_NONE;
+    last_walk_release(walk);
+    return hash;
+}
+
+/* A hash that the recorder knows for the thread's C stack, or STACK_NONE. */
+static __attribute__((noinline, unused)) uint64_t capture_c_stack(const struct capture *capture)
+{
+    uint64_t hash = capture_send_stack(capture, false);
+    if (hash == STACK_NONE)
+        hash = request_ask(capture->view, REQUEST_STACK, capture->cpu, 0);
+    return hash == STACK_NONE ? capture_send_stack(capture, true) : hash;
 }
 
 /* Makes the value for event_call.stack from that of the C stack. */
@@ -70,10 +80,7 @@ static __attribute__((noinline, unused)) uint64_t capture_add_python(const struc
 /* The value for event_call.stack. */
 static __attribute__((noinline, unused)) uint64_t capture_stack(const struct capture *capture)
 {
-    uint64_t hash;
-    enum walk_end end = walk_stack(capture->view, capture->cpu, capture->window, NULL, &hash);
-    if (!channel_knows_stack(capture->view->shared, hash))
-        hash = capture_new_stack(capture, end, hash);
+    uint64_t hash = capture_c_stack(capture);
     return capture->view->python ? capture_add_python(capture, hash) : hash;
 }
 
@@ -100,7 +107,7 @@ static inline bool capture_is_inside(const struct capture *capture, struct outer
         union rule rule = walk_rule(shared, walk_rule_mask(shared), frame.pc);
         if (rule.type == RULE_UNKNOWN && !asked) {
             asked = true;
-            capture_ask_recorder(capture, KIND_COUNT);
+            request_ask(capture->view, REQUEST_RULES, capture->cpu, 0);
             continue;
         }
         if (rule.type == RULE_SIGNAL || rule.type == RULE_OUTERMOST)

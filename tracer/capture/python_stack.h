@@ -25,8 +25,7 @@ python_check_tables(const struct channel_view *view, const struct python_reader 
         SHARED_LOAD(python->runtime) ? SHARED_LOAD(python->bypassing_value) : 0;
     for (int i = 0; bypassing_value && i < PYTHON_WATCHED_POINTERS && python->watched[i]; i++)
         if (python_word(reader, python->watched[i]) == bypassing_value) {
-            send_request(view,
-                         (struct event){.op = OP_PYTHON, .python_event = PYTHON_EVENT_TABLES});
+            request_ask(view, REQUEST_PYTHON_TABLES, NULL, 0);
             return;
         }
 }
@@ -45,19 +44,14 @@ python_send_stack(const struct python_caller *caller, uint64_t innermost, uint64
     enum walk_end end = python_walk(view, &reader, innermost, &list, &again);
     struct event event = {.op = OP_PYTHON,
                           .flags = again == hash ? 0 : EVENT_VOID,
-                          .python_event = PYTHON_EVENT_STACK,
                           .tid = caller->tid,
                           .python_stack = {.hash = hash,
                                            .native = native,
                                            .frame_count = (uint32_t)send_list_length(&list),
-                                           .end = end,
-                                           .kind = caller->kind}};
+                                           .end = end}};
     send_list_flush(view, &list);
     if (!send_rare(view, event))
         return STACK_NONE;
-    /* A C stack that the recorder has unwound has no hash, and so the pair has none either. */
-    if (native == STACK_UNWOUND)
-        return STACK_UNWOUND;
     if (again != hash)
         return STACK_NONE;
     channel_remember_stack(view->shared, hash);
@@ -76,9 +70,6 @@ HOT uint64_t python_stack(const struct python_caller *caller, uint64_t native)
     uint64_t innermost = python_innermost_frame(&reader), hash = native;
     if (caller->kind == KIND_MMAP)
         python_check_tables(view, &reader);
-    if (native == STACK_UNWOUND)
-        return python_send_stack(caller, innermost, native,
-                                 channel_mix(cpu_ticks(), caller->tid) | 1);
     python_walk(view, &reader, innermost, NULL, &hash);
     return channel_knows_stack(view->shared, hash)
                ? hash

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/capture/python_thread.h"
+#include "tracer/protocol/request.h"
 
 /* From 3.14 on, a frame keeps flags in the low bits of its pointer to its code. */
 enum { PYTHON_POINTER_TAGS = 3, PYTHON_CODE_REQUESTS = 3 };
@@ -29,10 +30,9 @@ static inline void python_forget_code(struct python_channel *python, uint64_t co
 /* Returns 0 if it is no code object. Other threads' requests may displace the answer. */
 SELDOM uint32_t python_request_code(const struct channel_view *view, uint64_t code)
 {
-    struct event request = {
-        .op = OP_PYTHON, .python_event = PYTHON_EVENT_CODE, .python_code = {code}};
     uint32_t id = 0;
-    for (int i = 0; !id && i < PYTHON_CODE_REQUESTS && send_request(view, request); i++)
+    for (int i = 0;
+         !id && i < PYTHON_CODE_REQUESTS && request_ask(view, REQUEST_PYTHON_CODE, NULL, code); i++)
         id = python_known_code(&view->shared->python, code);
     return id;
 }
@@ -99,7 +99,7 @@ HOT enum walk_end python_walk(const struct channel_view *view, const struct pyth
             send_list_add(view, list, frame.word);
     }
     *hash = channel_mix(*hash, end);
-    *hash += *hash < STACK_LEAST_HASH ? STACK_LEAST_HASH : 0;
+    *hash += *hash == STACK_NONE;
     return end;
 }
 

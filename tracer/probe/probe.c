@@ -32,7 +32,7 @@ SELDOM void go_idle(const struct probe_site *site, uint64_t sp)
 SELDOM void report_libraries(const struct capture *capture)
 {
     struct channel *shared = capture->view->shared;
-    if (!send_request(capture->view, (struct event){.op = OP_LOADER, .tid = capture->tid}))
+    if (!request_ask(capture->view, REQUEST_LIBRARIES, NULL, 0))
         return;
     for (int waited_ms = 0; waited_ms < 2 * channel_patience_ms(shared); waited_ms += SEND_NAP_MS) {
         if (!SHARED_LOAD(shared->installing) || channel_is_closed(shared))
@@ -41,14 +41,21 @@ SELDOM void report_libraries(const struct capture *capture)
     }
 }
 
+/* To be called before any call that may unmap or protect a page. */
+HOT void distrust_pages(const struct channel_view *view)
+{
+    SHARED_ADD(view->walks->generation, 1);
+    python_distrust_pages(view);
+}
+
 SELDOM void on_other_role(const struct capture *capture, const struct probe_site *site,
                           struct probe_thread *thread)
 {
     if (capture->hook.role == ROLE_LOADER) {
-        python_distrust_pages(capture->view);
+        distrust_pages(capture->view);
         report_libraries(capture);
     } else if (capture->hook.role == ROLE_PROTECT) {
-        python_distrust_pages(capture->view);
+        distrust_pages(capture->view);
     } else if (capture->hook.role == ROLE_PYTHON_CODE) {
         python_forget_code(&capture->view->shared->python, cpu_argument(capture->cpu, 1));
     } else {
@@ -141,8 +148,7 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     /* The hash is looked up after the call, by when that memory is in the cache. */
     frame->stack = STACK_NONE;
     if (frame->wanted) {
-        frame->walk_end =
-            walk_stack(capture->view, capture->cpu, capture->window, NULL, &frame->stack);
+        frame->stack = capture_hash_stack(capture);
         __builtin_prefetch(channel_known_stacks(capture->view->shared, frame->stack));
     }
     if (sampled && resizes)
@@ -185,7 +191,7 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
     }
     if (hook_allocates(hook)) {
         if (hook.kind == KIND_MMAP)
-            python_distrust_pages(capture.view);
+            distrust_pages(capture.view);
         frame->asked_size = capture.size = capture_measure(&capture);
         frame->site = site;
         frame->original = site->original;
@@ -200,18 +206,17 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
     capture_free(&capture, &thread->last_free[hook.kind], flags, hook.kind == KIND_MMAP);
     /* Only now, since taking its stack may have found the pages readable that it will unmap. */
     if (hook.kind == KIND_MMAP)
-        python_distrust_pages(capture.view);
+        distrust_pages(capture.view);
     return false;
 }
 
-SELDOM uint64_t introduce_stack(struct probe_frame *frame)
+static __attribute__((noinline)) uint64_t introduce_stack(struct probe_frame *frame)
 {
     const struct probe_site *site = frame->site;
     struct stack_window window = own_stack(frame->thread, frame->cpu.reg[CPU_SP]);
-    return capture_new_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
-                                               site->hook, frame->thread->tid, 0,
-                                               frame->thread->key},
-                             frame->walk_end, frame->stack);
+    return capture_c_stack(&(struct capture){&site->state->settings.view, &frame->cpu, &window,
+                                             site->hook, frame->thread->tid, 0,
+                                             frame->thread->key});
 }
 
 HOT void return_sampled(const struct probe_frame *frame, struct capture capture, uint64_t block)

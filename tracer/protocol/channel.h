@@ -29,6 +29,7 @@
 #include "tracer/arch/arch.h"
 #include "tracer/protocol/event.h"
 #include "tracer/protocol/header.h"
+#include "tracer/protocol/last_walks.h"
 #include "tracer/protocol/python.h"
 #include "tracer/protocol/rule.h"
 
@@ -37,6 +38,7 @@ enum {
     CHANNEL_SAMPLING_SLOTS = 1 << 15,
     CHANNEL_RULES = 1 << 19,
     CHANNEL_RULE_PROBES = 8,
+    CHANNEL_REQUESTS = 64,
     CHANNEL_KNOWN_STACKS = 1 << 22,
     CHANNEL_FIRST_MASK = 4095, /* both tables start small, since a target's RSS includes them */
     CHANNEL_MOST_DEPTH = 10000,
@@ -62,6 +64,28 @@ enum stall {
     STALL_PASSING, /* until it has caught up they wait for nothing, and drop what does not fit */
     STALL_FINAL,   /* they drop everything, and the holder lets the target go */
 };
+
+/* Each comment says what the answer is, if it is more than 1 for done. */
+enum request_type {
+    REQUEST_STACK,         /* unwind `cpu`, and publish its rules: a hash for the stack */
+    REQUEST_RULES,         /* only publish the rules of its innermost frames */
+    REQUEST_LIBRARIES,     /* look for new ones, after reading all events so far */
+    REQUEST_PYTHON_CODE,   /* publish an id for the code object at `address` */
+    REQUEST_PYTHON_TABLES, /* the tables of Python's allocator have been reset */
+};
+
+struct request {
+    uint32_t type;
+    uint64_t address;
+    struct cpu_state cpu; /* at the entry of a function */
+};
+
+/* See request.h. */
+struct request_slot {
+    uint32_t busy, ticket, answered;
+    uint64_t answer;
+    struct request request;
+} __attribute__((aligned(64)));
 
 enum {
     SAMPLED_WAYS = 7,
@@ -110,6 +134,9 @@ struct channel {
     uint64_t lost;
     uint64_t sampling_ticks; /* spent in the probe */
 
+    OWN_LINE uint64_t asked; /* a bit for each request that the recorder has yet to see */
+    struct request_slot requests[CHANNEL_REQUESTS];
+
     union retirement retired[CHANNEL_MOST_SLOTS];
     struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
     uint64_t known_stacks[CHANNEL_KNOWN_STACKS]; /* hashes whose frames have been sent */
@@ -127,9 +154,11 @@ struct channel {
 struct channel_view {
     struct channel *shared;
     uint32_t slot_bits;
-    uint32_t depth;  /* frames in a stack */
-    bool python;     /* stacks are to have Python frames */
-    bool unattended; /* a stall is STALL_PASSING, and comes much sooner */
+    uint32_t depth;           /* frames in a stack */
+    struct last_walks *walks; /* the engine's own; NULL in the recorder */
+    uint32_t walk_mask;       /* one less than last_walks_count */
+    bool python;              /* stacks are to have Python frames */
+    bool unattended;          /* a stall is STALL_PASSING, and comes much sooner */
 };
 
 #define SELDOM static __attribute__((noinline, cold, unused))
@@ -192,7 +221,7 @@ static inline uint64_t *channel_known_stacks(struct channel *shared, uint64_t ha
 static inline bool channel_knows_stack(struct channel *shared, uint64_t hash)
 {
     const uint64_t *known = channel_known_stacks(shared, hash);
-    return SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash;
+    return hash != STACK_NONE && (SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash);
 }
 
 static inline void channel_remember_stack(struct channel *shared, uint64_t hash)

@@ -19,30 +19,25 @@ enum event_op {
     OP_BREAK,         /* call: the program break has moved to `address` */
 
     OP_PART,   /* part: three words of a list that is too long for one event */
-    OP_STACK,  /* stack: a list that has been sent is the return addresses of a stack */
-    OP_UNWIND, /* unwind: the thread waits while the recorder unwinds it */
-    OP_LOADER, /* (none): the thread waits while the recorder looks for new libraries */
+    OP_FRAMES, /* frames: return addresses of a new stack, in place of those of the walk's last */
+    OP_STACK,  /* stack: the rest of them; `flags` is an enum walk_end */
 
     OP_THREAD_START, /* thread */
     OP_THREAD_END,   /* thread */
     OP_PROBE_FRAME,  /* probe_frame: how to step over the frame that a probe opens */
-    OP_PYTHON,       /* python_stack or python_code, as `python_event` says */
+    OP_PYTHON,       /* python_stack */
 };
 
 enum event_flag {
     EVENT_NESTED = 1,        /* a free inside another call, which counts only if it finds a block */
     EVENT_NOT_TEMPORARY = 2, /* the thread has allocated since, though no sample showed it */
-    EVENT_VOID = 4,          /* an OP_STACK whose list is to be dropped */
+    EVENT_VOID = 4,          /* an OP_PYTHON whose list is to be dropped */
 };
 
-/* A stack is a hash of its return addresses, or one of these. */
-enum {
-    STACK_NONE,
-    STACK_UNWOUND, /* whatever the thread's last OP_UNWIND for this kind found */
-    STACK_LEAST_HASH,
-};
+/* A stack is a hash that the recorder knows, or this. */
+enum { STACK_NONE };
 
-enum { EVENT_PART_WORDS = 3 };
+enum { EVENT_PART_WORDS = 3, EVENT_FRAMES = 4, EVENT_STACK_FRAMES = 3 };
 
 /* A call of a hooked function. */
 struct event_call {
@@ -62,34 +57,33 @@ struct event_python_stack {
     uint64_t hash;   /* which is also the name of the list */
     uint64_t native; /* the C stack, as in event_call.stack */
     uint32_t frame_count;
-    uint32_t end;  /* an enum walk_end */
-    uint32_t kind; /* whose STACK_UNWOUND it is to be, if `native` is that */
+    uint32_t end; /* an enum walk_end */
 };
 
 struct event {
     uint8_t lap; /* of the ring; written last */
     uint8_t op : 4, flags : 4;
     union {
-        uint16_t hook;         /* with `call`: the id of the hook */
-        uint16_t part_index;   /* with `part`: how many parts of the list came before */
-        uint16_t unwind_kind;  /* with `unwind`: whose stack it is; KIND_COUNT to keep no stack */
-        uint16_t python_event; /* with OP_PYTHON: an enum python_event */
+        uint16_t hook;        /* with `call`: the id of the hook */
+        uint16_t part_index;  /* with `part`: how many parts of the list came before */
+        uint16_t first_frame; /* with `frames`: how many frames lie outside the first of them */
+        uint16_t frame_count; /* with `stack`: of the whole stack */
     };
-    uint32_t tid;
+    union {
+        uint32_t tid;
+        uint32_t walk; /* with `frames` and `stack`: which of the last walks they are from */
+    };
     union {
         struct event_call call;
         struct {
             uint64_t words[EVENT_PART_WORDS];
             uint64_t list; /* any number but 0 that the sender has chosen as the list's name */
         } part;
+        uint64_t frames[EVENT_FRAMES]; /* outermost first */
         struct {
-            uint64_t hash; /* which is also the name of the list */
-            uint64_t frame_count;
-            uint64_t end; /* an enum walk_end */
+            uint64_t hash;
+            uint64_t innermost[EVENT_STACK_FRAMES]; /* innermost first */
         } stack;
-        struct {
-            uint64_t registers; /* the name of the list that holds a struct cpu_state */
-        } unwind;
         struct {
             char name[16];
         } thread;
@@ -98,9 +92,6 @@ struct event {
             uint64_t size;
         } probe_frame;
         struct event_python_stack python_stack;
-        struct {
-            uint64_t address;
-        } python_code;
     };
 };
 

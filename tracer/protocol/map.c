@@ -33,6 +33,7 @@ bool channel_map(struct channel_view *view, struct channel_memory memory,
     *view = (struct channel_view){.shared = shared == MAP_FAILED ? NULL : shared,
                                   .slot_bits = options_slot_bits(options),
                                   .depth = options->depth,
+                                  .walk_mask = last_walks_count(options->depth) - 1,
                                   .python = options->python,
                                   .unattended = options->unattended && options->fast};
     return view->shared;

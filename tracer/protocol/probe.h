@@ -64,6 +64,7 @@ struct probe_state {
         uint64_t of_thread[PROBE_FIRST_THREAD + 1];
         uint64_t shared[PROBE_FRAMES + PROBE_FRAME_TRIES]; /* for a second frame of a thread */
     } frames;
+    struct last_walks walks;
     uint8_t log[PROBE_LOG_SIZE]; /* the holder's journal, for its successors */
 };
 
@@ -115,7 +116,6 @@ struct probe_frame {
     struct probe_thread *thread;
     struct outer_call outer;
     uint64_t asked_size, stack, *claim;
-    enum walk_end walk_end;
     bool resizes, wanted;
     uint8_t scale; /* of the interval that picked this call */
 };

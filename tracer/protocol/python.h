@@ -77,13 +77,6 @@ union python_frame {
     uint64_t word;
 };
 
-/* What an OP_PYTHON is for. */
-enum python_event {
-    PYTHON_EVENT_STACK,  /* the list that has been sent is the Python half of a new stack */
-    PYTHON_EVENT_CODE,   /* the thread waits for the id of a code object */
-    PYTHON_EVENT_TABLES, /* the thread waits, since the allocator's tables have been reset */
-};
-
 /* The part of a channel that is about Python. The recorder writes `runtime` last. */
 struct python_channel {
     uint64_t runtime; /* the address of _PyRuntime, or 0 while there is no interpreter */

@@ -50,7 +50,7 @@ static bool is_out_of_patience(struct receiver *receiver)
     return clock_now() - receiver->held_since >= HOLE_PATIENCE;
 }
 
-enum received receive_slowly(struct receiver *receiver, bool patient, struct event *event)
+bool receive_slowly(struct receiver *receiver, bool patient, struct event *event)
 {
     const struct channel_view *view = &receiver->view;
     for (;; receiver->tail++) {
@@ -59,15 +59,15 @@ enum received receive_slowly(struct receiver *receiver, bool patient, struct eve
         struct event next;
         bool ready = !skipped && receive_slot(view, receiver->tail, &next);
         if (take_from_hole(receiver, event))
-            return RECEIVED_LATE;
+            return true;
         if (ready) {
             *event = next;
             receiver->tail++;
-            return RECEIVED_EVENT;
+            return true;
         }
         if (backlog == 0 ||
             (!skipped && (backlog == 1 || (patient && !is_out_of_patience(receiver)))))
-            return RECEIVED_NOTHING;
+            return false;
         if (!skipped) {
             retire(view, receiver->tail, UINT32_MAX);
             arrput(receiver->holes, receiver->tail);
@@ -87,14 +87,37 @@ bool receive_resume(struct receiver *receiver)
            SHARED_REPLACE(*stalled, passing, STALL_NONE);
 }
 
+static void wake_writers(struct channel *shared)
+{
+    if (__atomic_exchange_n(&shared->waiting, 0, __ATOMIC_SEQ_CST))
+        channel_wake(&shared->progress);
+}
+
+void receive_requests(struct receiver *receiver,
+                      uint64_t (*answer)(void *context, const struct request *request),
+                      void *context)
+{
+    struct channel *shared = receiver->view.shared;
+    uint64_t asked = __atomic_exchange_n(&shared->asked, 0, __ATOMIC_SEQ_CST);
+    for (; asked; asked &= asked - 1) {
+        struct request_slot *slot = &shared->requests[__builtin_ctzll(asked)];
+        uint32_t ticket = SHARED_LOAD(slot->ticket);
+        if (!SHARED_LOAD(slot->busy) || slot->answered == ticket)
+            continue;
+        struct request request = slot->request;
+        slot->answer = answer(context, &request);
+        SHARED_STORE(slot->answered, ticket);
+        wake_writers(shared);
+    }
+}
+
 void receive_done(struct receiver *receiver)
 {
     struct channel *shared = receiver->view.shared;
     __atomic_store_n(&shared->tail, receiver->tail, __ATOMIC_SEQ_CST);
     if (SHARED_LOAD(shared->crowded) && !SHARED_LOAD(shared->stalled) && is_nearly_empty(receiver))
         SHARED_STORE(shared->crowded, 0);
-    if (__atomic_exchange_n(&shared->waiting, 0, __ATOMIC_SEQ_CST))
-        channel_wake(&shared->progress);
+    wake_writers(shared);
 }
 
 void receive_destroy(struct receiver *receiver)

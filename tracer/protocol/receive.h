@@ -13,13 +13,7 @@ struct receiver {
     uint64_t late_position, late_tail; /* of the last event from a hole, and `tail` at that time */
 };
 
-enum received {
-    RECEIVED_NOTHING,
-    RECEIVED_EVENT,
-    RECEIVED_LATE, /* from a hole: its writer does not wait for an answer */
-};
-
-enum received receive_slowly(struct receiver *receiver, bool patient, struct event *event);
+bool receive_slowly(struct receiver *receiver, bool patient, struct event *event);
 
 static inline bool receive_slot(const struct channel_view *view, uint64_t position,
                                 struct event *event)
@@ -31,14 +25,14 @@ static inline bool receive_slot(const struct channel_view *view, uint64_t positi
     return true;
 }
 
-/* If `patient`, it stops at a hole for some milliseconds before it passes it. */
-static inline enum received receive(struct receiver *receiver, bool patient, struct event *event)
+/* Returns false if there is no event. If `patient`, it waits some milliseconds to pass a hole. */
+static inline bool receive(struct receiver *receiver, bool patient, struct event *event)
 {
     if (__builtin_expect(receiver->holes || !receive_slot(&receiver->view, receiver->tail, event),
                          0))
         return receive_slowly(receiver, patient, event);
     receiver->tail++;
-    return RECEIVED_EVENT;
+    return true;
 }
 
 /* The position of the event that was received last. */
@@ -58,6 +52,16 @@ uint64_t receive_backlog(const struct receiver *receiver);
 
 /* Tells the writers that all events so far have been acted on. */
 void receive_done(struct receiver *receiver);
+
+static inline bool receive_is_asked(const struct receiver *receiver)
+{
+    return SHARED_LOAD(receiver->view.shared->asked);
+}
+
+/* Gives each waiting request to `answer`, whose result goes to the thread that asked. */
+void receive_requests(struct receiver *receiver,
+                      uint64_t (*answer)(void *context, const struct request *request),
+                      void *context);
 
 /* Ends a STALL_PASSING once the ring is nearly empty again, and returns whether it did. */
 bool receive_resume(struct receiver *receiver);

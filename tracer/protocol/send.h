@@ -42,7 +42,7 @@ struct send_wait {
     const struct channel_view *view;
     int unattended_ms; /* its patience, if the channel is unattended */
     int spins, waited_ms;
-    uint64_t last_tail;
+    uint32_t last_progress;
 };
 
 /*
@@ -53,10 +53,9 @@ SELDOM bool send_pause(struct send_wait *wait, uint32_t progress)
 {
     struct channel *shared = wait->view->shared;
     bool unattended = wait->view->unattended;
-    uint64_t tail = SHARED_LOAD(shared->tail);
-    if (tail != wait->last_tail && !unattended)
+    if (progress != wait->last_progress && !unattended)
         wait->waited_ms = 0;
-    wait->last_tail = tail;
+    wait->last_progress = progress;
     int patience_ms = unattended ? wait->unattended_ms : channel_patience_ms(shared);
     if (wait->waited_ms >= patience_ms) {
         SHARED_STORE(shared->stalled, unattended ? STALL_PASSING : STALL_FINAL);
@@ -81,9 +80,9 @@ SELDOM bool send_pause(struct send_wait *wait, uint32_t progress)
 }
 
 /* Waits until the recorder has read `count` slots. */
-SELDOM bool send_wait(const struct channel_view *view, uint64_t count, int unattended_ms)
+SELDOM bool send_wait(const struct channel_view *view, uint64_t count)
 {
-    struct send_wait wait = {.view = view, .unattended_ms = unattended_ms};
+    struct send_wait wait = {.view = view, .unattended_ms = CHANNEL_UNATTENDED_ROOM_MS};
     for (;;) {
         uint32_t progress = SHARED_LOAD(view->shared->progress);
         if (SHARED_LOAD(view->shared->tail) >= count)
@@ -104,8 +103,7 @@ SELDOM bool send_find_room(const struct channel_view *view)
 {
     uint64_t head = SHARED_LOAD(view->shared->head);
     return SHARED_LOAD(view->shared->stalled) != STALL_FINAL &&
-           (!send_is_full(view, head) ||
-            send_wait(view, head - channel_slot_count(view) / 2, CHANNEL_UNATTENDED_ROOM_MS));
+           (!send_is_full(view, head) || send_wait(view, head - channel_slot_count(view) / 2));
 }
 
 /*
@@ -157,13 +155,6 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
 SELDOM uint64_t send_rare(const struct channel_view *view, struct event event)
 {
     return send_event(view, event);
-}
-
-/* Returns once the recorder has acted on the event, or false. */
-SELDOM bool send_request(const struct channel_view *view, struct event event)
-{
-    uint64_t count = send_rare(view, event);
-    return count && send_wait(view, count, CHANNEL_UNATTENDED_ANSWER_MS);
 }
 
 /* A list of words, sent three to an event. Starts zeroed, but for `name`. */

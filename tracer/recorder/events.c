@@ -2,24 +2,9 @@
 
 #include "common/containers.h"
 #include "tracer/recorder/python/events.h"
+#include "tracer/recorder/python/redirections.h"
 
-enum { LOOK_AHEAD = 12 };
-
-static void unwind(struct process *process, const struct event *event, bool waits)
-{
-    uint64_t *registers = sent_stacks_take_list(&process->sent_stacks, event->unwind.registers);
-    uint32_t stack = 0;
-    if (waits && arrlen(registers) >= CPU_REGISTERS) {
-        struct cpu_state cpu;
-        memcpy(cpu.reg, registers, sizeof cpu.reg);
-        stack = unwinder_unwind(&process->unwinder, &cpu, event->unwind_kind < KIND_COUNT);
-    }
-    if (event->unwind_kind < KIND_COUNT) {
-        struct thread *thread = thread_table_get(&process->threads, (pid_t)event->tid);
-        (process->unwinder.drafts ? thread->drafts : thread->unwound)[event->unwind_kind] = stack;
-    }
-    arrfree(registers);
-}
+enum { LOOK_AHEAD = 12, EVENTS_BETWEEN_REQUESTS = 128 };
 
 static void note_thread(struct process *process, const struct event *event)
 {
@@ -31,28 +16,21 @@ static void note_thread(struct process *process, const struct event *event)
     }
 }
 
-/* `waits` says whether the sender of a request is still waiting for the answer. */
 static __attribute__((noinline)) void handle_rare(struct process *process,
-                                                  const struct event *event, bool waits)
+                                                  const struct event *event)
 {
     switch (event->op) {
     case OP_PART:
         sent_stacks_add_part(&process->sent_stacks, event);
         break;
+    case OP_FRAMES:
+        sent_stacks_add_frames(&process->sent_stacks, event);
+        break;
     case OP_STACK:
         sent_stacks_add(&process->sent_stacks, &process->unwinder, event);
         break;
-    case OP_UNWIND:
-        unwind(process, event, waits);
-        receive_done(&process->receiver);
-        break;
-    case OP_LOADER:
-        if (plan_note_loader(&process->plan))
-            SHARED_STORE(process->receiver.view.shared->installing, 1);
-        receive_done(&process->receiver);
-        break;
     case OP_PYTHON:
-        python_events_handle(process, event, waits);
+        python_events_add_stack(process, event);
         break;
     case OP_THREAD_START:
     case OP_THREAD_END:
@@ -67,13 +45,11 @@ static __attribute__((noinline)) void handle_rare(struct process *process,
     }
 }
 
-static inline void find_stack(struct process *process, const struct thread *thread, enum kind kind,
-                              uint64_t hash, struct ledger_call *call)
+static inline void find_stack(struct process *process, enum kind kind, uint64_t hash,
+                              struct ledger_call *call)
 {
-    if (hash < STACK_LEAST_HASH) {
-        call->stack = hash == STACK_UNWOUND ? thread->unwound[kind] : 0;
+    if (hash == STACK_NONE)
         return;
-    }
     struct sent_stack *stack = sent_stacks_find(&process->sent_stacks, hash);
     call->stack = stack ? stack->id : 0;
     call->cached_site = stack && kind == KIND_HEAP ? &stack->heap_site : NULL;
@@ -123,7 +99,7 @@ static inline void handle_call(struct process *process, struct event *event)
     if (kind_is_sampled(recorder->ledgers.sample_bytes, hook->kind) &&
         (event->op == OP_ALLOC || event->op == OP_RESIZED))
         call.scale = event_take_scale(&event->call);
-    find_stack(process, thread, hook->kind, event->call.stack, &call);
+    find_stack(process, hook->kind, event->call.stack, &call);
     bool counts = apply(&accounts->ledgers[hook->kind], &call, event);
     hook->calls += counts;
     recorder->events += counts;
@@ -141,25 +117,70 @@ static inline void look_ahead(struct process *process)
     }
 }
 
-void events_read(struct process *process, uint64_t most, bool patient)
+/* Slots that are handed out later are left alone: writers are still using their cache lines. */
+static uint64_t count_unread(const struct receiver *receiver)
 {
-    struct receiver *receiver = &process->receiver;
-    /* Slots that are handed out later are left alone: writers are still using their cache lines. */
-    uint64_t backlog = receive_backlog(receiver) + arrlenu(receiver->holes);
-    if (!backlog)
-        return;
-    recorder_now(process->recorder);
-    struct event event;
-    for (uint64_t left = backlog < most ? backlog : most; left; left--) {
-        if (left > LOOK_AHEAD)
+    return receive_backlog(receiver) + arrlenu(receiver->holes);
+}
+
+/* Reads up to `most` of the `unread` events, and returns how many are left to read. */
+static uint64_t read_some(struct process *process, uint64_t unread, uint64_t most, bool patient)
+{
+    for (; unread && most; unread--, most--) {
+        if (unread > LOOK_AHEAD)
             look_ahead(process);
-        enum received received = receive(receiver, patient, &event);
-        if (received == RECEIVED_NOTHING)
-            break;
+        struct event event;
+        if (!receive(&process->receiver, patient, &event))
+            return 0;
         if (event_is_call(&event))
             handle_call(process, &event);
         else
-            handle_rare(process, &event, received == RECEIVED_EVENT);
+            handle_rare(process, &event);
     }
+    return unread;
+}
+
+static uint64_t answer(void *context, const struct request *request)
+{
+    struct process *process = context;
+    switch (request->type) {
+    case REQUEST_STACK:
+        return sent_stacks_name(&process->sent_stacks,
+                                unwinder_unwind(&process->unwinder, &request->cpu, true));
+    case REQUEST_RULES:
+        unwinder_unwind(&process->unwinder, &request->cpu, false);
+        break;
+    case REQUEST_LIBRARIES:
+        /* Stacks that were sent before the change must be read by the libraries of their time. */
+        read_some(process, count_unread(&process->receiver), UINT64_MAX, false);
+        if (plan_note_loader(&process->plan))
+            SHARED_STORE(process->receiver.view.shared->installing, 1);
+        break;
+    case REQUEST_PYTHON_CODE:
+        python_publish_code(&process->python, request->address);
+        break;
+    case REQUEST_PYTHON_TABLES:
+        redirections_renew(process->python.redirections, process->modules.memory,
+                           &process->python.shared->python);
+        break;
+    default:
+        break;
+    }
+    return 1;
+}
+
+void events_read(struct process *process, uint64_t most, bool patient)
+{
+    struct receiver *receiver = &process->receiver;
+    uint64_t unread = count_unread(receiver);
+    if (!unread && !receive_is_asked(receiver))
+        return;
+    recorder_now(process->recorder);
+    unread = unread < most ? unread : most;
+    do {
+        unread = read_some(process, unread, EVENTS_BETWEEN_REQUESTS, patient);
+        if (receive_is_asked(receiver))
+            receive_requests(receiver, answer, process);
+    } while (unread);
     receive_done(receiver);
 }

@@ -6,8 +6,6 @@
 struct thread {
     struct ledger_thread ledger;
     pid_t tid;
-    uint32_t unwound[KIND_COUNT]; /* the stack that STACK_UNWOUND stands for */
-    uint32_t drafts[KIND_COUNT];  /* with --python, the C halves of those */
     char name[17];
     bool active;             /* it has sent an event since the last commit */
     uint32_t active_commits; /* how many commits found it active */

@@ -12,7 +12,8 @@ enum {
     CPU_PAGE = 4096,
     CPU_CALL_PUSH = 8,         /* the bytes that a call puts on the stack */
     CPU_CALLEE_SAVED = 0xf048, /* a bit for each register */
-    CPU_ARGUMENTS = 6,         /* passed in registers */
+    CPU_KEPT_REGISTERS = 5,
+    CPU_ARGUMENTS = 6, /* passed in registers */
     /* Where a signal frame keeps the interrupted registers, above the handler's return address. */
     CPU_SIGNAL_FP = 120,
     CPU_SIGNAL_SP = 160,
@@ -36,6 +37,11 @@ struct cpu_state {
 static inline uint64_t cpu_argument(const struct cpu_state *cpu, unsigned number)
 {
     return cpu->reg[0x9821450u >> 4 * number & 15]; /* rdi, rsi, rdx, rcx, r8, r9 */
+}
+
+static inline unsigned cpu_kept_register(unsigned index)
+{
+    return index ? 11 + index : 3; /* rbx, r12, r13, r14, r15 */
 }
 
 static inline uint64_t cpu_ticks(void)

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "tracer/holder/breakpoint/sigtrap.h"
@@ -16,12 +17,19 @@ static bool open_space(struct space *space, struct remote *remote, struct channe
     (void)remote;
     space->engine = breakpoints_new();
     memory->fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    return channel_create(&space->view, memory, space->holder->options, error);
+    if (!channel_create(&space->view, memory, space->holder->options, error))
+        return false;
+    space->view.walks = aligned_alloc(_Alignof(struct last_walks), sizeof(struct last_walks));
+    if (space->view.walks)
+        memset(space->view.walks->walks, 0, sizeof space->view.walks->walks);
+    return space->view.walks || FAIL(error, "the holder is out of memory");
 }
 
 static void close_space(struct space *space)
 {
     breakpoints_free(space->engine);
+    free(space->view.walks);
+    space->view.walks = NULL;
     space->engine = NULL;
 }
 

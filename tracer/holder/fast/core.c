@@ -164,6 +164,7 @@ bool core_create(struct space *space, struct remote *remote, struct core *core,
         .view = space->view,
         .sample_bytes = (uint64_t)space->holder->options->sample_bytes,
         .has_thread_pointer_instruction = registers_can_read_thread_pointer()};
+    settings.view.walks = (struct last_walks *)(core->state + offsetof(struct probe_state, walks));
     settings.view.shared = (struct channel *)core->channel;
     proc_poke(space->memory, core->state + offsetof(struct probe_state, settings), &settings,
               sizeof settings);

@@ -1,9 +1,8 @@
 #include "tracer/recorder/python/events.h"
 
 #include "common/containers.h"
-#include "tracer/recorder/python/redirections.h"
 
-static void add_stack(struct process *process, const struct event *event)
+void python_events_add_stack(struct process *process, const struct event *event)
 {
     const struct event_python_stack *sent = &event->python_stack;
     struct merger *merger = &process->python.merger;
@@ -12,10 +11,7 @@ static void add_stack(struct process *process, const struct event *event)
     if (half.count > arrlenu(words))
         half = (struct python_half){.end = WALK_BROKEN};
 
-    if (sent->native == STACK_UNWOUND && sent->kind < KIND_COUNT) {
-        struct thread *thread = thread_table_get(&process->threads, (pid_t)event->tid);
-        thread->unwound[sent->kind] = merger_add(merger, thread->drafts[sent->kind], half);
-    } else if (!(event->flags & EVENT_VOID)) {
+    if (!(event->flags & EVENT_VOID)) {
         const struct sent_stack *native = sent_stacks_find(&process->sent_stacks, sent->native);
         uint32_t draft = native ? native->id : 0;
         struct sent_stack *stack = sent_stacks_begin(&process->sent_stacks, sent->hash);
@@ -23,18 +19,4 @@ static void add_stack(struct process *process, const struct event *event)
             stack->id = merger_add(merger, draft, half);
     }
     arrfree(words);
-}
-
-void python_events_handle(struct process *process, const struct event *event, bool waits)
-{
-    if (event->python_event == PYTHON_EVENT_STACK) {
-        add_stack(process, event);
-        return;
-    }
-    if (event->python_event == PYTHON_EVENT_CODE && waits)
-        python_publish_code(&process->python, event->python_code.address);
-    if (event->python_event == PYTHON_EVENT_TABLES)
-        redirections_renew(process->python.redirections, process->modules.memory,
-                           &process->python.shared->python);
-    receive_done(&process->receiver);
 }

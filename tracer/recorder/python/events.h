@@ -3,5 +3,5 @@
 
 #include "tracer/recorder/process.h"
 
-/* For an OP_PYTHON. `waits` says whether the sender of a request is still waiting. */
-void python_events_handle(struct process *process, const struct event *event, bool waits);
+/* For an OP_PYTHON. */
+void python_events_add_stack(struct process *process, const struct event *event);

@@ -67,11 +67,30 @@ void rules_destroy(struct rules *rules)
 
 static union rule make_rule(enum rule_type type, int64_t offset, int64_t saved_fp)
 {
-    union rule rule = {
-        .type = (uint16_t)type, .offset = (int32_t)offset, .saved_fp = (int16_t)saved_fp};
-    bool fits = rule.offset == offset && rule.saved_fp == saved_fp &&
+    union rule rule = {.type = type & 15, .offset = (int32_t)offset, .saved_fp = (int8_t)saved_fp};
+    bool fits = rule.offset == offset && rule.saved_fp == saved_fp && saved_fp % 8 == 0 &&
                 (type != RULE_SP || (offset > 0 && offset % 8 == 0));
     return fits ? rule : (union rule){.type = RULE_COMPLEX};
+}
+
+static uint16_t kept_places(const struct cfi_rule *cfi)
+{
+    unsigned places = 0;
+    for (unsigned i = 0; i < CPU_KEPT_REGISTERS; i++) {
+        int64_t saved = cfi->saved[cpu_kept_register(i)], words = -saved / 8;
+        bool fits = saved % 8 == 0 && words > KEPT_UNCHANGED && words <= KEPT_MOST;
+        unsigned place = !saved ? KEPT_UNCHANGED : fits ? (unsigned)words : KEPT_UNKNOWN;
+        places |= place << KEPT_BITS * i;
+    }
+    return (uint16_t)places;
+}
+
+static union rule rule_with_saves(const struct cfi_rule *cfi, enum rule_type type, unsigned detail)
+{
+    union rule rule = make_rule(type, cfi->offset, cfi->saved[CPU_FP]);
+    rule.detail = detail & 15;
+    rule.kept = kept_places(cfi);
+    return rule;
 }
 
 static union rule rule_from_cfi(const struct cfi_rule *cfi)
@@ -80,8 +99,14 @@ static union rule rule_from_cfi(const struct cfi_rule *cfi)
         return (union rule){.type = RULE_OUTERMOST};
     if (cfi->form == CFI_REALIGNED)
         return make_rule(RULE_FP_DEREF, cfi->offset, 0);
+    if (cfi->form == CFI_STORED && cfi->base == CPU_SP && cfi->addend % 8 == 0 &&
+        cfi->addend / 8 <= 15)
+        return rule_with_saves(cfi, RULE_SP_DEREF, (unsigned)cfi->addend / 8);
     if (cfi->form == CFI_PLAIN && (cfi->base == CPU_SP || cfi->base == CPU_FP))
-        return make_rule(cfi->base == CPU_SP ? RULE_SP : RULE_FP, cfi->offset, cfi->saved[CPU_FP]);
+        return rule_with_saves(cfi, cfi->base == CPU_SP ? RULE_SP : RULE_FP, 0);
+    for (unsigned i = 0; cfi->form == CFI_PLAIN && i < CPU_KEPT_REGISTERS; i++)
+        if (cfi->base == cpu_kept_register(i))
+            return rule_with_saves(cfi, RULE_REGISTER, i);
     return (union rule){.type = RULE_COMPLEX};
 }
 
@@ -147,19 +172,9 @@ struct return_address *rules_entry(struct rules *rules, uint64_t pc)
 const struct return_address *rules_for(struct rules *rules, uint64_t pc)
 {
     struct return_address *address = rules_entry(rules, pc);
-    if (address->rule.type == RULE_UNKNOWN) {
+    if (address->rule.type == RULE_UNKNOWN)
         set_rule(rules, address, work_out(rules, address));
-        rules->any_guessed |= address->guessed;
-    }
     return address;
-}
-
-bool rules_any_guessed(struct rules *rules, const uint64_t *pcs, size_t count)
-{
-    for (size_t i = 0; rules->any_guessed && i < count; i++)
-        if (rules_entry(rules, pcs[i])->guessed)
-            return true;
-    return false;
 }
 
 void rules_add_probe_frame(struct rules *rules, uint64_t pc, int32_t size)

@@ -21,7 +21,6 @@ struct rules {
     uint32_t mask;
     uint32_t published;
     enum jit_habit jit_habit;
-    bool any_guessed;
 };
 
 /* `rules` must stay where it is, since `modules` tells it of changes. */
@@ -31,8 +30,5 @@ void rules_destroy(struct rules *rules);
 /* Each is valid until the next call. rules_for may read the process, which must be waiting. */
 struct return_address *rules_entry(struct rules *rules, uint64_t pc);
 const struct return_address *rules_for(struct rules *rules, uint64_t pc);
-
-/* Whether a stack with these return addresses rests on a guess, and so may lack frames. */
-bool rules_any_guessed(struct rules *rules, const uint64_t *pcs, size_t count);
 
 void rules_add_probe_frame(struct rules *rules, uint64_t pc, int32_t size);

@@ -28,6 +28,8 @@ void sent_stacks_destroy(struct sent_stacks *stacks)
     drop_lists(stacks);
     hash_clear(&stacks->current);
     hash_clear(&stacks->older);
+    for (size_t i = 0; i < LAST_WALKS_MOST; i++)
+        call_path_destroy(&stacks->paths[i]);
 }
 
 /* Two threads may send the same list at once. They send the same words, each in order. */
@@ -93,14 +95,34 @@ struct sent_stack *sent_stacks_begin(struct sent_stacks *stacks, uint64_t hash)
     return hash_get(&stacks->current, sizeof(struct sent_stack), hash);
 }
 
+uint64_t sent_stacks_name(struct sent_stacks *stacks, uint32_t id)
+{
+    uint64_t hash = channel_mix(channel_mix(SHARED_LOAD(stacks->shared->seed), id), 1) | 1;
+    struct sent_stack *stack = sent_stacks_begin(stacks, hash);
+    if (stack)
+        stack->id = id;
+    return hash;
+}
+
+void sent_stacks_add_frames(struct sent_stacks *stacks, const struct event *event)
+{
+    if (event->first_frame > CHANNEL_MOST_DEPTH)
+        return;
+    struct call_path *path = &stacks->paths[event->walk % LAST_WALKS_MOST];
+    for (size_t i = 0; i < EVENT_FRAMES; i++)
+        call_path_set(path, event->first_frame + i, event->frames[i]);
+}
+
 void sent_stacks_add(struct sent_stacks *stacks, struct unwinder *unwinder,
                      const struct event *event)
 {
-    uint64_t hash = event->stack.hash, *pcs = sent_stacks_take_list(stacks, hash);
-    bool is_whole = !(event->flags & EVENT_VOID) && event->stack.frame_count <= arrlenu(pcs);
-    struct sent_stack *stack = is_whole ? sent_stacks_begin(stacks, hash) : NULL;
+    size_t count = event->frame_count;
+    if (count > CHANNEL_MOST_DEPTH)
+        return;
+    struct call_path *path = &stacks->paths[event->walk % LAST_WALKS_MOST];
+    for (size_t i = 0; i < EVENT_STACK_FRAMES && i < count; i++)
+        call_path_set(path, count - 1 - i, event->stack.innermost[i]);
+    struct sent_stack *stack = sent_stacks_begin(stacks, event->stack.hash);
     if (stack)
-        stack->id =
-            unwinder_take(unwinder, pcs, event->stack.frame_count, (enum walk_end)event->stack.end);
-    arrfree(pcs);
+        stack->id = unwinder_take(unwinder, path, count, (enum walk_end)event->flags);
 }

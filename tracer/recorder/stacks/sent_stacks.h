@@ -2,7 +2,8 @@
  * What the stack hashes in one process's events stand for.
  *
  * A writer walks its stack and hashes it. If the hash is not in the channel's cache of known
- * stacks, it first sends the return addresses as a list, in OP_PART events, and then an OP_STACK.
+ * stacks, it first sends the return addresses that differ from those of the last stack that it sent
+ * from the same walk, in OP_FRAMES events and an OP_STACK; see capture/last_walk.h.
  */
 #pragma once
 
@@ -18,7 +19,8 @@ struct sent_stacks {
     struct channel *shared;
     struct hash_table lists; /* those that are still being sent, by name */
     struct hash_table current, older;
-    uint64_t seed; /* the channel's, at the last new stack */
+    struct call_path paths[LAST_WALKS_MOST]; /* the last stack from each walk */
+    uint64_t seed;                           /* the channel's, at the last new stack */
     uint32_t count, known_mask;
 };
 
@@ -33,6 +35,12 @@ uint64_t *sent_stacks_take_list(struct sent_stacks *stacks, uint64_t name);
 
 /* Adds a hash whose stack the caller then fills in. NULL if it is known already. */
 struct sent_stack *sent_stacks_begin(struct sent_stacks *stacks, uint64_t hash);
+
+/* For an OP_FRAMES. */
+void sent_stacks_add_frames(struct sent_stacks *stacks, const struct event *event);
+
+/* A hash for events to use, for a stack that the recorder has unwound itself. */
+uint64_t sent_stacks_name(struct sent_stacks *stacks, uint32_t id);
 
 /* For an OP_STACK. */
 void sent_stacks_add(struct sent_stacks *stacks, struct unwinder *unwinder,

@@ -8,10 +8,20 @@
 /* Enough to get from a nested call to the outermost, however small --depth is. */
 enum { LEAST_NESTING_DEPTH = 64 };
 
-struct known_frame {
-    uint64_t pc;
-    uint32_t node;
-};
+void call_path_set(struct call_path *path, size_t index, uint64_t pc)
+{
+    while (arrlenu(path->frames) <= index)
+        arrput(path->frames, (struct path_frame){0});
+    if (path->frames[index].pc == pc)
+        return;
+    path->frames[index].pc = pc;
+    path->located = index < path->located ? index : path->located;
+}
+
+void call_path_destroy(struct call_path *path)
+{
+    arrfree(path->frames);
+}
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks,
                    const struct channel_view *view)
@@ -25,13 +35,13 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (unwinder->jit)
         namer_end_jit(unwinder->stacks->namer, unwinder->jit);
     full_stepper_free(unwinder->stepper);
-    arrfree(unwinder->last_callers);
+    call_path_destroy(&unwinder->unwound);
     rules_destroy(&unwinder->rules);
 }
 
-static uint32_t location_of(struct unwinder *unwinder, uint64_t pc)
+static uint32_t location_of(struct unwinder *unwinder, struct return_address *address)
 {
-    struct return_address *address = rules_entry(&unwinder->rules, pc);
+    uint64_t pc = address->pc;
     if (address->location)
         return address->location;
     const struct modules *modules = unwinder->rules.modules;
@@ -52,39 +62,48 @@ static void forget_unloaded_code(struct unwinder *unwinder)
     unwinder->seed = seed;
     full_stepper_free(unwinder->stepper);
     unwinder->stepper = NULL;
-    arrfree(unwinder->last_callers);
 }
 
-uint32_t unwinder_take(struct unwinder *unwinder, const uint64_t *pcs, size_t count,
+/* Outermost first, so that once a site has its name, its callers have theirs. */
+static void locate_frames(struct unwinder *unwinder, struct call_path *path, size_t count)
+{
+    uint64_t seed = SHARED_LOAD(unwinder->rules.shared->seed);
+    if (path->seed != seed)
+        path->located = 0;
+    path->seed = seed;
+    path->linked = path->located < path->linked ? path->located : path->linked;
+    for (; path->located < count; path->located++) {
+        struct path_frame *frame = &path->frames[path->located];
+        struct return_address *address = rules_entry(&unwinder->rules, frame->pc);
+        frame->guessed = address->guessed || (path->located && frame[-1].guessed);
+        frame->location = location_of(unwinder, address);
+    }
+}
+
+uint32_t unwinder_take(struct unwinder *unwinder, struct call_path *path, size_t count,
                        enum walk_end end)
 {
-    if (!count)
+    if (!count || count > arrlenu(path->frames))
         return 0;
-    if (rules_any_guessed(&unwinder->rules, pcs, count))
+    locate_frames(unwinder, path, count);
+    if (path->frames[count - 1].guessed)
         end = WALK_BROKEN;
     enum stack_root root = end == WALK_WHOLE      ? STACK_WHOLE
                            : end == WALK_TOO_DEEP ? STACK_CUT_BY_DEPTH
                                                   : STACK_CUT_BY_UNWIND;
-    forget_unloaded_code(unwinder);
-    /* Most of its callers are those of the last stack. */
-    size_t same = 0;
-    int64_t parent = root;
-    while (root == unwinder->last_root && same + 1 < count &&
-           same < arrlenu(unwinder->last_callers) &&
-           unwinder->last_callers[same].pc == pcs[count - 1 - same])
-        parent = unwinder->last_callers[same++].node;
-    unwinder->last_root = root;
-    arrsetlen(unwinder->last_callers, same);
-    /* Outermost first, so that once a site has its name, its callers have theirs. */
-    for (size_t i = count - 1 - same; i > 0; i--) {
-        uint32_t location = location_of(unwinder, pcs[i]);
-        parent = unwinder->drafts ? drafts_node(unwinder->drafts, parent, location, pcs[i])
-                                  : stacks_node(unwinder->stacks, parent, location);
-        arrput(unwinder->last_callers, ((struct known_frame){pcs[i], (uint32_t)parent}));
+    size_t linked = root != path->root ? 0 : path->linked < count ? path->linked : count - 1;
+    int64_t parent = linked ? (int64_t)path->frames[linked - 1].node : root;
+    for (size_t i = linked; i < count; i++) {
+        struct path_frame *frame = &path->frames[i];
+        frame->node = unwinder->drafts
+                          ? drafts_node(unwinder->drafts, parent, frame->location, frame->pc)
+                      : i < count - 1 ? stacks_node(unwinder->stacks, parent, frame->location)
+                                      : stacks_add(unwinder->stacks, parent, frame->location, root);
+        parent = frame->node;
     }
-    uint32_t location = location_of(unwinder, pcs[0]);
-    return unwinder->drafts ? drafts_node(unwinder->drafts, parent, location, pcs[0])
-                            : stacks_add(unwinder->stacks, parent, location, root);
+    path->root = root;
+    path->linked = count;
+    return (uint32_t)parent;
 }
 
 static struct full_stepper *stepper_of(struct unwinder *unwinder)
@@ -108,7 +127,8 @@ static enum walk_end step_fully(struct unwinder *unwinder, const struct return_a
         cpu->reg[CPU_PC] = frame->pc;
         cpu->reg[CPU_SP] = frame->sp;
         cpu->reg[CPU_FP] = frame->fp;
-        if (full_step(stepper_of(unwinder), window, cpu) && address->rule.type == RULE_COMPLEX) {
+        if (full_step(stepper_of(unwinder), window, cpu) &&
+            (address->rule.type == RULE_COMPLEX || address->rule.type == RULE_REGISTER)) {
             *frame = (struct frame){cpu->reg[CPU_PC], cpu->reg[CPU_SP], cpu->reg[CPU_FP]};
             return frame->pc ? WALK_GOES_ON : WALK_WHOLE;
         }
@@ -146,7 +166,9 @@ uint32_t unwinder_unwind(struct unwinder *unwinder, const struct cpu_state *cpu,
         arrfree(pcs);
         end = walk(unwinder, *cpu, depth, true, &pcs);
     }
-    uint32_t stack = keep ? unwinder_take(unwinder, pcs, arrlenu(pcs), end) : 0;
+    size_t count = keep ? arrlenu(pcs) : 0;
+    for (size_t i = 0; i < count; i++)
+        call_path_set(&unwinder->unwound, i, pcs[count - 1 - i]);
     arrfree(pcs);
-    return stack;
+    return unwinder_take(unwinder, &unwinder->unwound, count, end);
 }

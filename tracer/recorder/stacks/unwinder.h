@@ -6,16 +6,30 @@
 #include "tracer/recorder/stacks/rules.h"
 #include "tracer/recorder/stacks/stacks.h"
 
+/* The frames of a stack, with the nodes that were found for them. Starts zeroed. */
+struct call_path {
+    struct path_frame {
+        uint64_t pc;
+        uint32_t location, node;
+        bool guessed; /* the rule of this frame or of a caller is a guess */
+    } * frames;       /* an stb_ds array, outermost first */
+    size_t located;   /* this many have `location` and `guessed`, as of `seed`... */
+    size_t linked;    /* ...and this many have `node`, below `root` */
+    uint64_t seed;
+    enum stack_root root;
+};
+
+void call_path_set(struct call_path *path, size_t index, uint64_t pc);
+void call_path_destroy(struct call_path *path);
+
 struct unwinder {
     struct rules rules;
     struct stacks *stacks;
     struct drafts *drafts; /* if set, stacks go there, and their ids are those of drafts */
     uint32_t depth;
-    uint64_t seed; /* the channel's, when the next two were begun */
+    uint64_t seed; /* the channel's, when `stepper` was made */
     struct full_stepper *stepper;
-    struct known_frame
-        *last_callers; /* an stb_ds array: those of the last stack, outermost first */
-    enum stack_root last_root;
+    struct call_path unwound; /* the last stack that it has unwound itself */
     struct jit_code *jit;
 };
 
@@ -23,8 +37,8 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct st
                    const struct channel_view *view);
 void unwinder_destroy(struct unwinder *unwinder);
 
-/* A stack that an engine has walked by the published rules. */
-uint32_t unwinder_take(struct unwinder *unwinder, const uint64_t *pcs, size_t count,
+/* The first `count` frames of `path`, which an engine has walked by the published rules. */
+uint32_t unwinder_take(struct unwinder *unwinder, struct call_path *path, size_t count,
                        enum walk_end end);
 
 /*
