@@ -8,12 +8,12 @@ CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 CREATE TABLE processes (
     id INTEGER PRIMARY KEY, pid INTEGER, parent_id INTEGER, command TEXT,
-    start_ns INTEGER, end_ns INTEGER, exit_status INTEGER);
+    start_ns INTEGER, end_ns INTEGER, exit_status INTEGER, static_bytes INTEGER);
 
 CREATE TABLE threads (id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, name TEXT);
 
 -- What the recorder wants a reader to know about gaps in the trace, one sentence a row.
-CREATE TABLE notes (process_id INTEGER, text TEXT);
+CREATE TABLE notes (process_id INTEGER, text TEXT, gap INTEGER);
 
 CREATE TABLE modules (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT);
 
@@ -22,7 +22,7 @@ CREATE TABLE stacks (id INTEGER PRIMARY KEY, cut TEXT);
 
 CREATE TABLE timeline (
     process_id INTEGER, time_ns INTEGER, heap_bytes INTEGER, mmap_bytes INTEGER, rss_bytes INTEGER,
-    PRIMARY KEY (process_id, time_ns)) WITHOUT ROWID;
+    anon_bytes INTEGER, PRIMARY KEY (process_id, time_ns)) WITHOUT ROWID;
 
 CREATE TABLE scans (
     id INTEGER PRIMARY KEY, process_id INTEGER, time_ns INTEGER, method TEXT, pause_ns INTEGER,

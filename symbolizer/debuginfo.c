@@ -25,7 +25,7 @@ struct debuginfo {
 static struct elf_file *open_program(const struct debuginfo_source *source)
 {
     if (source->fd >= 0)
-        return elf_file_open(source->fd);
+        return source->fd_stays_open ? elf_file_borrow(source->fd) : elf_file_open(source->fd);
     if (!source->image)
         return NULL;
     void *copy = memcpy(xrealloc(NULL, source->image_size), source->image, source->image_size);

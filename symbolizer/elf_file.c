@@ -18,7 +18,7 @@ enum { LONGEST_BUILD_ID = 64, MOST_SECTIONS = 1 << 18 };
 
 struct elf_file {
     Elf *elf;
-    int fd;
+    int own_fd; /* or -1 */
     void *image;
     uint64_t bias;
     uint64_t budget; /* for what is read or unpacked from it */
@@ -75,7 +75,7 @@ static struct elf_file *begin(int fd, void *image, size_t size)
     pthread_once(&once, start_libelf);
 
     struct elf_file *file = xcalloc(1, sizeof *file);
-    file->fd = fd;
+    file->own_fd = -1;
     file->image = image;
     /* Not mapped: a library that is overwritten in place would raise SIGBUS. */
     if (!has_too_many_headers(fd, image, size))
@@ -97,7 +97,17 @@ static struct elf_file *begin(int fd, void *image, size_t size)
 struct elf_file *elf_file_open(int fd)
 {
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    return copy < 0 ? NULL : begin(copy, NULL, 0);
+    struct elf_file *file = elf_file_borrow(copy);
+    if (file)
+        file->own_fd = copy;
+    else
+        memory_close_at(&copy);
+    return file;
+}
+
+struct elf_file *elf_file_borrow(int fd)
+{
+    return fd < 0 ? NULL : begin(fd, NULL, 0);
 }
 
 struct elf_file *elf_file_from_image(void *image, size_t size, uint64_t bias)
@@ -123,7 +133,7 @@ void elf_file_free(struct elf_file *file)
     FOR_EACH (bytes, file->unpacked)
         free(*bytes);
     arrfree(file->unpacked);
-    memory_close_at(&file->fd);
+    memory_close_at(&file->own_fd);
     FOR_EACH (name, file->unversioned_names)
         free(*name);
     arrfree(file->unversioned_names);

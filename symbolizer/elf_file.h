@@ -22,6 +22,9 @@ struct elf_function {
  */
 struct elf_file *elf_file_open(int fd);
 
+/* As elf_file_open, but it uses no descriptor of its own, so `fd` must stay open. */
+struct elf_file *elf_file_borrow(int fd);
+
 /*
  * Takes over `image`, from malloc: the PT_LOAD segments as read from a process, at their file
  * offsets. It has no sections, and the loader may have added `bias` to the addresses in PT_DYNAMIC.

@@ -9,8 +9,9 @@
 
 /* Where an ELF file's bytes are, and where to look for its separate debug file. */
 struct debuginfo_source {
-    int fd;            /* the ELF file, or -1; debuginfo_new makes its own copy */
-    const void *image; /* if fd is -1: the file rebuilt from memory, or NULL; copied too */
+    int fd;             /* the ELF file, or -1; debuginfo_new makes its own copy */
+    bool fd_stays_open; /* for as long as the debuginfo, which then needs no copy */
+    const void *image;  /* if fd is -1: the file rebuilt from memory, or NULL; copied too */
     size_t image_size;
     uint64_t image_bias;     /* as for elf_file_from_image */
     const char *path;        /* the file's name where it ran, for its debug link */

@@ -16,6 +16,7 @@ for_tests=(
     ncurses-term libxml2-utils zsh fish
     # Programs, compilers and allocators to trace.
     g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
+    libtbbmalloc2
     libc6-dbg redis-server redis-tools nginx nodejs python3 python3-numpy libpython3-dev
     default-jdk-headless dwz llvm xz-utils
     gunicorn uwsgi-core uwsgi-plugin-python3

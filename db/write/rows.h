@@ -27,6 +27,7 @@ struct process_row {
     const char *command;
     int64_t start_ns;
     int64_t end_ns, exit_status; /* optional */
+    int64_t static_bytes;
 };
 
 struct thread_row {
@@ -37,6 +38,7 @@ struct thread_row {
 struct note_row {
     int64_t process_id;
     const char *text;
+    int64_t gap;
 };
 
 struct module_row {
@@ -51,7 +53,7 @@ struct stack_row {
 
 struct timeline_row {
     int64_t process_id, time_ns, heap_bytes, mmap_bytes;
-    int64_t rss_bytes; /* optional */
+    int64_t rss_bytes, anon_bytes; /* optional */
 };
 
 /* Deletes a timeline_row. */

@@ -19,12 +19,12 @@ static const struct table tables[ROW_TYPE_COUNT] = {
     TABLE(process_row, .replace = "processes", .columns = {
         INTEGER(process_row, id), INTEGER(process_row, pid), ID(process_row, parent_id),
         TEXT(process_row, command), INTEGER(process_row, start_ns), OPTIONAL(process_row, end_ns),
-        OPTIONAL(process_row, exit_status)}),
+        OPTIONAL(process_row, exit_status), INTEGER(process_row, static_bytes)}),
     TABLE(thread_row, .replace = "threads", .columns = {
         INTEGER(thread_row, id), INTEGER(thread_row, process_id), INTEGER(thread_row, tid),
         TEXT(thread_row, name)}),
     TABLE(note_row, .insert = "notes", .columns = {
-        ID(note_row, process_id), TEXT(note_row, text)}),
+        ID(note_row, process_id), TEXT(note_row, text), INTEGER(note_row, gap)}),
     TABLE(module_row, .insert = "modules", .columns = {
         INTEGER(module_row, id), TEXT(module_row, path), TEXT(module_row, build_id)}),
     TABLE(stack_row, .insert = "stacks", .columns = {
@@ -32,7 +32,7 @@ static const struct table tables[ROW_TYPE_COUNT] = {
     TABLE(timeline_row, .replace = "timeline", .columns = {
         INTEGER(timeline_row, process_id), INTEGER(timeline_row, time_ns),
         INTEGER(timeline_row, heap_bytes), INTEGER(timeline_row, mmap_bytes),
-        OPTIONAL(timeline_row, rss_bytes)}),
+        OPTIONAL(timeline_row, rss_bytes), OPTIONAL(timeline_row, anon_bytes)}),
     TABLE(timeline_drop_row,
         .change = "DELETE FROM timeline WHERE (process_id, time_ns) IN batch",
         .columns = {

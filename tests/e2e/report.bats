@@ -140,7 +140,7 @@ assert_selection() {
             UPDATE total_rows SET unmatched_frees = 5 WHERE id = 1;
             UPDATE stack_nodes SET parent_id = -1 WHERE id = 62;
             UPDATE stacks SET cut = 'depth' WHERE id = 64;
-            INSERT INTO notes VALUES (1, 'A note from the recorder.')"
+            INSERT INTO notes (process_id, text) VALUES (1, 'A note from the recorder.')"
     run -0 report --tree --since 1s
     for part in 'cut off after 10.0 s' 'Lost events: 12' 'before the attach are not seen' \
         'allocation was not seen: 5' 'depth limit: 1 of 9' '[cut at --depth]' \

@@ -9,7 +9,7 @@ INSERT INTO meta VALUES
     ('command', './shop --open'), ('engine', 'breakpoint'), ('mode', 'launch'), ('depth', 256),
     ('started', '2026-01-02T03:04:05Z'), ('duration_ns', 10000000000), ('sample_bytes', 0),
     ('min_lifetime_ns', 0), ('lost_events', 0), ('ended', 'the command exited');
-INSERT INTO processes VALUES
+INSERT INTO processes (id, pid, parent_id, command, start_ns, end_ns, exit_status) VALUES
     (1, 100, NULL, './shop --open', 0, 10000000000, 0), (2, 200, 1, 'mailer', 0, 10000000000, 0);
 INSERT INTO threads VALUES (1, 1, 100, 'shop'), (2, 1, 101, 'worker'), (3, 2, 200, 'mailer');
 INSERT INTO modules VALUES (1, '/srv/shop', 'aa'), (2, '/lib/libc.so.6', 'bb');
@@ -84,7 +84,7 @@ UPDATE total_rows SET (count, bytes, live_count, live_bytes, temporary) = (
     SELECT sum(count), sum(bytes), sum(live_count), sum(live_bytes), sum(temporary)
     FROM site_rows WHERE total_id = total_rows.id);
 
-INSERT INTO timeline
+INSERT INTO timeline (process_id, time_ns, heap_bytes, mmap_bytes, rss_bytes)
 SELECT DISTINCT process_id, time_ns, bytes,
        ifnull((SELECT bytes FROM levels m WHERE m.process_id = h.process_id AND kind = 'mmap'
                AND m.time_ns <= h.time_ns ORDER BY time_ns DESC LIMIT 1), 0),

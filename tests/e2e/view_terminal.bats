@@ -128,7 +128,7 @@ quit_and_flush() {
     local evil="char(27) || ']0;evil' || char(7, 155, 10, 8238) || CAST(x'ff' AS TEXT)"
     rename_function build_report "'b' || $evil"
     change "UPDATE threads SET name = $evil; UPDATE processes SET command = $evil;
-            UPDATE modules SET path = $evil; INSERT INTO notes VALUES (1, $evil)"
+            UPDATE modules SET path = $evil; INSERT INTO notes (process_id, text) VALUES (1, $evil)"
     set_meta command "$evil"
     yes $'\e]0;evil\a' | head -n 100 >shop.c
     browse_recording_output "$ALLOCTRACE" view

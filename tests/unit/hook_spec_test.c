@@ -55,6 +55,24 @@ static void a_realloc_can_be_written_three_ways(void **state)
         assert_arguments(custom->hook, 2, 0, 1);
 }
 
+static void a_pool_is_named_by_a_call_that_allocates_or_resets(void **state)
+{
+    (void)state;
+    assert_true(hook_spec_parse("get:size=arg2,pool=arg1", &hooks, &error));
+    assert_true(hook_spec_parse("clear:reset=arg3", &hooks, &error));
+    assert_int_equal(hooks[0].hook.pool_arg, 1);
+    assert_int_equal(hooks[1].hook.pool_arg, 3);
+    assert_int_equal(hooks[1].hook.result, RESULT_POOL_RESET);
+    const char *wrong[] = {"a:pool=arg1",
+                           "a:free=arg2,pool=arg1",
+                           "a:reset=arg1,size=arg2",
+                           "a:size=arg2,reset=arg1",
+                           "a:free=arg2,reset=arg1",
+                           "a:reset=arg1,pool=arg2"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_false(hook_spec_parse(wrong[i], &hooks, &error));
+}
+
 static void a_damaged_spec_is_refused_or_usable(void **state)
 {
     uint64_t seed = 1;
@@ -76,11 +94,13 @@ static void allocators_are_known_by_name(void **state)
 {
     (void)state;
     struct allocator_match match;
-    struct allocator_set set = {0};
+    const struct elf_function functions[] = {
+        {.name = "tc_malloc_size"}, {.name = "pool_mallocx"},    {.name = "tc_version"},
+        {.name = "mi_heap_malloc"}, {.name = "mi_process_init"}, {.name = "_rjem_mallocx"},
+        {.name = "_rjem_sdallocx"}};
+    struct families set = families_find(functions, 2);
     assert_false(allocators_match("tc_new", &set, &match));
-    allocators_notice(&set, "tc_malloc_size");
-    allocators_notice(&set, "mi_heap_malloc");
-    allocators_notice(&set, "_rjem_mallocx");
+    set = families_find(functions, COUNT_OF(functions));
     assert_true(allocators_match("tc_new", &set, &match));
     assert_true(allocators_match("mi_heap_recalloc_aligned_at", &set, &match));
     assert_arguments(match.hook, 4, 3, 2);
@@ -88,8 +108,9 @@ static void allocators_are_known_by_name(void **state)
     assert_arguments(match.hook, 2, 0, 1);
     assert_true(allocators_match("_ZdaPvmSt11align_val_t", &set, &match));
     assert_string_equal(match.api, "operator delete[]");
-    const char *others[] = {"_ZnwmPv",        "_ZdlPvS_",       "mi_heap_new", "mi_heap_delete",
-                            "mi_malloc_size", "tc_malloc_size", "mallocx",     "malloc_trim"};
+    const char *others[] = {"_ZnwmPv",        "_ZdlPvS_",    "mi_heap_new",
+                            "pool_mallocx",   "malloc.cold", "mi_malloc_size",
+                            "tc_malloc_size", "mallocx",     "malloc_trim"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (allocators_match(others[i], &set, &match))
             fail_msg("%s is no allocator", others[i]);
@@ -101,6 +122,7 @@ int main(void)
         cmocka_unit_test_teardown(names_may_hold_colons_and_offsets, finish),
         cmocka_unit_test_teardown(a_realloc_can_be_written_three_ways, finish),
         cmocka_unit_test(a_damaged_spec_is_refused_or_usable),
+        cmocka_unit_test_teardown(a_pool_is_named_by_a_call_that_allocates_or_resets, finish),
         cmocka_unit_test(allocators_are_known_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -227,13 +227,63 @@ static void an_address_is_reused_while_its_realloc_is_under_way(void **state)
     assert_int_equal(ask("SELECT live_bytes + unmatched_frees FROM totals", 0), 50);
 }
 
+static void a_pool_frees_just_its_own_blocks(void **state)
+{
+    (void)state;
+    uint64_t seed = 1, pool_of[ADDRESSES] = {0};
+    begin(KIND_HEAP, 0);
+    for (int step = 0; step < 20000; step++) {
+        size_t index = seeded_below(&seed, ADDRESSES);
+        uint64_t pool = seeded_below(&seed, 5), address = BASE + 16 * index;
+        uint32_t stack = 1 + (uint32_t)seeded_below(&seed, STACKS);
+        struct ledger_call call = call_by(0, stack);
+        if (pool && seeded_below(&seed, 50) == 0) {
+            int64_t freed = 0;
+            for (size_t i = 0; i < ADDRESSES; i++)
+                freed += pool_of[i] == pool && model_free(i);
+            assert_int_equal(ledger_empty_pool(&ledger, &call, pool), freed);
+        } else if (model_free(index)) {
+            ledger_free(&ledger, &call, address, 0);
+        } else {
+            ledger_alloc(&ledger, &call, address, 10);
+            ledger_join_pool(&ledger, address, pool_of[index] = pool, true);
+            model_alloc(index, stack, 10);
+            model.sites[stack].count++;
+        }
+    }
+    finish();
+    assert_sites_match();
+}
+
+static void an_address_set_finds_the_next_in_any_range(void **state)
+{
+    (void)state;
+    uint64_t seed = 1, members[100] = {0};
+    struct address_set set = {0};
+    for (int step = 0; step < 20000; step++) {
+        size_t index = seeded_below(&seed, COUNT_OF(members));
+        address_set_remove(&set, members[index]);
+        /* Each has a remainder of its own, so no two are equal. */
+        members[index] =
+            seeded_below(&seed, UINT64_C(2) << seeded_below(&seed, 54)) * 128 + index + 1;
+        address_set_add(&set, members[index]);
+        uint64_t start = seeded_below(&seed, UINT64_C(2) << seeded_below(&seed, 60));
+        uint64_t end = start + seeded_below(&seed, UINT64_C(2) << seeded_below(&seed, 60)),
+                 next = end;
+        for (size_t i = 0; i < COUNT_OF(members); i++)
+            next = members[i] && members[i] >= start && members[i] < next ? members[i] : next;
+        assert_int_equal(address_set_next(&set, start, end), next);
+    }
+    address_set_clear(&set);
+}
+
 static void the_timeline_stays_short_and_keeps_its_peak(void **state)
 {
     (void)state;
     uint64_t seed = 1;
     begin(KIND_HEAP, 0);
     struct timeline timeline;
-    timeline_init(&timeline, shared.log.writer, 1, 0, -1);
+    timeline_init(&timeline, shared.log.writer, 1, 0, (struct memory_use){-1, -1});
     for (int step = 0; step < 200000; step++) {
         now += 1 + (int64_t)seeded_below(&seed, 1000000);
         model.live = step == 12345 ? 2000000 : (int64_t)seeded_below(&seed, 1000000);
@@ -254,6 +304,8 @@ int main(void)
         cmocka_unit_test(min_lifetime_drops_rows_and_no_totals),
         cmocka_unit_test(ranges_are_mapped_over_and_unmapped_in_part),
         cmocka_unit_test(an_address_is_reused_while_its_realloc_is_under_way),
+        cmocka_unit_test(a_pool_frees_just_its_own_blocks),
+        cmocka_unit_test(an_address_set_finds_the_next_in_any_range),
         cmocka_unit_test(the_timeline_stays_short_and_keeps_its_peak),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

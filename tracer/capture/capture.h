@@ -8,7 +8,9 @@
 
 #include "common/kind.h"
 #include "tracer/capture/last_walk.h"
+#include "tracer/capture/pools.h"
 #include "tracer/capture/python_stack.h"
+#include "tracer/capture/syscall.h"
 #include "tracer/protocol/hook.h"
 #include "tracer/protocol/request.h"
 
@@ -122,8 +124,8 @@ HOT void capture_send(const struct capture *capture, enum event_op op, unsigned 
                       uint64_t address, uint64_t size, uint64_t stack)
 {
     struct event event = {
-        .op = op & 15,
-        .flags = flags & 15,
+        .op = op & 31,
+        .flags = flags & 7,
         .hook = capture->hook.id,
         .tid = capture->tid,
         .call = {.address = address, .size = size, .ticks = cpu_ticks(), .stack = stack}};
@@ -229,15 +231,32 @@ HOT uint64_t capture_new_block(const struct capture *capture, uint64_t result, u
 
 SELDOM void capture_mapping(const struct capture *capture, uint64_t block, uint64_t stack)
 {
-    uint64_t size = capture->size, flags = cpu_argument(capture->cpu, 4);
+    uint64_t size = capture->size, flags = syscall_mapping_flags(capture->hook, capture->cpu);
     if (capture->hook.result == RESULT_SBRK)
         capture_send(capture, OP_BREAK, 0, block + size, block, stack);
-    else if (capture->hook.result == RESULT_BRK)
+    else if (capture->hook.result == RESULT_BRK || capture->hook.result == RESULT_NEW_BREAK)
         capture_send(capture, OP_BREAK, 0, block, 0, stack);
     else if (flags & MAP_ANONYMOUS)
         capture_send(capture, OP_ALLOC, 0, block, size, stack);
     else if (flags & MAP_FIXED) /* a file now covers whatever was there */
         capture_send(capture, OP_FREE, EVENT_NESTED, block, size, stack);
+}
+
+/* At the entry of a call that handles pools. Once it runs, their addresses may be used again. */
+SELDOM void capture_pool_change(const struct capture *capture, uint64_t stack)
+{
+    struct pool_change change = pools_read_change(capture->hook, capture->cpu, capture->window);
+    if (change.pool)
+        capture_send(capture, OP_POOL, 0, change.action, change.pool, stack);
+}
+
+/* At the return of a call that names a pool. A block that is resized in place stays where it was.
+ */
+SELDOM void capture_pool_member(const struct capture *capture, uint64_t block)
+{
+    uint64_t pool = pools_argument(capture->hook, capture->cpu);
+    if (pool && block != capture_old_block(capture))
+        capture_send(capture, OP_IN_POOL, 0, block, pool, STACK_NONE);
 }
 
 /* At the entry of an outermost call that allocates. Returns whether it is a reallocation. */
@@ -247,7 +266,8 @@ HOT bool capture_enter(const struct capture *capture, unsigned flags, uint64_t s
     if (!old)
         return false;
     /* With this flag the old pages stay mapped. */
-    if (capture->hook.result == RESULT_MREMAP && cpu_argument(capture->cpu, 4) & MREMAP_DONTUNMAP)
+    if (capture->hook.result == RESULT_MREMAP &&
+        syscall_mapping_flags(capture->hook, capture->cpu) & MREMAP_DONTUNMAP)
         size = 0;
     capture_send(capture, OP_RESIZE, flags, old, size, stack);
     return true;
@@ -265,6 +285,11 @@ HOT void capture_return(const struct capture *capture, uint64_t block, bool resi
                         uint64_t stack)
 {
     uint64_t size = capture->size;
+    if (hook_handles_pools(capture->hook)) {
+        if (capture->hook.result == RESULT_POOL_HANDLE)
+            capture_pool_member(capture, block);
+        return;
+    }
     if (resizes) {
         enum event_op op = block && wanted                     ? OP_RESIZED
                            : capture_has_freed(capture, block) ? OP_RESIZE_FREED
@@ -275,4 +300,6 @@ HOT void capture_return(const struct capture *capture, uint64_t block, bool resi
     } else if (block && wanted) {
         capture_send(capture, OP_ALLOC, 0, block, size, stack);
     }
+    if (capture->hook.pool_arg && block && wanted)
+        capture_pool_member(capture, block);
 }

@@ -251,7 +251,7 @@ static __attribute__((noinline, unused)) bool last_walk_send(const struct channe
         walk->sent += EVENT_FRAMES;
     }
     event.op = OP_STACK;
-    event.flags = walk->end & 15;
+    event.flags = walk->end & 7;
     event.frame_count = (uint16_t)count;
     event.stack.hash = last_walk_hash(walk);
     for (uint32_t i = 0; i < EVENT_STACK_FRAMES && i < count; i++)

@@ -10,6 +10,7 @@
 #include "tracer/holder/remote.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
+#include "tracer/holder/unpack.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/send.h"
 
@@ -74,7 +75,7 @@ static bool apply(struct space *space, struct remote *remote, const struct messa
                   struct error *error)
 {
     const struct engine *engine = space->holder->engine;
-    if (change->type == MESSAGE_REFUSAL)
+    if (change->type == MESSAGE_REFUSAL || change->type == MESSAGE_UNPACK)
         return FAIL(error, "%s", change->text.message);
     if (change->type == MESSAGE_LANDING)
         return engine->land(space, &change->landing, error);
@@ -88,20 +89,35 @@ static bool apply(struct space *space, struct remote *remote, const struct messa
            FAIL(error, "%.200s cannot be hooked: %s", change->text.message, error->message);
 }
 
+/* Returns whether the command has mapped more code, for which another plan is on its way. */
+static bool unpack_further(struct unpacker *unpacker, struct remote *remote)
+{
+    struct space *space = unpacker->task->space;
+    remote_end(remote);
+    *remote = (struct remote){.task = unpacker->task};
+    return unpack_run(unpacker) &&
+           messages_send(space->holder,
+                         &(struct message){.type = MESSAGE_SCAN, .process = space->id}, NULL);
+}
+
 /* Reads the whole plan even after a failure, so that the next answer is not taken from it. */
 static void follow_plan(struct space *space, struct remote *remote)
 {
     struct holder *holder = space->holder;
     struct message change;
     struct error error = {""};
+    struct unpacker unpacker = {.task = remote->task};
     bool ok = true;
     do {
         if (!messages_await(holder, channel_patience_ms(space->view.shared), &change)) {
             ok = false;
             break;
         }
+        if (change.type == MESSAGE_UNPACK && ok && unpack_further(&unpacker, remote))
+            continue;
         ok = ok && apply(space, remote, &change, &error);
-    } while (change.type != MESSAGE_PLAN_END && change.type != MESSAGE_REFUSAL);
+    } while (change.type != MESSAGE_PLAN_END && change.type != MESSAGE_REFUSAL &&
+             (ok || change.type != MESSAGE_UNPACK));
     remote_end(remote);
     if (!ok || change.has_allocators)
         SHARED_STORE(space->view.shared->long_timeout, 0);

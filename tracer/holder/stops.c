@@ -8,6 +8,7 @@
 #include "common/containers.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/launch.h"
+#include "tracer/holder/messages.h"
 #include "tracer/holder/pause.h"
 #include "tracer/holder/restart.h"
 #include "tracer/holder/signal_frames.h"
@@ -41,6 +42,12 @@ static void on_exit_stop(struct holder *holder, struct task *task)
 {
     pid_t tid = task->tid;
     int status = (int)event_message(tid);
+    if (task->space && task->space->id && arrlen(task->space->tasks) == 1)
+        messages_send(holder,
+                      &(struct message){.type = MESSAGE_MEMORY_USE,
+                                        .process = task->space->id,
+                                        .memory_use = proc_memory_use(tid)},
+                      NULL);
     pause_at_exit(task, status);
     on_end(holder, task,
            WIFEXITED(status) ? WEXITSTATUS(status) : PROCESS_BY_SIGNAL + 128 + WTERMSIG(status));

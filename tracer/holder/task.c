@@ -50,7 +50,7 @@ void task_free(struct holder *holder, struct task *task)
 
 static void send_name(const struct task *task, enum event_op op, bool with_name)
 {
-    struct event event = {.op = op & 15, .tid = (uint32_t)task->tid, .call = {0}};
+    struct event event = {.op = op & 31, .tid = (uint32_t)task->tid, .call = {.address = 0}};
     if (with_name)
         proc_thread_name(task->tgid, task->tid, event.thread.name);
     send_rare(&task->space->view, event);

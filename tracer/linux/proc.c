@@ -158,6 +158,17 @@ uint64_t proc_auxv(pid_t pid, uint64_t type)
     return 0;
 }
 
+struct memory_use proc_memory_use(pid_t pid)
+{
+    enum { KIB = 1024 };
+    AUTO_FREE char *text = proc_read(pid, "status", NULL);
+    int64_t resident = text ? atoll(field(text, "\nVmRSS:")) : 0;
+    if (resident <= 0)
+        return (struct memory_use){-1, -1};
+    int64_t anonymous = atoll(field(text, "\nRssAnon:")) + atoll(field(text, "\nVmSwap:"));
+    return (struct memory_use){resident * KIB, anonymous * KIB};
+}
+
 int64_t proc_rss(pid_t pid)
 {
     AUTO_FREE char *text = proc_read(pid, "statm", NULL);
@@ -261,14 +272,34 @@ static bool parse_mapping(char *line, struct mapping *mapping)
     return true;
 }
 
+struct mapping *proc_maps_through(pid_t pid, uint64_t address, uint64_t *limit)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
+    AUTO_FREE char *line = NULL;
+    FILE *file = fopen(path, "re");
+    struct mapping *maps = NULL, mapping;
+    uint64_t inode = 0;
+    *limit = UINT64_MAX;
+    for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
+        *strchrnul(line, '\n') = 0;
+        if (!parse_mapping(line, &mapping))
+            continue;
+        if (mapping.start > address && mapping.inode && mapping.inode != inode) {
+            *limit = mapping.start;
+            free(mapping.path);
+            break;
+        }
+        inode = mapping.inode ? mapping.inode : inode;
+        arrput(maps, mapping);
+    }
+    if (file)
+        fclose(file);
+    return maps;
+}
+
 struct mapping *proc_maps(pid_t pid)
 {
-    AUTO_FREE char *text = proc_read(pid, "maps", NULL);
-    struct mapping *maps = NULL, mapping;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        if (parse_mapping(line, &mapping))
-            arrput(maps, mapping);
-    return maps;
+    return proc_maps_through(pid, UINT64_MAX, &(uint64_t){0});
 }
 
 void proc_maps_free(struct mapping *maps)

@@ -49,6 +49,14 @@ bool proc_thread_name(pid_t pid, pid_t tid, char name[16]);
 /* A value from the auxiliary vector, or 0. */
 uint64_t proc_auxv(pid_t pid, uint64_t type);
 
+/* In bytes; both are -1 if they are unknown. */
+struct memory_use {
+    int64_t resident;
+    int64_t anonymous; /* private memory that no file backs, in RAM or in swap */
+};
+
+struct memory_use proc_memory_use(pid_t pid);
+
 /* Resident bytes, or -1. */
 int64_t proc_rss(pid_t pid);
 
@@ -65,6 +73,12 @@ bool proc_share_memory(pid_t a, pid_t b);
 
 /* An stb_ds array in address order, never a part of one; or NULL. */
 struct mapping *proc_maps(pid_t pid);
+
+/*
+ * Likewise, but it stops after the mappings of the file that is at `address`. It has all that begin
+ * below `*limit`.
+ */
+struct mapping *proc_maps_through(pid_t pid, uint64_t address, uint64_t *limit);
 void proc_maps_free(struct mapping *maps);
 const struct mapping *proc_maps_find(const struct mapping *maps, uint64_t address);
 

@@ -119,7 +119,7 @@ HOT void dress_frame(struct probe_frame *frame, const struct capture *capture)
     for (int i = 0; i < CPU_PC; i++)
         if (CPU_CALLEE_SAVED >> i & 1 && landing->saved[i])
             *(uint64_t *)(end + landing->saved[i]) = frame->cpu.reg[i];
-    if (capture->hook.kind == KIND_CUSTOM)
+    if (capture->hook.kind == KIND_CUSTOM || capture->hook.flags & HOOK_IS_SYSCALL)
         for (size_t i = 0; i < PROBE_STACK_ARGUMENTS; i++)
             stack_read(capture->window, (uintptr_t)end + 8 * i, &frame->stack_arguments[i]);
 }
@@ -154,6 +154,8 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     if (sampled && resizes)
         sampled_take(set, hook.kind, old);
     frame->resizes = resizes && capture_enter(capture, flags, STACK_NONE);
+    if (hook_handles_pools(hook))
+        capture_pool_change(capture, STACK_NONE);
     frame->thread = thread;
     frame->outer = thread->open[hook.kind];
     thread->open[hook.kind] = call;
@@ -181,6 +183,8 @@ HOT bool enter(struct probe_frame *frame, const struct probe_site *site, uint64_
         go_idle(site, sp);
         return false;
     }
+    if (!syscall_resolve(&hook, &frame->cpu))
+        return false;
     struct probe_thread *thread = find_thread(state);
     struct stack_window window = own_stack(thread, sp);
     struct capture capture = {&state->settings.view, &frame->cpu, &window,    hook,
@@ -244,6 +248,7 @@ HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hoo
     SHARED_STORE(*frame->claim, 0);
     if (!state->enabled)
         return;
+    syscall_resolve(&hook, &frame->cpu);
     const struct capture capture = {&state->settings.view, &frame->cpu,       NULL,       hook,
                                     thread->tid,           frame->asked_size, thread->key};
     bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;

@@ -6,20 +6,22 @@
 
 #include "common/error.h"
 #include "tracer/arch/code.h"
+#include "tracer/linux/proc.h"
 #include "tracer/protocol/hook.h"
 
 /*
  * Each comment names the members of `struct message` that the type uses.
  *
  * The recorder answers MESSAGE_PROCESS and MESSAGE_SCAN with a plan: any number of MESSAGE_HOOK,
- * MESSAGE_LANDING, MESSAGE_UNLOADED and MESSAGE_REDIRECTION, and then MESSAGE_PLAN_END or
- * MESSAGE_REFUSAL.
+ * MESSAGE_LANDING, MESSAGE_UNLOADED and MESSAGE_REDIRECTION, and then MESSAGE_PLAN_END,
+ * MESSAGE_REFUSAL or MESSAGE_UNPACK.
  */
 enum message_type {
     /* From the holder. */
     MESSAGE_PROCESS,      /* process, start; carries descriptors for its memory and its channel */
     MESSAGE_SCAN,         /* process, by_loader: its libraries may have changed */
     MESSAGE_ATTACHED,     /* held_ns: every hook is in place */
+    MESSAGE_MEMORY_USE,   /* process, memory_use: its last thread is about to exit */
     MESSAGE_PROCESS_END,  /* process, exit_status */
     MESSAGE_NOTE,         /* process, text: for the trace and the user */
     MESSAGE_WARNING,      /* text: for the user alone */
@@ -37,6 +39,7 @@ enum message_type {
     MESSAGE_REDIRECTION, /* redirection */
     MESSAGE_PLAN_END,    /* has_allocators */
     MESSAGE_REFUSAL,     /* text: leave this process, for this reason */
+    MESSAGE_UNPACK,      /* text: likewise, unless the command turns out to be packed */
     MESSAGE_RESCAN,      /* process: a probe waits for the hooks of a new library */
     MESSAGE_PAUSE,       /* process, patience_ns; carries the socket of a pause: see pause.h */
     MESSAGE_END_CHILD,   /* process: the child of its PAUSE_FORK has been copied */
@@ -94,6 +97,7 @@ struct message {
         int64_t held_ns;     /* the longest that all threads of a process were held at once */
         int64_t stopped_ns;  /* how long the holder has been busy with stopped threads, in all */
         int64_t patience_ns; /* after which the holder ends a pause by itself */
+        struct memory_use memory_use;
         int exit_status;
         bool by_loader;      /* a thread is at the loader's hook */
         bool has_allocators; /* the plan covers more than the loader */

@@ -17,6 +17,8 @@ enum event_op {
     OP_RESIZE_FREED,  /* call: it freed the old block, and there is no new one to record */
     OP_RESIZE_FAILED, /* call: it failed, and the old block stays */
     OP_BREAK,         /* call: the program break has moved to `address` */
+    OP_IN_POOL,       /* call: the block or handle that was just returned belongs to `pool` */
+    OP_POOL,          /* call: `pool_action` is about to be done to `pool` */
 
     OP_PART,   /* part: three words of a list that is too long for one event */
     OP_FRAMES, /* frames: return addresses of a new stack, in place of those of the walk's last */
@@ -41,12 +43,16 @@ enum { EVENT_PART_WORDS = 3, EVENT_FRAMES = 4, EVENT_STACK_FRAMES = 3 };
 
 /* A call of a hooked function. */
 struct event_call {
-    uint64_t address;
+    union {
+        uint64_t address;
+        uint64_t pool_action;
+    };
     union {
         uint64_t size;           /* of a block or range; 0 for the old block of a heap's resize */
         uint64_t sample;         /* for a new block of a sampled kind; see event_sample */
         uint64_t return_address; /* for an OP_FREE of any kind but KIND_MMAP */
         uint64_t old_break;      /* for OP_BREAK; 0 if it is not known */
+        uint64_t pool;
     };
     uint64_t ticks;
     uint64_t stack;
@@ -62,7 +68,7 @@ struct event_python_stack {
 
 struct event {
     uint8_t lap; /* of the ring; written last */
-    uint8_t op : 4, flags : 4;
+    uint8_t op : 5, flags : 3;
     union {
         uint16_t hook;        /* with `call`: the id of the hook */
         uint16_t part_index;  /* with `part`: how many parts of the list came before */

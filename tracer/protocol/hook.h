@@ -25,6 +25,16 @@ enum hook_result {
     RESULT_MREMAP,
     RESULT_SBRK,
     RESULT_BRK,
+    RESULT_NEW_BREAK, /* where the program break is now, as the bare system call returns it */
+
+    /* These make no block, but do something to the pool of pool_arg; see enum pool_action. */
+    RESULT_POOL_RESET,
+    RESULT_POOL_DESTROYED,
+    RESULT_POOL_DISBANDED,
+    RESULT_POOL_CHOSEN,
+    RESULT_POOL_HANDLE,     /* another address by which the pool may be named */
+    RESULT_MALLCTL,         /* its arguments tell the arena and the action, by name... */
+    RESULT_MALLCTL_NUMBERS, /* ...or by number */
 };
 
 enum hook_flag {
@@ -32,12 +42,23 @@ enum hook_flag {
     HOOK_COPIES_STRING = 2, /* size_arg is a string, and count_arg the most to copy of it */
     HOOK_LEAF = 4,          /* it is known never to call another hooked function of its kind */
     HOOK_NARROW = 8,        /* its size arguments have 32 bits, and the rest may be anything */
+    HOOK_ARENA_FLAGS = 16,  /* pool_arg is jemalloc's flags, which may name an arena */
+    HOOK_IS_SYSCALL = 32,   /* see capture/syscall.h */
+    HOOK_IS_LOCAL = 64,     /* its callers may know which registers it leaves alone */
+};
+
+enum pool_action {
+    POOL_RESET,   /* its blocks are freed */
+    POOL_DESTROY, /* likewise, and it is gone */
+    POOL_DISBAND, /* it is gone, but its blocks live on */
+    POOL_CHOOSE,  /* the thread's calls that name no pool will use this one */
 };
 
 /* Arguments count from 1, and 0 is none. */
 struct hook {
     uint16_t id;
-    uint8_t role : 4, kind : 4;
+    uint8_t role : 3, kind : 2;
+    uint8_t pool_arg : 3; /* the pool that the block is from */
     uint8_t result, flags;
     uint8_t size_arg, count_arg; /* the size is their product */
     uint8_t free_arg;            /* for kind mmap, a range whose length is the next argument */
@@ -58,4 +79,10 @@ struct last_free {
 static inline bool hook_allocates(struct hook hook)
 {
     return hook.result != RESULT_NONE;
+}
+
+/* Such a call is followed to its return like an allocation, but is never sampled. */
+static inline bool hook_handles_pools(struct hook hook)
+{
+    return hook.result >= RESULT_POOL_RESET;
 }

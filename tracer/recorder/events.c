@@ -1,6 +1,7 @@
 #include "tracer/recorder/events.h"
 
 #include "common/containers.h"
+#include "tracer/recorder/pool_events.h"
 #include "tracer/recorder/python/events.h"
 #include "tracer/recorder/python/redirections.h"
 
@@ -95,12 +96,18 @@ static inline void handle_call(struct process *process, struct event *event)
         .api = hook->api,
         .nested = event->flags & EVENT_NESTED ||
                   (event->op == OP_FREE && hook_is_own_call(hook, event->call.return_address)),
+        .by_wrapper = hook->may_wrap,
+        .most_header = hook->most_header,
         .not_temporary = event->flags & EVENT_NOT_TEMPORARY};
     if (kind_is_sampled(recorder->ledgers.sample_bytes, hook->kind) &&
         (event->op == OP_ALLOC || event->op == OP_RESIZED))
         call.scale = event_take_scale(&event->call);
     find_stack(process, hook->kind, event->call.stack, &call);
-    bool counts = apply(&accounts->ledgers[hook->kind], &call, event);
+    struct ledger *ledger = &accounts->ledgers[hook->kind];
+    int64_t counts = event->op >= OP_IN_POOL ? pool_events_apply(ledger, hook, thread, &call, event)
+                                             : apply(ledger, &call, event);
+    if (event->op == OP_ALLOC || event->op == OP_RESIZED)
+        pool_events_note_block(ledger, hook, thread, event->call.address);
     hook->calls += counts;
     recorder->events += counts;
     accounts_note_event(accounts);

@@ -11,7 +11,23 @@ static void write_row(const struct process *process, int64_t end, int64_t exit_s
 {
     WRITER_PUT(process->recorder->writer, process_row, .id = process->id, .pid = process->pid,
                .parent_id = process->parent, .command = process->command,
-               .start_ns = process->start, .end_ns = end, .exit_status = exit_status);
+               .start_ns = process->start, .end_ns = end, .exit_status = exit_status,
+               .static_bytes = process->static_bytes);
+}
+
+static struct memory_use memory_use_of(const struct process *process)
+{
+    struct memory_use use = proc_memory_use(process->pid);
+    /* A leader that has exited shows no memory, though the other threads run on. */
+    return use.resident >= 0 ? use : proc_memory_use(proc_live_thread(process->pid));
+}
+
+/* Returns whether it has grown. */
+static bool update_static_bytes(struct process *process)
+{
+    int64_t old = process->static_bytes, now = modules_static_bytes(&process->modules);
+    process->static_bytes = now > old ? now : old;
+    return now > old;
 }
 
 static void begin_accounts(struct process *process, uint64_t program_break)
@@ -19,7 +35,7 @@ static void begin_accounts(struct process *process, uint64_t program_break)
     const struct trace_options *options = process->recorder->options;
     struct accounts *accounts = &process->accounts;
     accounts_init(accounts, &process->recorder->ledgers, process->id, options->hooks,
-                  process->start, proc_rss(process->pid));
+                  process->start, memory_use_of(process));
     samples_init(&process->samples, &process->receiver, accounts);
     if (options->sample_auto)
         samples_tune(&process->samples, process->pid, process->start, 0);
@@ -58,7 +74,11 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     process->modules = (struct modules){
         .binaries = &recorder->binaries, .pid = message->start.pid, .memory = fds[0]};
     modules_scan(&process->modules);
-    process->hooks = (struct hook_table){.recorder = recorder, .process = process->id};
+    process->last_memory_use = (struct memory_use){-1, -1};
+    process->hooks = (struct hook_table){.recorder = recorder,
+                                         .process = process->id,
+                                         .sees_every_block = message->start.after_exec &&
+                                                             !recorder->options->sample_bytes};
     process->plan = (struct plan){.modules = &process->modules,
                                   .hooks = &process->hooks,
                                   .python = &process->python,
@@ -100,10 +120,10 @@ static void make_up_for_stall(struct process *process)
                                .api = recorder_api(recorder, "(lost)"),
                                .not_temporary = true};
     samples_end_freed(&process->samples, &call);
-    recorder_note(recorder, process->id,
-                  "process %d: %lu events were lost while the recorder was stalled, until %s into "
-                  "the recording; it has gone on from there",
-                  process->pid, lost, units_time(call.time).text);
+    recorder_gap(recorder, process->id,
+                 "process %d: %lu events were lost while the recorder was stalled, until %s into "
+                 "the recording; it has gone on from there",
+                 process->pid, lost, units_time(call.time).text);
 }
 
 void process_tick(struct process *process)
@@ -116,7 +136,7 @@ void process_tick(struct process *process)
         samples_tune(&process->samples, process->pid, now, process->recorder->clock.ns_per_tick);
     if (accounts_want_rss(&process->accounts, now))
         accounts_note_rss(&process->accounts, now, receive_backlog(&process->receiver) > 0,
-                          proc_rss(process->pid));
+                          memory_use_of(process));
 }
 
 static void flush_counts(struct process *process)
@@ -134,6 +154,8 @@ static void flush_counts(struct process *process)
 
 void process_flush(struct process *process)
 {
+    if (update_static_bytes(process))
+        write_row(process, ROW_UNKNOWN, ROW_UNKNOWN);
     thread_table_refresh_names(&process->threads, false);
     flush_counts(process);
     accounts_flush(&process->accounts);
@@ -144,22 +166,39 @@ static void note_reuse(const struct process *process)
     /* Lost events and sampled reallocations also leave blocks whose free was not seen. */
     int64_t reused = process->accounts.ledgers[KIND_HEAP].reused;
     if (reused && !process->lost && !process->recorder->options->sample_bytes)
-        recorder_note(process->recorder, process->id,
-                      "in process %d, %ld heap blocks were freed by a function that is not hooked; "
-                      "each counts as freed when its address was next handed out",
-                      process->pid, reused);
+        recorder_gap(process->recorder, process->id,
+                     "in process %d, %ld heap blocks were freed by a function that is not hooked; "
+                     "each counts as freed when its address was next handed out",
+                     process->pid, reused);
+}
+
+static void note_unmatched(const struct process *process)
+{
+    /* An allocator may keep a few blocks for itself, which it makes inside a call and frees later.
+     */
+    int64_t usual = 16 + 2 * process->threads.count;
+    int64_t unmatched = process->accounts.ledgers[KIND_HEAP].blocks.tally.unmatched_frees;
+    if (process->hooks.sees_every_block && !process->lost && unmatched > usual)
+        recorder_gap(process->recorder, process->id,
+                     "in process %d, %ld heap blocks were freed whose allocation was not seen, so "
+                     "its counts are short; an allocator was inlined, or is not hooked",
+                     process->pid, unmatched);
 }
 
 void process_finish(struct process *process, int exit_status)
 {
     lifeline_end(process->lifeline);
     int64_t end = accounts_advance(&process->accounts, recorder_now(process->recorder));
-    if (exit_status != PROCESS_GOES_ON)
-        write_row(process, end, exit_status);
-    else
+    bool goes_on = exit_status == PROCESS_GOES_ON;
+    timeline_note_rss(&process->accounts.timeline, end,
+                      goes_on ? memory_use_of(process) : process->last_memory_use);
+    update_static_bytes(process);
+    write_row(process, goes_on ? ROW_UNKNOWN : end, exit_status);
+    if (goes_on)
         thread_table_refresh_names(&process->threads, true);
     flush_counts(process);
     note_reuse(process);
+    note_unmatched(process);
     accounts_finish(&process->accounts);
 
     thread_table_destroy(&process->threads);

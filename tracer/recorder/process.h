@@ -17,6 +17,8 @@ struct process {
     char *command;
     int64_t start;
     bool seen_from_exec; /* so it has no block from before its recording */
+    int64_t static_bytes;
+    struct memory_use last_memory_use; /* as it exited, if the holder saw that */
 
     struct receiver receiver;
     struct lifeline *lifeline;

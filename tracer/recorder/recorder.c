@@ -10,7 +10,6 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/lines.h"
-#include "tracer/recorder/hooks/entry_points.h"
 
 struct recorder *recorder_new(const struct trace_options *options)
 {
@@ -61,16 +60,31 @@ uint16_t recorder_api(struct recorder *recorder, const char *name)
     return recorder->api_count - 1;
 }
 
-void recorder_note(struct recorder *recorder, uint32_t process, const char *format, ...)
+static __attribute__((format(printf, 4, 0))) void add_note(struct recorder *recorder,
+                                                           uint32_t process, bool is_gap,
+                                                           const char *format, va_list arguments)
 {
     char text[sizeof(struct error) + 100];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
     arrput(recorder->warnings, xstrdup(text));
     AUTO_FREE char *sentence = xformat("%c%s.", toupper((unsigned char)text[0]), text + !!text[0]);
-    WRITER_PUT(recorder->writer, note_row, .process_id = process, .text = sentence);
+    WRITER_PUT(recorder->writer, note_row, .process_id = process, .text = sentence, .gap = is_gap);
+}
+
+void recorder_note(struct recorder *recorder, uint32_t process, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(recorder, process, false, format, arguments);
+    va_end(arguments);
+}
+
+void recorder_gap(struct recorder *recorder, uint32_t process, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(recorder, process, true, format, arguments);
+    va_end(arguments);
 }
 
 void recorder_set_text(struct recorder *recorder, const char *key, const char *value)
@@ -98,11 +112,19 @@ static void collect_names(struct recorder *recorder)
     FOR_EACH (note, notes)
         recorder_note(recorder, 0, "%s", *note);
     lines_free(notes);
+    if (recorder->binaries.without_descriptor && !recorder->told_of_descriptors) {
+        recorder->told_of_descriptors = true;
+        recorder_note(recorder, 0,
+                      SCHEMA_NAMES_NOTE
+                      "some files are incomplete, since the recorder ran out of descriptors and "
+                      "could read only what they export; raise the limit with 'ulimit -n'");
+    }
 }
 
 void recorder_commit(struct recorder *recorder)
 {
     collect_names(recorder);
+    binaries_trim(&recorder->binaries);
     block_log_flush(&recorder->ledgers.log, false);
     commit(recorder, recorder_now(recorder));
 }
@@ -123,7 +145,6 @@ bool recorder_finish(struct recorder *recorder, const char *reason, char ***warn
 
     block_log_destroy(&recorder->ledgers.log);
     stacks_destroy(&recorder->stacks);
-    entry_points_free_all(&recorder->binaries);
     binaries_destroy(&recorder->binaries);
     bool ok = writer_close(recorder->writer, error);
     close(recorder->wake_fd);

@@ -21,8 +21,9 @@ struct recorder {
     struct binaries binaries;
     struct stacks stacks;
     struct tick_clock clock;
-    int wake_fd;   /* an eventfd, for the channels' doorbells */
-    bool begun;    /* every hook has been in place, and the file exists */
+    int wake_fd; /* an eventfd, for the channels' doorbells */
+    bool begun;  /* every hook has been in place, and the file exists */
+    bool told_of_descriptors;
     bool discards; /* the file is full, and events are no longer counted */
     int64_t events, lost_events, last_time;
     uint32_t thread_count, hook_count;
@@ -54,6 +55,10 @@ uint16_t recorder_api(struct recorder *recorder, const char *name);
 /* Tells both the trace's readers and the user what is missing. `process` may be 0. */
 __attribute__((format(printf, 3, 4))) void recorder_note(struct recorder *recorder,
                                                          uint32_t process, const char *format, ...);
+
+/* As recorder_note, for something that may have left blocks out, or wrongly live. */
+__attribute__((format(printf, 3, 4))) void recorder_gap(struct recorder *recorder, uint32_t process,
+                                                        const char *format, ...);
 
 void recorder_set_text(struct recorder *recorder, const char *key, const char *value);
 void recorder_set_number(struct recorder *recorder, const char *key, int64_t value);

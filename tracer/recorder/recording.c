@@ -285,7 +285,7 @@ void recording_end(struct recording *recording, const char *reason)
     recorder->clock.origin += recorder_now(recorder) - waited;
     FOR_EACH (custom, recording->options->hooks)
         if (recorder->begun && !recorder->custom_found[custom - recording->options->hooks])
-            recorder_note(recorder, 0, "no process had the function of --hook %s", custom->name);
+            recorder_gap(recorder, 0, "no process had the function of --hook %s", custom->name);
     python_end_recording(recorder);
     struct session_status *status = &recording->status;
     unattended_finish(&recording->unattended, recorder, status);

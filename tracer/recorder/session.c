@@ -78,14 +78,17 @@ static void handle_process_message(struct recording *recording, const struct mes
     struct process *process = recording_find_process(recording, message->process);
     if (!process)
         return;
+    if (message->type == MESSAGE_MEMORY_USE) {
+        process->last_memory_use = message->memory_use;
+        return;
+    }
     if (message->type == MESSAGE_PROCESS_END) {
         recording_end_process(recording, process, message->exit_status);
         return;
     }
     /* Stacks that were sent before the change must be read by the libraries of their time. */
     events_read(process, UINT64_MAX, false);
-    process->plan.loader_events += message->by_loader;
-    modules_scan(&process->modules);
+    plan_look(&process->plan, message->by_loader);
     plan_send(&process->plan, recording->control);
 }
 
@@ -103,7 +106,7 @@ static void end_after_detach(struct recording *recording, const char *why)
     if (!*why && !recording->reason && status < 0 && proc_live_thread(recording->status.pid))
         why = "the target could no longer be traced, and runs on";
     if (*why)
-        recorder_note(recording->recorder, 0, "the recording ended early: %s", why);
+        recorder_gap(recording->recorder, 0, "the recording ended early: %s", why);
     AUTO_FREE char *ending = describe_ending(status);
     recording_end(recording, *why ? why : recording->reason ? recording->reason : ending);
 }
@@ -123,6 +126,7 @@ static void handle_message(struct recording *recording, const struct message *me
         recording_add_process(recording, message, fds);
         break;
     case MESSAGE_SCAN:
+    case MESSAGE_MEMORY_USE:
     case MESSAGE_PROCESS_END:
         handle_process_message(recording, message);
         break;
@@ -133,7 +137,7 @@ static void handle_message(struct recording *recording, const struct message *me
         recording_begin(recording, message->held_ns);
         break;
     case MESSAGE_NOTE:
-        recorder_note(recording->recorder, message->process, "%s", text);
+        recorder_gap(recording->recorder, message->process, "%s", text);
         break;
     case MESSAGE_WARNING:
         arrput(recording->warnings, xstrdup(text));

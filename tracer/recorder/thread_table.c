@@ -28,6 +28,7 @@ struct thread *thread_table_look_up(struct thread_table *threads, pid_t tid)
         entry->thread = xcalloc(1, sizeof *entry->thread);
         entry->thread->ledger.id = ++threads->recorder->thread_count;
         entry->thread->tid = tid;
+        threads->count++;
         write_row(threads, entry->thread);
     }
     entry->thread->active = true;

@@ -6,6 +6,9 @@
 struct thread {
     struct ledger_thread ledger;
     pid_t tid;
+    /* The pool that it has made the default of the allocator in `pool_chooser`; or 0. */
+    uint64_t chosen_pool;
+    const struct binary *pool_chooser;
     char name[17];
     bool active;             /* it has sent an event since the last commit */
     uint32_t active_commits; /* how many commits found it active */
@@ -17,6 +20,7 @@ struct thread_table {
     uint32_t process;
     pid_t pid;
     struct hash_table by_tid;
+    int64_t count;       /* of all that it has ever had */
     struct thread *last; /* the one that was asked for last; or NULL */
 };
 

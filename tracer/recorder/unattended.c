@@ -38,9 +38,9 @@ static void note_catching_up(const struct unattended *unattended, struct recorde
     AUTO_FREE char *cost = dropped ? xformat("%s events were dropped, so counts are too low",
                                              units_count(dropped).text)
                                    : xstrdup("its rows waited in memory, and none was dropped");
-    recorder_note(recorder, 0, "the disk was full or too slow for %s, from %s on; %s",
-                  units_time(recorder->clock.now - unattended->behind_since).text,
-                  units_time(unattended->behind_since).text, cost);
+    recorder_gap(recorder, 0, "the disk was full or too slow for %s, from %s on; %s",
+                 units_time(recorder->clock.now - unattended->behind_since).text,
+                 units_time(unattended->behind_since).text, cost);
 }
 
 void unattended_check_backlog(struct unattended *unattended, struct recorder *recorder)

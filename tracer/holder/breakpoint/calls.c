@@ -59,7 +59,8 @@ void calls_enter(struct calls *calls, struct task *task, struct hook hook,
                  const struct registers *registers, const struct cpu_state *cpu)
 {
     struct space *space = task->space;
-    if (!hook_allocates(hook) && !cpu_argument(cpu, hook.free_arg))
+    if (!syscall_resolve(&hook, cpu) ||
+        (!hook_allocates(hook) && !cpu_argument(cpu, hook.free_arg)))
         return;
     struct remote_stack stack;
     remote_stack_init(&stack, space->memory);
@@ -82,6 +83,8 @@ void calls_enter(struct calls *calls, struct task *task, struct hook hook,
     call.size = capture_measure(&capture);
     call.stack = capture_stack(&capture);
     call.resizes = capture_enter(&capture, 0, call.stack);
+    if (hook_handles_pools(hook))
+        capture_pool_change(&capture, call.stack);
     call.watched = !breakpoints_plant_return(task, call.return_address);
     if (arrlen(calls->open) == MOST_OPEN_CALLS)
         arrdel(calls->open, 0);

@@ -74,7 +74,7 @@ static bool land(struct space *space, const struct landing *landing, struct erro
 
 static bool is_like(struct hook hook, struct hook shape)
 {
-    hook.flags &= (uint8_t)~HOOK_LEAF;
+    hook.flags &= (uint8_t) ~(HOOK_LEAF | HOOK_IS_LOCAL);
     return memcmp(&hook, &shape, sizeof hook) == 0;
 }
 
@@ -84,7 +84,7 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
     const struct core *core = &probes->core;
     uint64_t lanes = hook.kind == KIND_CUSTOM ? offsetof(struct probe_state, lanes[1])
                                               : offsetof(struct probe_state, lanes[0]);
-    bool sampled = hook.role == ROLE_ALLOCATOR &&
+    bool sampled = hook.role == ROLE_ALLOCATOR && !hook_handles_pools(hook) &&
                    kind_is_sampled(space->holder->options->sample_bytes, hook.kind);
     return (struct probe_site){
         .state = (struct probe_state *)core->state,
@@ -104,15 +104,15 @@ static struct stub stub_for(struct probe_site site, uint64_t address)
 {
     struct hook hook = site.hook;
     /* Only the probe can measure a string. */
-    struct stub stub =
-        stub_make(&(struct stub_plan){.frame_size = site.landing.frame_size,
-                                      .keeps_scratch = hook.kind == KIND_CUSTOM,
-                                      .samples = site.sampled && !(hook.flags & HOOK_COPIES_STRING),
-                                      .free_arg = hook.free_arg,
-                                      .size_arg = hook_allocates(hook) ? hook.size_arg : 0,
-                                      .count_arg = hook.count_arg,
-                                      .narrow = hook.flags & HOOK_NARROW,
-                                      .leaf = hook.flags & HOOK_LEAF});
+    struct stub stub = stub_make(
+        &(struct stub_plan){.frame_size = site.landing.frame_size,
+                            .keeps_scratch = hook.kind == KIND_CUSTOM || hook.flags & HOOK_IS_LOCAL,
+                            .samples = site.sampled && !(hook.flags & HOOK_COPIES_STRING),
+                            .free_arg = hook.free_arg,
+                            .size_arg = hook_allocates(hook) ? hook.size_arg : 0,
+                            .count_arg = hook.count_arg,
+                            .narrow = hook.flags & HOOK_NARROW,
+                            .leaf = hook.flags & HOOK_LEAF});
     site.original = address + stub.size;
     memcpy(stub.bytes, &site, sizeof site);
     return stub;

@@ -1,120 +1,57 @@
 #include "tracer/recorder/hooks/binary.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/containers.h"
-#include "symbolizer/target_file.h"
+#include "tracer/recorder/hooks/binary_file.h"
 
-enum { MOST_SEGMENTS = 64, COMPARED_BYTES = 1024, LARGEST_COPY = 64 << 20, NOBODY = 65534 };
-#define MOST_IMAGE_SIZE (UINT64_C(1) << 31)
+enum { LARGEST_COPY = 64 << 20, NOBODY = 65534 };
+#define MOST_CODE_SIZE (UINT64_C(1) << 31)
 
-static const char deleted[] = " (deleted)";
+enum {
+    RECENT_RELEASES = 32, /* those binaries are kept, since a script runs the same programs again */
+    SPARE_DESCRIPTORS = 96, /* for new processes, debug files and the trace itself */
+};
 
-static size_t path_length(const char *path)
+/* The row of a binary that has been let go, which it gets back if it is mapped again. */
+struct old_row {
+    uint64_t key;
+    int64_t row;
+};
+
+static uint64_t key_of(const struct binary *binary)
 {
-    size_t length = strlen(path), suffix = sizeof deleted - 1;
-    return length > suffix && strcmp(path + length - suffix, deleted) == 0 ? length - suffix
-                                                                           : length;
+    const struct stat *status = &binary->stamp.status;
+    const uint64_t parts[] = {binary->device,
+                              binary->inode,
+                              (uint64_t)status->st_size,
+                              (uint64_t)status->st_ctim.tv_sec,
+                              (uint64_t)status->st_ctim.tv_nsec,
+                              binary->stamp.checksum};
+    uint64_t key = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        key = hash_scramble(key ^ parts[i]);
+    return key | 1;
 }
 
-/* The mapping of the same file that holds its ELF header. */
-static const struct mapping *first_mapping(const struct mapping *maps,
-                                           const struct mapping *mapping)
+static void free_binary(struct binaries *binaries, struct binary *binary)
 {
-    const struct mapping *first = NULL;
-    for (ptrdiff_t i = mapping - maps; i >= 0 && !first; i--)
-        if (maps[i].inode == mapping->inode && maps[i].offset == 0)
-            first = &maps[i];
-    return first;
-}
-
-/* An overlay file system may give other inode numbers in stat than in the maps. */
-static bool is_mapped_file(int fd, int memory, const struct mapping *first)
-{
-    struct stat status;
-    if (fd < 0 || !first || fstat(fd, &status) != 0)
-        return false;
-    char ours[COMPARED_BYTES], theirs[COMPARED_BYTES];
-    return (status.st_ino == first->inode || path_length(first->path) == strlen(first->path)) &&
-           proc_peek(fd, 0, ours, sizeof ours) &&
-           proc_peek(memory, first->start, theirs, sizeof theirs) &&
-           memcmp(ours, theirs, sizeof ours) == 0;
-}
-
-static int open_file(pid_t tid, int memory, const struct mapping *first,
-                     const struct mapping *mapping, const struct debuginfo_source *source)
-{
-    if (!mapping->inode)
-        return -1;
-    AUTO_FREE char *by_range =
-        xformat("/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
-    int fd = target_file_open(-1, by_range);
-    if (fd >= 0)
-        return fd;
-
-    AUTO_FREE char *exe = xformat("/proc/%d/exe", tid);
-    char exe_path[PATH_MAX] = "";
-    if (readlink(exe, exe_path, sizeof exe_path - 1) > 0 && strcmp(exe_path, mapping->path) == 0 &&
-        (fd = target_file_open(-1, exe)) >= 0)
-        return fd;
-
-    /* The path is under the target's root if it has its own mounts, and under ours in a chroot. */
-    for (int ours = 0; ours < 2; ours++) {
-        fd = target_file_open(ours ? -1 : source->root_fd, source->path);
-        if (is_mapped_file(fd, memory, first))
-            return fd;
-        memory_close_at(&fd);
-    }
-    return -1;
-}
-
-static struct elf_file *rebuild_from_memory(int memory, const struct mapping *first,
-                                            struct debuginfo_source *source)
-{
-    Elf64_Ehdr header;
-    Elf64_Phdr segments[MOST_SEGMENTS];
-    if (!first || !proc_peek(memory, first->start, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > MOST_SEGMENTS ||
-        !proc_peek(memory, first->start + header.e_phoff, segments,
-                   header.e_phnum * sizeof *segments))
-        return NULL;
-    char *image = NULL;
-    size_t size = 0;
-    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
-        uint64_t end = segment->p_offset + segment->p_filesz;
-        if (segment->p_type != PT_LOAD ||
-            (segment->p_offset | segment->p_filesz) >= MOST_IMAGE_SIZE)
-            continue;
-        if (!image)
-            source->image_bias = first->start - (segment->p_vaddr - segment->p_offset);
-        if (end > size) {
-            image = xrealloc(image, end);
-            memset(image + size, 0, end - size);
-            size = end;
-        }
-        proc_peek(memory, source->image_bias + segment->p_vaddr, image + segment->p_offset,
-                  segment->p_filesz);
-    }
-    source->image = image;
-    source->image_size = size;
-    return elf_file_from_image(image, size, source->image_bias);
-}
-
-static void free_binary(struct binary *binary)
-{
+    if (binary->entry_points)
+        binary->free_entry_points(binary);
     debuginfo_free(binary->names.info);
     memory_close_at(&(int){binary->unloaded_copy});
     free(binary->landing);
     cfi_free(binary->cfi);
     elf_file_free(binary->elf);
     memory_close_at(&binary->source.fd);
-    memory_close_at(&binary->source.root_fd);
+    roots_release(&binaries->roots, binary->source.root_fd);
     free((char *)binary->source.path);
     free(binary);
 }
@@ -135,6 +72,46 @@ static struct target_user user_of(pid_t tid)
     return (struct target_user){status.effective_uid, status.effective_gid};
 }
 
+/* Descriptors are handed out lowest first, so a high one shows that few are left. */
+static bool is_one_of_the_last(int fd)
+{
+    struct rlimit limit;
+    return fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)fd + MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 4) >= limit.rlim_cur;
+}
+
+static void open_elf(struct binaries *binaries, struct binary *binary,
+                     const struct mapped_file *file)
+{
+    struct debuginfo_source *source = &binary->source;
+    source->fd = binary_file_open(file, source);
+    if (is_one_of_the_last(source->fd)) {
+        close(source->fd);
+        binaries_trim(binaries);
+        source->fd = binary_file_open(file, source);
+    }
+    bool crowded = is_one_of_the_last(source->fd);
+    if (crowded) {
+        close(source->fd);
+        source->fd = -1;
+    }
+    source->fd_stays_open = true;
+    binary->stamp = file_stamp_take(source->fd);
+    binary->elf = source->fd >= 0 ? elf_file_borrow(source->fd) : binary_file_rebuild(file, source);
+    binaries->without_descriptor += crowded && binary->elf;
+}
+
+static int64_t count_writable_bytes(const struct binary *binary)
+{
+    size_t count;
+    const Elf64_Phdr *segments = binary_segments(binary, &count);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_W)
+            bytes += (int64_t)MIN(segments[i].p_memsz, UINT64_C(1) << 40);
+    return bytes;
+}
+
 struct binary *binaries_open(struct binaries *binaries, pid_t tid, int memory,
                              const struct mapping *maps, const struct mapping *mapping)
 {
@@ -151,30 +128,58 @@ struct binary *binaries_open(struct binaries *binaries, pid_t tid, int memory,
     binary->inode = mapping->inode;
     binary->unloaded_copy = -1;
     source->user = user_of(tid);
-    source->path = xformat("%.*s", (int)path_length(mapping->path), mapping->path);
-    source->root_fd = proc_open(tid, "root", O_PATH | O_DIRECTORY);
+    source->path = binary_file_path(mapping);
+    source->root_fd = roots_open(&binaries->roots, tid);
     source->catalog = binaries->options->debug_files;
     source->debuginfod = binaries->options->debuginfod;
-    const struct mapping *first = first_mapping(maps, mapping);
-    source->fd = open_file(tid, memory, first, mapping, source);
-    binary->stamp = file_stamp_take(source->fd);
-    binary->elf =
-        source->fd >= 0 ? elf_file_open(source->fd) : rebuild_from_memory(memory, first, source);
+    open_elf(binaries, binary, &(struct mapped_file){tid, memory, maps, mapping});
     if (!binary->elf) {
-        free_binary(binary);
+        free_binary(binaries, binary);
         return NULL;
     }
     source->build_id = elf_file_build_id(binary->elf);
     binary->cfi = cfi_new(binary->elf);
+    binary->writable_bytes = count_writable_bytes(binary);
+    const struct old_row *old = hash_find(&binaries->old_rows, sizeof *old, key_of(binary));
+    binary->row = old ? old->row : 0;
+    binary->released_at = ++binaries->releases;
     arrput(binaries->all, binary);
     return binary;
+}
+
+void binary_hold(struct binary *binary)
+{
+    binary->holders++;
+}
+
+void binary_release(struct binaries *binaries, struct binary *binary)
+{
+    if (--binary->holders == 0)
+        binary->released_at = ++binaries->releases;
+}
+
+void binaries_trim(struct binaries *binaries)
+{
+    for (size_t i = arrlenu(binaries->all); i-- > 0;) {
+        struct binary *binary = binaries->all[i];
+        if (binary->holders || binary->unnamed ||
+            binary->released_at + RECENT_RELEASES > binaries->releases)
+            continue;
+        if (binary->row) {
+            struct old_row *old = hash_get(&binaries->old_rows, sizeof *old, key_of(binary));
+            old->row = binary->row;
+        }
+        arrdelswap(binaries->all, i);
+        free_binary(binaries, binary);
+    }
 }
 
 void binaries_destroy(struct binaries *binaries)
 {
     FOR_EACH (binary, binaries->all)
-        free_binary(*binary);
+        free_binary(binaries, *binary);
     arrfree(binaries->all);
+    hash_clear(&binaries->old_rows);
 }
 
 void binary_unloaded(struct binary *binary)
@@ -201,13 +206,21 @@ const char *binary_name(const struct binary *binary)
     return basename(binary->source.path);
 }
 
-static const Elf64_Phdr *find_code(const struct binary *binary, bool by_offset, uint64_t start,
-                                   uint64_t size)
+const Elf64_Phdr *binary_segments(const struct binary *binary, size_t *count)
 {
     Elf *elf = elf_file_handle(binary->elf);
     const Elf64_Phdr *segments = elf64_getphdr(elf);
+    if (!segments || elf_getphdrnum(elf, count) != 0)
+        *count = 0;
+    return segments;
+}
+
+static const Elf64_Phdr *find_code(const struct binary *binary, bool by_offset, uint64_t start,
+                                   uint64_t size)
+{
     size_t count;
-    for (size_t i = 0; segments && elf_getphdrnum(elf, &count) == 0 && i < count; i++) {
+    const Elf64_Phdr *segments = binary_segments(binary, &count);
+    for (size_t i = 0; i < count; i++) {
         uint64_t low = by_offset ? segments[i].p_offset : segments[i].p_vaddr;
         if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_X && low < start + size &&
             start < low + segments[i].p_filesz)
@@ -221,6 +234,11 @@ const Elf64_Phdr *binary_code_at(const struct binary *binary, uint64_t address)
     return find_code(binary, false, address, 1);
 }
 
+const Elf64_Phdr *binary_code_near(const struct binary *binary, uint64_t address, uint64_t size)
+{
+    return find_code(binary, false, address, size);
+}
+
 const Elf64_Phdr *binary_code_in(const struct binary *binary, uint64_t offset, uint64_t size)
 {
     return find_code(binary, true, offset, size);
@@ -229,7 +247,7 @@ const Elf64_Phdr *binary_code_in(const struct binary *binary, uint64_t offset, u
 struct code_span binary_read_code(const struct binary *binary, uint64_t address, uint64_t reach)
 {
     const Elf64_Phdr *segment = binary_code_at(binary, address);
-    if (!segment || segment->p_filesz >= MOST_IMAGE_SIZE)
+    if (!segment || segment->p_filesz >= MOST_CODE_SIZE)
         return (struct code_span){NULL, address, 0};
     uint64_t before = address - segment->p_vaddr, after = segment->p_filesz - before;
     uint64_t start = address - (before < reach ? before : reach);

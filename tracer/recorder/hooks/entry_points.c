@@ -1,18 +1,24 @@
 #include "tracer/recorder/hooks/entry_points.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/containers.h"
 #include "symbolizer/demangle.h"
 #include "tracer/protocol/engines.h"
 #include "tracer/recorder/hooks/allocators.h"
+#include "tracer/recorder/hooks/inlining.h"
+#include "tracer/recorder/hooks/near_names.h"
 #include "tracer/recorder/python/interpreter.h"
+
+struct elf_file *entry_points_symbols(const struct binary *binary)
+{
+    struct elf_file *debug_file = binary->entry_points->debug_file;
+    return debug_file ? debug_file : binary->elf;
+}
 
 static size_t functions_of(struct binary *binary, const struct elf_function **functions)
 {
-    struct elf_file *debug_file = binary->entry_points->debug_file;
-    return elf_file_functions(debug_file ? debug_file : binary->elf, functions);
+    return elf_file_functions(entry_points_symbols(binary), functions);
 }
 
 /* A library exports its allocator, but a program may keep its own hidden. */
@@ -59,32 +65,51 @@ static void add(struct binary *binary, struct entry_point point, const char *sym
         arrput(points->all, point);
 }
 
+static bool may_wrap(const struct binary *binary, const struct families *families,
+                     const struct allocator_match *match)
+{
+    const char *name = binary_name(binary);
+    if (match->hook.role != ROLE_ALLOCATOR || match->hook.kind != KIND_HEAP)
+        return false;
+    /* A program may define operator new beside an allocator that is linked into it. */
+    if (!strstr(name, ".so"))
+        return match->api || !(families->all || families->glibc);
+    return !families->all && !families->glibc && strncmp(name, "libstdc++.", 10) != 0 &&
+           strncmp(name, "libc++", 6) != 0 && !strstr(name, "musl") && strcmp(name, "libc.so") != 0;
+}
+
 static void add_allocators(struct binary *binary, bool with_signal_hooks)
 {
     const struct elf_function *functions;
     size_t count = functions_of(binary, &functions);
-    struct allocator_set set = {0};
-    for (size_t i = 0; i < count; i++)
-        allocators_notice(&set, functions[i].name);
+    struct families families = families_find(functions, count);
+    struct entry_points *points = binary->entry_points;
+    points->is_glibc_malloc = families.glibc && !families.all;
+    bool is_library = strstr(binary_name(binary), ".so");
     /* glibc's loader has a private malloc and mmap, which pass on to the real ones or serve it. */
     bool is_loader = strncmp(binary_name(binary), "ld-linux", 8) == 0 ||
                      strncmp(binary_name(binary), "ld-2.", 5) == 0;
     for (const struct elf_function *function = functions; function < functions + count;
          function++) {
-        binary->entry_points->is_libc |= strcmp(function->name, "__libc_start_main") == 0;
+        points->is_libc |= strcmp(function->name, "__libc_start_main") == 0;
         struct allocator_match match;
-        if (function->indirect || !allocators_match(function->name, &set, &match) ||
+        if (function->indirect || !allocators_match(function->name, &families, &match) ||
             (is_loader && match.hook.role != ROLE_LOADER) ||
             (!with_signal_hooks && match.hook.role >= ROLE_SIGACTION))
             continue;
+        if (!is_library && match.hook.kind == KIND_HEAP && match.hook.role == ROLE_ALLOCATOR)
+            match.hook.flags |= HOOK_IS_LOCAL;
         add(binary,
             (struct entry_point){.address = function->address,
                                  .hook = match.hook,
                                  .rank = match.rank,
                                  .api = match.api ? match.api : function->name,
-                                 .custom = -1},
+                                 .custom = -1,
+                                 .may_wrap = may_wrap(binary, &families, &match)},
             function->name);
     }
+    points->inlined =
+        inlining_explain(binary, entry_points_symbols(binary), &families, points->is_libc);
 }
 
 static void add_python(struct binary *binary, const struct trace_options *options)
@@ -140,14 +165,6 @@ static bool is_named(const char *symbol, const char *wanted, const char *last_wo
     return strncmp(name, wanted, length) == 0 && (!name[length] || name[length] == '(');
 }
 
-static char *last_word_of(const char *name)
-{
-    const char *end = strchrnul(name, '('), *start = end;
-    while (start > name && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
-        start--;
-    return xformat("%.*s", (int)(end - start), start);
-}
-
 static void add_custom(struct binary *binary, const struct custom_hook *custom, int index)
 {
     struct entry_point point = {
@@ -161,7 +178,7 @@ static void add_custom(struct binary *binary, const struct custom_hook *custom, 
     }
     const struct elf_function *functions;
     size_t count = functions_of(binary, &functions);
-    AUTO_FREE char *last_word = last_word_of(custom->name);
+    AUTO_FREE char *last_word = near_names_last_word(custom->name);
     for (size_t i = 0; i < count; i++) {
         point.address = functions[i].address;
         if (!functions[i].indirect && is_named(functions[i].name, custom->name, last_word))
@@ -261,12 +278,25 @@ static void find_own_callers(struct binary *binary, struct entry_point *point)
     point->own_callers_end = first ? last + 1 : 0;
 }
 
+static void free_points(struct binary *binary)
+{
+    struct entry_points *points = binary->entry_points;
+    interpreter_free(binary->interpreter);
+    FOR_EACH (point, points->all)
+        free(point->name);
+    arrfree(points->all);
+    elf_file_free(points->debug_file);
+    free(points->inlined);
+    free(points);
+}
+
 const struct entry_points *entry_points_of(struct binary *binary,
                                            const struct trace_options *options)
 {
     if (binary->entry_points)
         return binary->entry_points;
     struct entry_points *points = binary->entry_points = xcalloc(1, sizeof *points);
+    binary->free_entry_points = free_points;
     points->debug_file = open_debug_file(binary, options->hooks);
     points->is_go = is_go(binary);
     add_allocators(binary, engine_traits(options)->needs_signal_hooks);
@@ -285,64 +315,4 @@ const struct entry_points *entry_points_of(struct binary *binary,
     if (engine_traits(options)->patches_jumps)
         find_obstacles_to_jumps(binary);
     return points;
-}
-
-void entry_points_free_all(struct binaries *binaries)
-{
-    FOR_EACH (binary, binaries->all) {
-        struct entry_points *points = (*binary)->entry_points;
-        if (!points)
-            continue;
-        FOR_EACH (point, points->all)
-            free(point->name);
-        arrfree(points->all);
-        elf_file_free(points->debug_file);
-        free(points);
-        (*binary)->entry_points = NULL;
-        interpreter_free((*binary)->interpreter);
-    }
-}
-
-enum { LONGEST_COMPARED = 64 };
-
-/* How many letters must be added, dropped or changed, whatever their case. */
-static size_t edit_distance(const char *a, const char *b)
-{
-    size_t row[LONGEST_COMPARED + 1], length = strnlen(b, LONGEST_COMPARED);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (strncasecmp(a, b + j - 1, 1) != 0);
-            size_t shifted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-            diagonal = row[j];
-            row[j] = changed < shifted ? changed : shifted;
-        }
-    }
-    return row[length];
-}
-
-void entry_points_suggest(struct binary *binary, const char *name,
-                          struct near_name nearest[NEAR_NAMES])
-{
-    const struct elf_function *functions;
-    size_t count = functions_of(binary, &functions), most = strlen(name) / 3 + 1;
-    AUTO_FREE char *last_word = last_word_of(name);
-    for (size_t i = 0; i < count; i++) {
-        struct near_name candidate = {functions[i].name, most + 1};
-        if (strlen(candidate.name) <= strlen(name) + most)
-            candidate.distance = edit_distance(candidate.name, name);
-        if (candidate.distance > most && !(*last_word && strcasestr(candidate.name, last_word)))
-            continue;
-        for (int place = 0; place < NEAR_NAMES && candidate.name; place++) {
-            struct near_name old = nearest[place];
-            if (old.name && strcmp(old.name, candidate.name) == 0)
-                break;
-            if (!old.name || candidate.distance < old.distance) {
-                nearest[place] = candidate;
-                candidate = old;
-            }
-        }
-    }
 }

@@ -12,6 +12,7 @@ struct entry_point {
     int custom;      /* its index among the --hook options, or -1 */
     bool alias;      /* its calls are counted by another, at this address or where it jumps */
     bool entered;    /* a branch lands in the bytes that the fast engine would replace */
+    bool may_wrap;   /* it is of no known allocator, and may add a header to another's blocks */
     /* The file's addresses from which the allocator itself frees blocks a second time. */
     uint64_t own_callers_start, own_callers_end;
 };
@@ -19,21 +20,14 @@ struct entry_point {
 struct entry_points {
     struct entry_point *all; /* an stb_ds array, by address */
     bool is_libc, is_go;
+    bool is_glibc_malloc;        /* its malloc is glibc's own */
+    char *inlined;               /* a clause on calls of its allocator that no hook sees; or NULL */
     struct elf_file *debug_file; /* where the symbols of a stripped file were found; or NULL */
 };
 
-/* Kept with `binary`, until entry_points_free_all. */
+/* Owned by `binary`. */
 const struct entry_points *entry_points_of(struct binary *binary,
                                            const struct trace_options *options);
-void entry_points_free_all(struct binaries *binaries);
 
-struct near_name {
-    const char *name;
-    size_t distance;
-};
-
-enum { NEAR_NAMES = 4 };
-
-/* Keeps in `nearest`, which starts zeroed, the functions of `binary` that are most like `name`. */
-void entry_points_suggest(struct binary *binary, const char *name,
-                          struct near_name nearest[NEAR_NAMES]);
+/* The file that has the binary's symbols: itself, or its debug file. */
+struct elf_file *entry_points_symbols(const struct binary *binary);

@@ -19,10 +19,22 @@ static bool parse_argument(const char **text, const char *word, uint8_t *number)
 
 static bool parse_setting(const char **text, struct hook *hook)
 {
+    bool resets = strncmp(*text, "reset=", 6) == 0;
+    if (resets || strncmp(*text, "pool=", 5) == 0) {
+        uint8_t number = hook->pool_arg;
+        *text = strchr(*text, '=') + 1;
+        if (!parse_argument(text, "arg", &number) || (resets && hook->result))
+            return false;
+        hook->pool_arg = (unsigned)number & 7u;
+        hook->result = resets ? RESULT_POOL_RESET : hook->result;
+        return true;
+    }
     bool frees = strncmp(*text, "free=", 5) == 0;
     if (!frees && strncmp(*text, "size=", 5) != 0)
         return false;
     *text += 5;
+    if (hook_handles_pools(*hook))
+        return false;
     if (frees)
         return parse_argument(text, "arg", &hook->free_arg);
     hook->result = RESULT_POINTER;
@@ -40,7 +52,8 @@ static bool parse_setting(const char **text, struct hook *hook)
 static const char *end_of_name(const char *text)
 {
     while ((text = strchr(text, ':')) && strncmp(text, ":size=", 6) != 0 &&
-           strncmp(text, ":free=", 6) != 0)
+           strncmp(text, ":free=", 6) != 0 && strncmp(text, ":pool=", 6) != 0 &&
+           strncmp(text, ":reset=", 7) != 0)
         text++;
     return text;
 }
@@ -72,11 +85,13 @@ bool hook_spec_parse(const char *text, struct custom_hook **hooks, struct error 
         char separator = *rest++;
         ok = (separator == ':' || separator == ',') && parse_setting(&rest, &hook);
     }
+    if (hook.pool_arg)
+        ok = ok && (hook_handles_pools(hook) ? !hook.free_arg : hook_allocates(hook));
     if (!ok)
         return FAIL(error,
-                    "'%s' is not NAME:size=argN, NAME:size=argN*argM, NAME:free=argN or "
-                    "NAME:free=argN,size=argM, with arguments from 1 to %d, each given once; "
-                    "for a size of type int, write intN",
+                    "'%s' is not NAME:size=argN, NAME:size=argN*argM, NAME:free=argN, "
+                    "NAME:free=argN,size=argM, NAME:size=argN,pool=argM or NAME:reset=argN, with "
+                    "arguments from 1 to %d, each given once; for a size of type int, write intN",
                     text, CPU_ARGUMENTS);
     if (!same) {
         arrput(*hooks, (struct custom_hook){.name = xstrdup(name)});

@@ -9,6 +9,21 @@ static void write_row(const struct hook_table *table, const struct process_hook 
                .calls = hook->point->alias ? ROW_UNKNOWN : hook->calls);
 }
 
+/*
+ * If every block has been seen, a free of an unknown address can only be at another layer. If not,
+ * it may be of an older block nearby, but glibc's blocks are at least 32 bytes apart.
+ */
+static uint16_t most_header_of(const struct hook_table *table, const struct module *module,
+                               const struct entry_point *point)
+{
+    enum { LARGEST_HEADER = 4096, SMALL_HEADER = 24 };
+    if (point->hook.kind != KIND_HEAP)
+        return 0;
+    if (table->sees_every_block)
+        return LARGEST_HEADER;
+    return point->may_wrap || module->binary->entry_points->is_glibc_malloc ? SMALL_HEADER : 0;
+}
+
 struct process_hook *hook_table_get(struct hook_table *table, const struct module *module,
                                     const struct entry_point *point)
 {
@@ -20,12 +35,15 @@ struct process_hook *hook_table_get(struct hook_table *table, const struct modul
         return NULL;
     struct process_hook hook = {.kind = point->hook.kind,
                                 .api = recorder_api(table->recorder, point->api),
+                                .may_wrap = point->may_wrap,
+                                .most_header = most_header_of(table, module, point),
                                 .point = point,
                                 .binary = module->binary};
     if (point->hook.role == ROLE_ALLOCATOR) {
         hook.row = ++table->recorder->hook_count;
         write_row(table, &hook);
     }
+    binary_hold(module->binary);
     arrput(table->all, hook);
     return &arrlast(table->all);
 }
@@ -48,5 +66,7 @@ void hook_table_flush(struct hook_table *table)
 
 void hook_table_destroy(struct hook_table *table)
 {
+    FOR_EACH (hook, table->all)
+        binary_release(&table->recorder->binaries, hook->binary);
     arrfree(table->all);
 }

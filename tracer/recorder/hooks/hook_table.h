@@ -8,17 +8,20 @@
 struct process_hook {
     enum kind kind;
     uint16_t api;
+    bool may_wrap;
+    uint16_t most_header; /* as in a ledger_call */
     int64_t calls, calls_written;
     const struct entry_point *point;
-    const struct binary *binary;
-    uint64_t address; /* 0 while its library is not loaded */
-    uint32_t row;     /* 0 if it is no allocator */
+    struct binary *binary; /* held */
+    uint64_t address;      /* 0 while its library is not loaded */
+    uint32_t row;          /* 0 if it is no allocator */
 };
 
-/* Starts zeroed, but for the first two. */
+/* Starts zeroed, but for the first three. */
 struct hook_table {
     struct recorder *recorder;
     uint32_t process;
+    bool sees_every_block;    /* from the exec on, and with no sampling */
     struct process_hook *all; /* an stb_ds array; an index is a hook's id */
 };
 

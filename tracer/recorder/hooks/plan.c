@@ -7,6 +7,7 @@
 #include "symbolizer/demangle.h"
 #include "tracer/protocol/control.h"
 #include "tracer/recorder/hooks/landings.h"
+#include "tracer/recorder/hooks/near_names.h"
 
 void plan_prepare(struct recorder *recorder, pid_t pid)
 {
@@ -63,7 +64,6 @@ static bool is_ready(const struct plan *plan, struct survey found)
 
 static bool hooks_must_change(struct plan *plan)
 {
-    modules_scan(plan->modules);
     if (plan->starting)
         return is_ready(plan, survey(plan));
     bool needed = false;
@@ -73,13 +73,22 @@ static bool hooks_must_change(struct plan *plan)
         needed |= !module->planned &&
                   (arrlen(points_of(plan, module)->all) > 0 || module->binary->interpreter);
     if (!needed)
-        arrfree(plan->modules->unloaded);
+        modules_forget_unloaded(plan->modules);
     return needed;
+}
+
+void plan_look(struct plan *plan, bool at_loader)
+{
+    plan->loader_events += at_loader;
+    if (at_loader && !plan->starting)
+        modules_follow_loader(plan->modules);
+    else
+        modules_scan(plan->modules);
 }
 
 bool plan_note_loader(struct plan *plan)
 {
-    plan->loader_events++;
+    plan_look(plan, true);
     bool must_change = hooks_must_change(plan);
     plan->wants_rescan |= must_change;
     return must_change;
@@ -97,7 +106,7 @@ static void explain_unknown_hook(const struct plan *plan, const struct custom_ho
     }
     struct near_name nearest[NEAR_NAMES] = {0};
     FOR_EACH (module, plan->modules->loaded)
-        entry_points_suggest(module->binary, custom->name, nearest);
+        near_names_find(entry_points_symbols(module->binary), custom->name, nearest);
     error_set(error, "--hook %s: it has no function of that name", custom->name);
     for (int i = 0; i < NEAR_NAMES && nearest[i].name; i++) {
         AUTO_FREE char *name = demangle(nearest[i].name);
@@ -166,6 +175,12 @@ static bool send_hooks(struct plan *plan, struct module *module, bool ready, int
             control_send(control, &message, NULL);
         hook->address = message.function.address;
     }
+    const char *inlined = points_of(plan, module)->inlined;
+    if (ready && inlined)
+        recorder_gap(plan->hooks->recorder, plan->hooks->process,
+                     "in %.100s, %s, so some allocations or frees are not counted; build the "
+                     "allocator apart, without link-time optimization",
+                     binary_name(module->binary), inlined);
     module->planned = ready;
     return true;
 }
@@ -179,7 +194,7 @@ static void send_unloaded(struct plan *plan, int control)
             &(struct message){.type = MESSAGE_UNLOADED, .unloaded = {module->start, module->end}},
             NULL);
     }
-    arrfree(plan->modules->unloaded);
+    modules_forget_unloaded(plan->modules);
 }
 
 static bool send_landing(struct plan *plan, struct survey found, int control, struct error *error)
@@ -205,8 +220,8 @@ static bool send_changes(struct plan *plan, struct survey found, bool ready, int
             !check_first_process(plan, found, error))
             return false;
         if (!found.allocator)
-            recorder_note(recorder, plan->hooks->process, "process %d (%.100s): %s",
-                          plan->modules->pid, plan->command, no_allocator.message);
+            recorder_gap(recorder, plan->hooks->process, "process %d (%.100s): %s",
+                         plan->modules->pid, plan->command, no_allocator.message);
     }
     send_unloaded(plan, control);
     if (ready && recorder->engine->needs_landing && !plan->has_landing &&
@@ -221,12 +236,20 @@ static bool send_changes(struct plan *plan, struct survey found, bool ready, int
     return true;
 }
 
+/* Whether the command that is being launched may be no more than a stub; see holder/unpack.h. */
+static bool may_be_packed(const struct plan *plan, struct survey found)
+{
+    return plan->starting && plan->hooks->process == 1 && !plan->hooks->recorder->begun &&
+           !plan->hooks->all && !found.loader && !found.libc && !found.allocator && !found.go;
+}
+
 void plan_send(struct plan *plan, int control)
 {
     struct survey found = survey(plan);
     struct message end = {.type = MESSAGE_PLAN_END, .has_allocators = is_ready(plan, found)};
     struct error error;
     if (!send_changes(plan, found, end.has_allocators, control, &error))
-        end = (struct message){.type = MESSAGE_REFUSAL, .text = error};
+        end = (struct message){
+            .type = may_be_packed(plan, found) ? MESSAGE_UNPACK : MESSAGE_REFUSAL, .text = error};
     control_send(control, &end, NULL);
 }

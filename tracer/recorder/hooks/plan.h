@@ -33,7 +33,10 @@ struct plan {
 /* Reads the files of a process ahead of the attach, so that it is not held meanwhile. */
 void plan_prepare(struct recorder *recorder, pid_t pid);
 
-/* A thread is at the loader's hook. Returns whether it must wait for the hooks to change. */
+/* Looks at the process's libraries. `at_loader` says that a thread is at the loader's hook. */
+void plan_look(struct plan *plan, bool at_loader);
+
+/* A probe is at the loader's hook. Returns whether it must wait for the hooks to change. */
 bool plan_note_loader(struct plan *plan);
 
 /* Answers a MESSAGE_PROCESS or MESSAGE_SCAN, from the last look at the libraries. */

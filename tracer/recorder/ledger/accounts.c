@@ -6,22 +6,24 @@
 #define MOST_RSS_INTERVAL (250 * MILLISECOND)
 
 void accounts_init(struct accounts *accounts, struct ledger_shared *shared, uint32_t process,
-                   bool has_custom_hooks, int64_t time, int64_t rss)
+                   bool has_custom_hooks, int64_t time, struct memory_use use)
 {
     *accounts =
         (struct accounts){.kind_count = has_custom_hooks ? KIND_COUNT : KIND_CUSTOM, .time = time};
-    for (int kind = 0; kind < accounts->kind_count; kind++)
+    for (int kind = 0; kind < accounts->kind_count; kind++) {
         ledger_init(&accounts->ledgers[kind], shared, process, (enum kind)kind);
-    timeline_init(&accounts->timeline, shared->log.writer, process, time, rss);
+        accounts->ledgers[kind].held = has_custom_hooks ? &accounts->ledgers[KIND_CUSTOM] : NULL;
+    }
+    timeline_init(&accounts->timeline, shared->log.writer, process, time, use);
 }
 
-void accounts_note_rss(struct accounts *accounts, int64_t now, bool behind, int64_t rss)
+void accounts_note_rss(struct accounts *accounts, int64_t now, bool behind, struct memory_use use)
 {
     int64_t slice = accounts->timeline.slice;
     accounts->next_rss = now + (slice < LEAST_RSS_INTERVAL  ? LEAST_RSS_INTERVAL
                                 : slice > MOST_RSS_INTERVAL ? MOST_RSS_INTERVAL
                                                             : slice);
-    timeline_note_rss(&accounts->timeline, accounts_advance(accounts, behind ? 0 : now), rss);
+    timeline_note_rss(&accounts->timeline, accounts_advance(accounts, behind ? 0 : now), use);
 }
 
 void accounts_end_thread(struct accounts *accounts, const struct ledger_thread *thread)

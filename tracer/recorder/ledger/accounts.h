@@ -12,9 +12,8 @@ struct accounts {
     int64_t next_rss; /* when the next reading is due */
 };
 
-/* `rss` is negative if it is unknown. */
 void accounts_init(struct accounts *accounts, struct ledger_shared *shared, uint32_t process,
-                   bool has_custom_hooks, int64_t time, int64_t rss);
+                   bool has_custom_hooks, int64_t time, struct memory_use use);
 
 /*
  * The time to give to something that happened at about `time`. Events come in their true order,
@@ -40,7 +39,7 @@ static inline bool accounts_want_rss(const struct accounts *accounts, int64_t no
 }
 
 /* `behind` says that earlier events are still to be read, which the timeline must not overtake. */
-void accounts_note_rss(struct accounts *accounts, int64_t now, bool behind, int64_t rss);
+void accounts_note_rss(struct accounts *accounts, int64_t now, bool behind, struct memory_use use);
 
 void accounts_end_thread(struct accounts *accounts, const struct ledger_thread *thread);
 

@@ -37,9 +37,11 @@ const struct logged_call *block_log_call(struct block_log *log, const struct cal
 {
     uint64_t weight;
     memcpy(&weight, &caller->weight, sizeof weight);
-    /* The thread implies the process, and the site or the function implies the kind. */
+    /* The thread implies the process. */
     uint64_t who = (uint64_t)caller->thread << 32 | (caller->site ? caller->site : ~caller->stack);
-    uint64_t key = (hash_scramble(who) ^ weight ^ (uintptr_t)caller->api << 1) | 1;
+    uint64_t key =
+        (hash_scramble(hash_scramble(who) + caller->kind) ^ weight ^ (uintptr_t)caller->api << 1) |
+        1;
     const struct logged_call *call = hash_find(&log->calls, sizeof *call, key);
     return call ? call : add_call(log, caller, key, address);
 }

@@ -7,6 +7,8 @@ struct ledger {
     struct live_blocks blocks;
     int64_t reused;         /* live blocks whose address was handed out again, with no free seen */
     struct resize *resizes; /* an stb_ds array: the reallocations that are under way */
+    /* That of kind custom, whose blocks end with the memory that holds them; or NULL. */
+    struct ledger *held;
     /* For kind mmap. */
     struct mappings mappings;
     uint64_t program_break;
@@ -40,6 +42,12 @@ void ledger_resize_begin(struct ledger *ledger, const struct ledger_call *call, 
 /* `address` is that of the new block, or 0 for none. */
 void ledger_resize_end(struct ledger *ledger, const struct ledger_call *call, bool freed,
                        uint64_t address, uint64_t size);
+
+/* Puts a live block in a pool; see pools.h. Unless `overrides`, it stays in any that it has. */
+void ledger_join_pool(struct ledger *ledger, uint64_t address, uint64_t pool, bool overrides);
+
+/* Empties a pool, and returns how many blocks that freed. With no `call`, they all live on. */
+int64_t ledger_empty_pool(struct ledger *ledger, const struct ledger_call *call, uint64_t pool);
 
 /* Forgets the reallocation, if any, that a thread was in when it ended. */
 void ledger_end_thread(struct ledger *ledger, const struct ledger_thread *thread);

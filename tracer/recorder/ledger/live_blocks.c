@@ -123,9 +123,13 @@ void block_begin(struct live_blocks *blocks, struct block *block, const struct l
         .api = call->api & (unsigned)BLOCK_MOST_API,
         .scale = call->scale & (unsigned)SAMPLE_MOST_SCALE,
         .site = site_of(blocks, call),
-        .thread = call->thread->id,
+        .thread = call->thread->id & BLOCK_MOST_THREAD,
+        .wrapped = call->by_wrapper,
     };
     blocks->begun++;
+    blocks->wrapped_count += call->by_wrapper;
+    if (tally->kind == KIND_CUSTOM)
+        address_set_add(&blocks->addresses, block->address);
     tally_add(tally, block->site, amount_of(blocks, block), call->time);
     call->thread->last_block[tally->kind] = block->address;
     block_place(blocks, block, call->time);
@@ -148,6 +152,11 @@ void block_end(struct live_blocks *blocks, const struct block *block,
     bool temporary = (call->thread->last_block[blocks->tally.kind] == block->address) &
                      (call->thread->id == block->thread) & !call->not_temporary;
     tally_subtract(&blocks->tally, block->site, amount, temporary);
+    blocks->wrapped_count -= block->wrapped;
+    if (block->in_pool)
+        pools_remove(&blocks->pools, block->address);
+    if (blocks->tally.kind == KIND_CUSTOM)
+        address_set_remove(&blocks->addresses, block->address);
     if (blocks->on_gone)
         blocks->on_gone(blocks->context, block->address);
 
@@ -158,6 +167,15 @@ void block_end(struct live_blocks *blocks, const struct block *block,
         row = open_row(blocks, block, ~row);
     }
     block_log_close(&blocks->shared->log, row, free_call(blocks, call, block->address), call->time);
+}
+
+void block_set_pool(struct live_blocks *blocks, struct block *block, uint64_t pool)
+{
+    if (block->in_pool)
+        pools_remove(&blocks->pools, block->address);
+    if (pool)
+        pools_add(&blocks->pools, pool, block->address);
+    block->in_pool = pool != 0;
 }
 
 void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address)
@@ -218,4 +236,6 @@ void live_blocks_finish(struct live_blocks *blocks)
     tally_flush(&blocks->tally, blocks->shared->log.writer);
     tally_destroy(&blocks->tally);
     hash_clear(&blocks->table);
+    address_set_clear(&blocks->addresses);
+    pools_destroy(&blocks->pools);
 }

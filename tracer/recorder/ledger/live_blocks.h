@@ -1,9 +1,12 @@
 /* The live blocks of one process and kind. Counts each as it begins and ends, and logs it. */
 #pragma once
 
+#include "tracer/recorder/ledger/address_set.h"
 #include "tracer/recorder/ledger/call.h"
+#include "tracer/recorder/ledger/pools.h"
 #include "tracer/recorder/ledger/tally.h"
 
+#define BLOCK_MOST_THREAD ((1u << 30) - 1)
 #define BLOCK_MOST_SIZE ((UINT64_C(1) << 47) - 1)
 enum { BLOCK_MOST_API = (1 << 12) - 1 };
 
@@ -25,13 +28,19 @@ struct block {
      * complement of its time, which is negative. It is 0 in an entry that has just been added.
      */
     int64_t row;
-    uint32_t site, thread;
+    uint32_t site;
+    uint32_t thread : 30;
+    uint32_t wrapped : 1; /* it was made by a wrapper */
+    uint32_t in_pool : 1;
 };
 
 struct live_blocks {
     struct ledger_shared *shared;
     struct tally tally;
-    struct hash_table table; /* of blocks, by their address */
+    struct hash_table table;      /* of blocks, by their address */
+    struct address_set addresses; /* the same, kept only for kind custom */
+    struct pools pools;
+    int64_t wrapped_count;
     /* If set, told of each block that stops being live. */
     void (*on_gone)(void *context, uint64_t address);
     void *context;
@@ -57,6 +66,9 @@ void block_place(struct live_blocks *blocks, struct block *block, int64_t time);
 /* Counts the free. `whole` is false if other parts of the same mapping stay. */
 void block_end(struct live_blocks *blocks, const struct block *block,
                const struct ledger_call *call, bool whole);
+
+/* Moves the block to this pool, or with 0 to none. */
+void block_set_pool(struct live_blocks *blocks, struct block *block, uint64_t pool);
 
 /* Counts the free of an address at which no block is known. */
 void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address);

@@ -41,23 +41,26 @@ static void write_point(struct timeline *timeline, struct moment point, bool eve
 {
     if (arrlen(timeline->written)) {
         struct moment last = arrlast(timeline->written);
-        bool same = point.heap == last.heap && point.mapped == last.mapped && point.rss == last.rss;
+        bool same = point.heap == last.heap && point.mapped == last.mapped &&
+                    point.rss == last.rss && point.anonymous == last.anonymous;
         if (point.time <= last.time || (same && !even_if_unchanged))
             return;
     }
     WRITER_PUT(timeline->writer, timeline_row, .process_id = timeline->process,
                .time_ns = point.time, .heap_bytes = point.heap, .mmap_bytes = point.mapped,
-               .rss_bytes = point.rss);
+               .rss_bytes = point.rss, .anon_bytes = point.anonymous);
     arrput(timeline->written, point);
     if (arrlen(timeline->written) >= TIMELINE_MOST_POINTS)
         thin(timeline);
 }
 
 void timeline_init(struct timeline *timeline, struct writer *writer, uint32_t process, int64_t time,
-                   int64_t rss)
+                   struct memory_use use)
 {
-    *timeline = (struct timeline){
-        .writer = writer, .process = process, .slice = MILLISECOND, .now = {time, 0, 0, rss}};
+    *timeline = (struct timeline){.writer = writer,
+                                  .process = process,
+                                  .slice = MILLISECOND,
+                                  .now = {time, 0, 0, use.resident, use.anonymous}};
     write_point(timeline, timeline->now, true);
     begin_slice(timeline, time);
 }
@@ -71,11 +74,13 @@ void timeline_next_slice(struct timeline *timeline, int64_t time)
     begin_slice(timeline, time);
 }
 
-void timeline_note_rss(struct timeline *timeline, int64_t time, int64_t rss)
+void timeline_note_rss(struct timeline *timeline, int64_t time, struct memory_use use)
 {
     timeline_note(timeline, time, timeline->now.heap, timeline->now.mapped);
-    if (rss >= 0)
-        timeline->now.rss = rss;
+    if (use.resident < 0)
+        return;
+    timeline->now.rss = use.resident;
+    timeline->now.anonymous = use.anonymous;
 }
 
 void timeline_finish(struct timeline *timeline, int64_t time)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "db/write/writer.h"
+#include "tracer/linux/proc.h"
 
 enum { TIMELINE_MOST_POINTS = 1024 };
 
 struct moment {
     int64_t time, heap, mapped;
-    int64_t rss; /* negative if unknown */
+    int64_t rss, anonymous; /* negative if unknown */
 };
 
 struct timeline {
@@ -19,7 +20,7 @@ struct timeline {
 };
 
 void timeline_init(struct timeline *timeline, struct writer *writer, uint32_t process, int64_t time,
-                   int64_t rss);
+                   struct memory_use use);
 
 /* Writes the points of the present slice, and begins the next at `time`. */
 void timeline_next_slice(struct timeline *timeline, int64_t time);
@@ -40,7 +41,7 @@ static inline void timeline_note(struct timeline *timeline, int64_t time, int64_
 }
 
 /* Also what brings the rows up to date when there are no events. */
-void timeline_note_rss(struct timeline *timeline, int64_t time, int64_t rss);
+void timeline_note_rss(struct timeline *timeline, int64_t time, struct memory_use use);
 
 /* Writes the last point, and frees the memory. */
 void timeline_finish(struct timeline *timeline, int64_t time);

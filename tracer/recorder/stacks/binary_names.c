@@ -7,6 +7,7 @@ static void read_from(struct binary *binary, enum names_origin origin, int fd)
 {
     struct debuginfo_source source = binary->source;
     source.fd = fd;
+    source.fd_stays_open = origin == NAMES_FROM_FILE;
     debuginfo_free(binary->names.info);
     binary->names.info = debuginfo_new(&source);
     binary->names.origin = origin;
@@ -42,14 +43,17 @@ char *binary_names_finish_lookup(struct binary *binary)
         problem = names->origin == NAMES_FROM_DEBUG_FILE_ONLY && !debuginfo_found(names->info)
                       ? xstrdup("the file was overwritten before they had been read")
                       : debuginfo_problem(names->info);
-    if (atomic_fetch_sub(&binary->unnamed, 1) == 1 && names->origin == NAMES_FROM_COPY) {
+    names->problem_told |= problem != NULL;
+    char *note = problem ? xformat(SCHEMA_NAMES_NOTE
+                                   "%s are incomplete: %s; 'alloctrace symbolize --debug-dir' "
+                                   "can add them from this build's files",
+                                   binary->source.path, problem)
+                         : NULL;
+    if (binary->unnamed == 1 && names->origin == NAMES_FROM_COPY) {
         debuginfo_free(names->info);
         names->info = NULL;
     }
-    if (!problem)
-        return NULL;
-    names->problem_told = true;
-    return xformat(SCHEMA_NAMES_NOTE "%s are incomplete: %s; 'alloctrace symbolize --debug-dir' "
-                                     "can add them from this build's files",
-                   binary->source.path, problem);
+    /* From here on the binary may be freed. */
+    binary->unnamed--;
+    return note;
 }

@@ -38,10 +38,9 @@ static void forget(void *context, uint64_t start, uint64_t end)
     struct rules *rules = context;
     bool any = false;
     rules->jit_habit = JIT_NOT_EXAMINED;
-    uint64_t cursor = 0;
-    for (struct return_address *address;
-         (address = hash_next(&rules->addresses, sizeof *address, &cursor));) {
-        if (address->pc <= start || address->pc > end || address->rule.type == RULE_PROBE)
+    for (uint64_t pc = start; (pc = address_set_next(&rules->in_order, pc + 1, end + 1)) <= end;) {
+        struct return_address *address = rules_entry(rules, pc);
+        if (address->rule.type == RULE_PROBE)
             continue;
         any |= address->rule.type != RULE_UNKNOWN;
         *address = (struct return_address){.pc = address->pc};
@@ -63,6 +62,7 @@ void rules_init(struct rules *rules, struct modules *modules, struct channel *sh
 void rules_destroy(struct rules *rules)
 {
     hash_clear(&rules->addresses);
+    address_set_clear(&rules->in_order);
 }
 
 static union rule make_rule(enum rule_type type, int64_t offset, int64_t saved_fp)
@@ -166,7 +166,11 @@ static union rule work_out(struct rules *rules, struct return_address *address)
 
 struct return_address *rules_entry(struct rules *rules, uint64_t pc)
 {
-    return hash_get(&rules->addresses, sizeof(struct return_address), pc ? pc : 1);
+    struct return_address *address = hash_find(&rules->addresses, sizeof *address, pc);
+    if (address)
+        return address;
+    address_set_add(&rules->in_order, pc);
+    return hash_get(&rules->addresses, sizeof *address, pc ? pc : 1);
 }
 
 const struct return_address *rules_for(struct rules *rules, uint64_t pc)

@@ -3,7 +3,7 @@
 
 #include "tracer/protocol/channel.h"
 #include "tracer/recorder/hooks/modules.h"
-#include "tracer/recorder/ledger/hash_table.h"
+#include "tracer/recorder/ledger/address_set.h"
 #include "tracer/recorder/stacks/guess.h"
 
 struct return_address {
@@ -18,6 +18,7 @@ struct rules {
     struct modules *modules;
     struct channel *shared;
     struct hash_table addresses;
+    struct address_set in_order; /* the same */
     uint32_t mask;
     uint32_t published;
     enum jit_habit jit_habit;
