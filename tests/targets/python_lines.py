@@ -15,7 +15,7 @@ kept = []
 
 class Order:
     def __init__(self, number):
-        self.number = number * 1000003
+        self.number = number << 40  # too large for the free list that 3.14 has for ints
         self.note = "order %d" % number
 
 

@@ -103,9 +103,9 @@ def arrays():
 
 
 def start_tracemalloc():
-    import tracemalloc
+    import _tracemalloc
 
-    tracemalloc.start()
+    _tracemalloc.start()
     objects()
 
 
