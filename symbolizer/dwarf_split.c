@@ -150,11 +150,8 @@ static void borrow_section(Elf *elf, struct elf_file *owner, const char *name)
 {
     Elf_Scn *section = elf_sections_next(elf_file_handle(owner), NULL, name);
     const Elf_Data *theirs = section ? elf_file_unpack(owner, section) : NULL;
-    Elf_Data *ours = elf_getdata(elf_sections_next(elf, NULL, name), NULL);
-    if (theirs && ours) {
-        ours->d_buf = theirs->d_buf;
-        ours->d_size = theirs->d_size;
-    }
+    if (theirs)
+        elf_sections_substitute(elf_sections_next(elf, NULL, name), theirs->d_buf, theirs->d_size);
 }
 
 /* libdw checks the id, so entries from another build are not joined. */

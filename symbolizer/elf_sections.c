@@ -98,6 +98,20 @@ bool elf_sections_limit(Elf *elf, int fd, uint64_t budget)
     return whole;
 }
 
+/* libelf has two views of a section, and libdw changed from the first to the second in 0.191. */
+void elf_sections_substitute(Elf_Scn *section, void *bytes, size_t size)
+{
+    Elf_Data *translated = elf_getdata(section, NULL);
+    Elf_Data *views[] = {translated, elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        if (views[i]) {
+            views[i]->d_buf = bytes;
+            views[i]->d_size = size;
+            views[i]->d_type = ELF_T_BYTE;
+        }
+    }
+}
+
 static bool unpack_zstd(Elf_Scn *section, uint64_t size, void ***buffers)
 {
     Elf_Data *data = elf_getdata(section, NULL);
@@ -110,9 +124,7 @@ static bool unpack_zstd(Elf_Scn *section, uint64_t size, void ***buffers)
         return false;
     }
     arrput(*buffers, bytes);
-    data->d_buf = bytes;
-    data->d_size = size;
-    data->d_type = ELF_T_BYTE;
+    elf_sections_substitute(section, bytes, size);
     elf64_getshdr(section)->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return true;
 }

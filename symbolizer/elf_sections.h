@@ -26,5 +26,8 @@ bool elf_sections_limit(Elf *elf, int fd, uint64_t budget);
  */
 Elf_Data *elf_sections_unpack(Elf *elf, Elf_Scn *section, void ***buffers);
 
+/* Makes libdw see `bytes`, which must outlive the file, as the contents of `section`. */
+void elf_sections_substitute(Elf_Scn *section, void *bytes, size_t size);
+
 /* Unpacks xz data of at most `budget` bytes. The caller frees the result, which may be NULL. */
 void *elf_sections_unpack_xz(const Elf_Data *packed, uint64_t budget, size_t *size);

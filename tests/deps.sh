@@ -18,7 +18,7 @@ for_tests=(
     g++ lld musl-tools rustc golang-go libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev
     libtbbmalloc2
     libc6-dbg redis-server redis-tools nginx nodejs python3 python3-numpy libpython3-dev
-    default-jdk-headless dwz llvm xz-utils
+    default-jdk-headless binutils-gold dwz llvm xz-utils
     gunicorn uwsgi-core uwsgi-plugin-python3
     # To compare with, and to read what alloctrace exports.
     valgrind heaptrack strace babeltrace2 prometheus curl lintian systemd elfutils debuginfod libdevel-nytprof-perl
@@ -31,7 +31,8 @@ if (($# == 0)) || [[ " $* " =~ \ (check|test|test-programs|targets|lint|stress|b
     packages+=("${for_tests[@]}")
 fi
 
-installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' | sed -n 's/^installed //p' |
+    tr -s ', ' '\n')
 missing=()
 for package in "${packages[@]}"; do
     grep -qxF "$package" <<<"$installed" || missing+=("$package")
