@@ -3,6 +3,7 @@
 set -uo pipefail
 
 status=0
+llvm=14
 folders=(cli common db symbolizer tests tracer tui man .ci)
 
 # Usage: files FIND-TEST...
@@ -15,7 +16,18 @@ lint() {
     xargs -r "$@" || status=1
 }
 
-lint clang-format --dry-run --Werror < <(files -name '*.[ch]' -o -name '*.cc')
+# Usage: have_pinned TOOL
+# No two versions of clang-format lay code out alike, and each clang-tidy adds checks to the groups
+# that we ask for. So one version is the judge, and a system that lacks it says so.
+have_pinned() {
+    command -v "$1-$llvm" >/dev/null && return
+    echo "Not run: $1, since this project uses version $llvm (Debian 12, Ubuntu 22.04)."
+    return 1
+}
+
+if have_pinned clang-format; then
+    lint "clang-format-$llvm" --dry-run --Werror < <(files -name '*.[ch]' -o -name '*.cc')
+fi
 lint shellcheck -x < <(files -name '*.sh' -o -name '*.bash' -o -name '*.bats' -o -path .ci/run)
 # Which other manuals a machine has installed is no fault of these.
 grep -vE 'referenced manual not found|outdated mandoc\.db' <(mandoc -T lint man/* 2>&1) && status=1
@@ -24,8 +36,9 @@ tests/includes.sh || status=1
 
 # Targets leak and misuse the allocator on purpose, which is all that the analyzer would find there.
 # clang-tidy counts the warnings that it hid in system headers, even with --quiet.
+have_pinned clang-tidy || exit $status
 files -name '*.c' | grep -v '^tests/targets/' |
-    xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 |
+    xargs -P "$(nproc)" -I{} "clang-tidy-$llvm" --quiet {} -- "$@" 2>&1 |
     sed '/^[0-9]* warnings\? generated\.$/d' || status=1
 
 exit $status
