@@ -4,10 +4,12 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
 ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
 FISH_COMPLETION_DIR ?= $(DATADIR)/fish/vendor_completions.d
 
+UNIT := alloctrace-watch.service
 PAGES := $(wildcard man/*.[1-8])
 COMPLETIONS := $(addprefix $(BUILD)/completion/alloctrace.,bash zsh fish)
 ARCHIVE := $(BUILD)/alloctrace-$(VERSION).tar.gz
@@ -24,6 +26,8 @@ $(call $1,644,$(BUILD)/completion/alloctrace.fish,$(FISH_COMPLETION_DIR)/alloctr
 endef
 install_file = install -D -m $1 $2 '$(DESTDIR)$3'
 remove_file = rm -f '$(DESTDIR)$3'
+install_unit = sed 's|@BINDIR@|$(BINDIR)|' cli/package/$(UNIT).in | \
+	install -D -m 644 /dev/stdin '$(DESTDIR)$(UNIT_DIR)/$(UNIT)'
 
 .PHONY: install uninstall static dist deb
 
@@ -32,9 +36,11 @@ all: $(COMPLETIONS)
 
 install: all
 	$(call each_installed,install_file)
+	$(install_unit)
 
 uninstall:
 	$(call each_installed,remove_file)
+	rm -f '$(DESTDIR)$(UNIT_DIR)/$(UNIT)'
 
 # Completions are made from --help, so that the two cannot disagree.
 $(BUILD)/completion/alloctrace.%: cli/package/completion/%.awk cli/package/completion/help.awk $(BUILD)/alloctrace
@@ -61,7 +67,9 @@ dist:
 deb: override DESTDIR = $(BUILD)/deb/debian/alloctrace
 deb: override PREFIX = /usr
 deb: override ZSH_COMPLETION_DIR = /usr/share/zsh/vendor-completions
+deb: override UNIT_DIR = /lib/systemd/system
 deb: all
 	rm -rf $(BUILD)/deb
 	$(call each_installed,install_file)
+	$(install_unit)
 	cli/package/deb.sh $(BUILD)/deb $(VERSION) $(DEB)

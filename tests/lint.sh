@@ -28,7 +28,8 @@ have_pinned() {
 if have_pinned clang-format; then
     lint "clang-format-$llvm" --dry-run --Werror < <(files -name '*.[ch]' -o -name '*.cc')
 fi
-lint shellcheck -x < <(files -name '*.sh' -o -name '*.bash' -o -name '*.bats' -o -path .ci/run)
+lint shellcheck -x < <(files -name '*.sh' -o -name '*.bash' -o -name '*.bats' -o -path .ci/run \
+    -o -name postinst -o -name prerm)
 # Which other manuals a machine has installed is no fault of these.
 grep -vE 'referenced manual not found|outdated mandoc\.db' <(mandoc -T lint man/* 2>&1) && status=1
 

@@ -31,6 +31,7 @@ assert_finds_leak() {
     make_in "$ROOT" BUILD="$BUILD" install DESTDIR="$PWD/a stage" PREFIX=/opt/x
     assert_equal "$(find 'a stage' -type f -printf '%P %m\n' | LC_ALL=C sort)" "\
 opt/x/bin/alloctrace 755
+opt/x/lib/systemd/system/alloctrace-watch.service 644
 opt/x/share/bash-completion/completions/alloctrace 644
 opt/x/share/fish/vendor_completions.d/alloctrace.fish 644
 $(cd "$ROOT/man" && for page in *; do echo "opt/x/share/man/man${page##*.}/$page 644"; done | LC_ALL=C sort)
@@ -51,12 +52,18 @@ opt/x/share/zsh/site-functions/_alloctrace 644"
     assert_finds_leak "$PWD/prefix/bin/alloctrace"
 }
 
-@test "the Debian package names its libraries, and its program finds a leak" {
+@test "the Debian package names its libraries, finds a leak, passes lintian and has a sound unit" {
     make_in "$ROOT" BUILD="$BUILD" deb DEB="$PWD/package.deb"
     assert_matches "$(dpkg-deb -f package.deb Depends)" 'libdw1.*libsqlite3-0.*libunwind8'
     dpkg-deb -x package.deb root
     assert_contains "$(mandoc root/usr/share/man/man1/alloctrace.1.gz)" 'heap profiler'
     assert_finds_leak "$PWD/root/usr/bin/alloctrace"
+
+    run -0 lintian --fail-on error,warning package.deb
+    assert_equal "$(find root -name '*.wants')" ''
+    sed "s|=/usr/bin/|=$PWD/root/usr/bin/|" root/lib/systemd/system/*.service >alloctrace-watch.service
+    run -0 systemd-analyze verify --man=no ./alloctrace-watch.service
+    assert_lacks "$output" alloctrace
 }
 
 @test "the source archive holds the last commit, in one folder" {
