@@ -55,6 +55,18 @@ static bool set_keep(void *settings, const char *value, struct error *error)
             FAIL(error, "it must be at least %s", units_size(LEAST_KEEP).text));
 }
 
+static bool set_scan_at(void *settings, const char *value, struct error *error)
+{
+    struct trigger_level *level = &settings_of(settings)->worker.scan_at;
+    *level = (struct trigger_level){0};
+    size_t digits = strcspn(value, "%");
+    if (strcmp(value + digits, "%") != 0)
+        return units_parse_size(value, &level->bytes, error) &&
+               (level->bytes > 0 || FAIL(error, "it must be more than 0"));
+    AUTO_FREE char *number = xformat("%.*s", (int)digits, value);
+    return units_parse_integer(number, 1, 100, &level->percent, error);
+}
+
 static bool set_listen(void *settings, const char *value, struct error *error)
 {
     return endpoint_parse(value, &settings_of(settings)->endpoint, error);
@@ -68,6 +80,8 @@ static const struct command_option options[] = {
      OPTION_TEXT(struct watch_settings, worker.folder)},
     {"rotate", 0, "TIME", "start a new file this often (default 1h)", .set = set_rotate},
     {"keep", 0, "SIZE", "delete old files to stay under this (default 1G)", .set = set_keep},
+    {"scan-at", 0, "LEVEL", "scan when RSS passes SIZE, or PERCENT% of its limit",
+     .set = set_scan_at},
     {"listen", 0, "ADDRESS", "serve HTTP on HOST:PORT or unix:PATH", .set = set_listen},
     {"token-file", 0, "FILE", "ask HTTP clients for the token in this file",
      OPTION_TEXT(struct watch_settings, token_file)},

@@ -8,8 +8,8 @@
 #define OF_RUNNING "process_id IN " RUNNING
 
 /*
- * A process that has ended is whole in the old file, and is left there. A table with no rule is
- * copied whole. Rules run in this order, so each can look at what the earlier ones took.
+ * A process that has ended is whole in the old file, and is left there. Rules run in this order, so
+ * each can look at what the earlier ones took. Other tables follow their scan or their process.
  */
 static const struct rule {
     const char *table, *condition;
@@ -17,9 +17,9 @@ static const struct rule {
     {"meta", "key != 'ended'"},
     {"processes",
      "end_ns IS NULL OR id IN (SELECT parent_id FROM old.processes WHERE id IN " RUNNING ")"},
-    {"notes", "process_id IS NULL OR " OF_RUNNING},
-    {"timeline", OF_RUNNING},
-    {"hook_rows", OF_RUNNING},
+    /* The first notes tell what could not be hooked, and the last what has gone wrong since. */
+    {"notes", "(process_id IS NULL OR " OF_RUNNING ") AND"
+              " (rowid <= 50 OR rowid > (SELECT max(rowid) - 50 FROM old.notes))"},
     {"total_rows", OF_RUNNING},
     {"site_rows", "total_id IN (SELECT id FROM main.total_rows)"},
     {"block_rows",
@@ -28,7 +28,18 @@ static const struct rule {
     {"calls", "id IN (SELECT call_id FROM main.block_rows)"},
     {"threads", "id IN (SELECT thread_id FROM main.calls)"},
     {"unmatched_rows", "false"},
+    {"scans", OF_RUNNING " AND (id IN (SELECT min(id) FROM old.scans GROUP BY process_id) OR"
+                         " id IN (SELECT max(id) FROM old.scans GROUP BY process_id))"},
 };
+
+/* Each table, and its rule unless it has one above. */
+static const char usual_rules[] =
+    "SELECT name, CASE"
+    " WHEN 'scan_id' IN (SELECT name FROM pragma_table_info(t.name))"
+    " THEN 'scan_id IN (SELECT id FROM main.scans)'"
+    " WHEN 'process_id' IN (SELECT name FROM pragma_table_info(t.name))"
+    " THEN 'process_id IS NULL OR " OF_RUNNING "'"
+    " ELSE 'true' END FROM main.sqlite_master t WHERE type = 'table'";
 
 static int run(sqlite3 *db, char *sql)
 {
@@ -55,7 +66,7 @@ static int copy_if_without_rule(void *db, int columns, char **values, char **nam
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (strcmp(rules[i].table, values[0]) == 0)
             return SQLITE_OK;
-    return copy_table(db, values[0], "true");
+    return copy_table(db, values[0], values[1]);
 }
 
 int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns)
@@ -64,8 +75,7 @@ int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns)
     for (size_t i = 0; i < COUNT_OF(rules) && result == SQLITE_OK; i++)
         result = copy_table(db, rules[i].table, rules[i].condition);
     if (result == SQLITE_OK)
-        result = sqlite3_exec(db, "SELECT name FROM main.sqlite_master WHERE type = 'table'",
-                              copy_if_without_rule, db, NULL);
+        result = sqlite3_exec(db, usual_rules, copy_if_without_rule, db, NULL);
     if (result == SQLITE_OK)
         result = run(db, sqlite3_mprintf("REPLACE INTO main.meta VALUES ('from_ns', %lld);"
                                          "COMMIT; DETACH old",

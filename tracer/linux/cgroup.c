@@ -11,18 +11,20 @@
 static const struct controller {
     const char *file_system;
     const char *option; /* of its mount, and in /proc/PID/cgroup */
-    const char *limits[2], *usage, *cache_keys[2];
+    const char *limits[2], *usage, *cache_keys[2], *events;
 } controllers[] = {
     {"cgroup2",
      "",
      {"memory.max", "memory.high"},
      "memory.current",
-     {"inactive_file ", "active_file "}},
+     {"inactive_file ", "active_file "},
+     "memory.events"},
     {"cgroup",
      "memory",
      {"memory.limit_in_bytes"},
      "memory.usage_in_bytes",
-     {"total_inactive_file ", "total_active_file "}},
+     {"total_inactive_file ", "total_active_file "},
+     "memory.oom_control"},
 };
 
 /* The number after `key` at the start of a line, or -1. */
@@ -121,4 +123,31 @@ void cgroup_memory_room(pid_t pid, struct memory_room *room)
              *slash = '\0')
             apply_limits(folder, &controllers[i], room);
     }
+}
+
+static int64_t oom_kills_in(const char *folder)
+{
+    int64_t kills = -1;
+    for (size_t i = 0; folder && kills < 0 && i < COUNT_OF(controllers); i++)
+        kills = read_number(folder, controllers[i].events, "oom_kill ");
+    return kills;
+}
+
+char *cgroup_memory_folder(pid_t pid)
+{
+    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+        size_t top = 0;
+        AUTO_FREE char *cgroup = cgroup_of(pid, &controllers[i]);
+        AUTO_FREE char *folder = cgroup ? folder_of(cgroup, &controllers[i], &top) : NULL;
+        for (char *slash; folder && strlen(folder) >= top && (slash = strrchr(folder, '/'));
+             *slash = '\0')
+            if (oom_kills_in(folder) >= 0)
+                return xstrdup(folder);
+    }
+    return NULL;
+}
+
+struct oom_kills cgroup_oom_kills(const char *folder)
+{
+    return (struct oom_kills){oom_kills_in(folder), read_number("/proc", "vmstat", "oom_kill ")};
 }

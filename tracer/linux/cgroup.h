@@ -14,3 +14,14 @@ struct memory_room {
 
 /* Cgroups that are not visible from our mount and cgroup namespaces are not counted. */
 void cgroup_memory_room(pid_t pid, struct memory_room *room);
+
+/* The folder of the nearest cgroup that accounts for its memory, or NULL. The caller frees it. */
+char *cgroup_memory_folder(pid_t pid);
+
+/* How many processes the out-of-memory killer has killed so far. Each is -1 if it is unknown. */
+struct oom_kills {
+    int64_t in_cgroup, in_machine;
+};
+
+/* `folder` may be NULL. */
+struct oom_kills cgroup_oom_kills(const char *folder);

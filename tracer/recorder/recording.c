@@ -73,6 +73,7 @@ void recording_commit(struct recording *recording)
     if (recording->options->sample_auto)
         note_automatic_interval(recording);
     recorder_commit(recorder);
+    oom_watch_refresh(&recording->oom, recorder->clock.now);
     unattended_note_commit(&recording->unattended, recorder);
     recording->next_commit =
         recorder->clock.now + (interval > COMMIT_INTERVAL ? interval : COMMIT_INTERVAL);
@@ -132,9 +133,13 @@ static void update_status(struct recording *recording)
     status->events = recording->recorder->events;
     status->duration = recording->recorder->clock.now;
     status->file_size = writer_size(recording->recorder->writer);
-    status->live_bytes = 0;
-    FOR_EACH (process, recording->processes)
-        status->live_bytes += ledger_live_bytes(&(*process)->accounts.ledgers[KIND_HEAP]);
+    status->live_bytes = status->largest_rss = 0;
+    FOR_EACH (process, recording->processes) {
+        const struct accounts *accounts = &(*process)->accounts;
+        status->live_bytes += ledger_live_bytes(&accounts->ledgers[KIND_HEAP]);
+        if (accounts->timeline.now.rss > status->largest_rss)
+            status->largest_rss = accounts->timeline.now.rss;
+    }
 }
 
 static void advance_scans(struct recording *recording)
@@ -213,6 +218,7 @@ void recording_add_process(struct recording *recording, const struct message *me
     if (first) {
         recorder->clock.origin = clock_now();
         name_trace(recording, message->start.pid);
+        oom_watch_begin(&recording->oom, message->start.pid, 0);
     }
     struct message refusal = {.type = MESSAGE_REFUSAL};
     struct process *process = process_new(recorder, message, fds, &refusal.text);
@@ -268,8 +274,16 @@ void recording_end_process(struct recording *recording, struct process *process,
         index++;
     arrdel(recording->processes, index);
     events_read(process, channel_slot_count(&process->receiver.view), false);
-    if (process->pid == recording->status.pid)
+    bool was_killed =
+        exit_status >= PROCESS_BY_SIGNAL && control_plain_status(exit_status) == 128 + SIGKILL;
+    const char *killer = was_killed ? oom_watch_blame(&recording->oom) : "";
+    if (process->pid == recording->status.pid) {
         recording->target_status = exit_status;
+        recording->killer = killer;
+    } else if (*killer) {
+        recorder_note(recording->recorder, process->id, "process %d was killed by SIGKILL%s",
+                      process->pid, killer);
+    }
     process_finish(process, control_plain_status(exit_status));
 }
 
@@ -288,6 +302,7 @@ void recording_end(struct recording *recording, const char *reason)
             recorder_gap(recorder, 0, "no process had the function of --hook %s", custom->name);
     python_end_recording(recorder);
     struct session_status *status = &recording->status;
+    oom_watch_end(&recording->oom);
     unattended_finish(&recording->unattended, recorder, status);
     snprintf(status->ended, sizeof status->ended, "%s", reason);
     recorder_set_number(recorder, "stopped_ns", status->stopped_time);

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "tracer/recorder/oom.h"
 #include "tracer/recorder/process.h"
 #include "tracer/recorder/scan_queue.h"
 #include "tracer/recorder/status.h"
@@ -29,6 +30,8 @@ struct recording {
     struct scan_queue scans;
     bool awaits_last_scan; /* the holder is told to detach once that has its images */
     struct unattended unattended;
+    struct oom_watch oom;
+    const char *killer; /* from oom_watch_blame, once SIGKILL has ended the first process */
 };
 
 void recording_tell_holder(const struct recording *recording, enum message_type type,

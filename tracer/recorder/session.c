@@ -92,11 +92,12 @@ static void handle_process_message(struct recording *recording, const struct mes
     plan_send(&process->plan, recording->control);
 }
 
-static char *describe_ending(int status)
+static char *describe_ending(int status, const char *killer)
 {
     if (status < PROCESS_BY_SIGNAL)
         return xstrdup("the target ended");
-    return xformat("the target ended, killed by %s", strsigno(control_plain_status(status) - 128));
+    return xformat("the target ended, killed by %s%s", strsigno(control_plain_status(status) - 128),
+                   killer);
 }
 
 /* `why` is the holder's reason, or "". With no reason on either side, nothing was left to trace. */
@@ -107,7 +108,7 @@ static void end_after_detach(struct recording *recording, const char *why)
         why = "the target could no longer be traced, and runs on";
     if (*why)
         recorder_gap(recording->recorder, 0, "the recording ended early: %s", why);
-    AUTO_FREE char *ending = describe_ending(status);
+    AUTO_FREE char *ending = describe_ending(status, recording->killer);
     recording_end(recording, *why ? why : recording->reason ? recording->reason : ending);
 }
 

@@ -19,6 +19,7 @@ struct session_status {
     int64_t stopped_time; /* the least that the target's threads have stood at breakpoints */
     int exit_status; /* of a launched command; -1 while it runs, or if it never will be known */
     bool holder_gone;
+    int64_t largest_rss;   /* of its processes */
     int64_t scans_running; /* or waiting for their turn */
     int64_t rotations;     /* how many are over, whether or not they made a new file */
     char ended[256];       /* why, as the trace has it */

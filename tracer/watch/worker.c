@@ -13,6 +13,7 @@
 #include "common/memory.h"
 #include "common/units.h"
 #include "db/series.h"
+#include "tracer/linux/cgroup.h"
 #include "tracer/linux/proc.h"
 #include "tracer/linux/self.h"
 #include "tracer/recorder/session.h"
@@ -28,6 +29,7 @@ struct worker {
     char name[17];
     struct session *session;
     const struct session_status *status;
+    struct trigger trigger;
 
     int64_t last_stamp; /* in the name of the newest file */
     char *path;         /* as last reported, and the size of its database then */
@@ -89,6 +91,9 @@ static bool is_too_large(const struct worker *worker)
 static void rotate_if_due(struct worker *worker)
 {
     int64_t now = clock_now();
+    /* `alloctrace scan FILE` looks for its answer in the file that it was given. */
+    if (worker->status->scans_running)
+        return;
     if (worker->status->rotations < worker->rotations || now < worker->earliest_rotation ||
         (now < worker->rotate_at && !is_too_large(worker)))
         return;
@@ -100,6 +105,22 @@ static void rotate_if_due(struct worker *worker)
     bool is_on_time = now >= worker->rotate_at && now - worker->rotate_at < period;
     worker->rotate_at = (is_on_time ? worker->rotate_at : now) + period;
     worker->earliest_rotation = now + PAUSE_AFTER_FAILED_ROTATION;
+}
+
+static void scan_if_due(struct worker *worker)
+{
+    int64_t rss = worker->status->largest_rss, now = clock_now();
+    if (trigger_wants_limit(&worker->trigger, rss, now)) {
+        struct memory_room room;
+        cgroup_memory_room(worker->trace.pid, &room);
+        trigger_note_limit(&worker->trigger, room.limit, *room.cgroup ? room.limit - room.bytes : 0,
+                           rss, now);
+    }
+    if (worker->status->scans_running || !trigger_fires(&worker->trigger, rss, now))
+        return;
+    AUTO_FREE char *news = xformat("scanning, since RSS has reached %s", units_size(rss).text);
+    report(worker, WORKER_NEWS, 0, news);
+    session_scan(worker->session, (union scan_order){0});
 }
 
 static void read_signals(struct worker *worker)
@@ -127,6 +148,7 @@ static void step(struct worker *worker)
         report(worker, WORKER_WARNING, 0, warning);
     if (worker->status->phase != SESSION_RECORDING)
         return;
+    scan_if_due(worker);
     rotate_if_due(worker);
 }
 
@@ -173,6 +195,7 @@ void worker_run(const struct worker_options *options, pid_t target, pid_t watche
     self_keep_descriptors(&reports, 1);
     struct worker worker = {.options = options, .trace = options->trace, .reports = reports};
     proc_thread_name(target, target, worker.name);
+    worker.trigger.level = options->scan_at;
     worker.trace.pid = target;
     worker.trace.unattended = true;
     worker.trace.max_size = worker.trace.duration = 0;

@@ -7,17 +7,18 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "tracer/protocol/options.h"
+#include "tracer/recorder/scan_order.h"
+#include "tracer/watch/trigger.h"
 
 struct worker_options {
     struct trace_options trace; /* without `pid` and `output` */
     const char *folder;
     int64_t rotate_ns, keep_bytes;
-    int64_t scan_at_bytes, scan_at_percent; /* 0 for none */
+    struct trigger_level scan_at;
 };
 
 /* Asks a worker to start a new file, if that would make its file much smaller. */
-#define WORKER_SHRINK_SIGNAL (SIGRTMIN + 4)
+#define WORKER_SHRINK_SIGNAL (SCAN_ORDER_SIGNAL + 1)
 
 /* One packet from a worker to the watcher. */
 struct worker_report {
