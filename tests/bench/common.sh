@@ -77,8 +77,9 @@ record_watching_memory() {
     note "$1" $((most * 1024))
 }
 
+# On some programs heaptrack would take all the memory that the machine has.
 heaptrack_record() {
-    heaptrack -o "$PWD/heaptrack.out" "$@"
+    prlimit --as=$((6 << 30)) heaptrack -o "$PWD/heaptrack.out" "$@"
 }
 
 query() {
@@ -100,6 +101,12 @@ check_totals() {
     fi
 }
 
+# For a program that does not say what it did.
+check_whole() {
+    [[ $(query "SELECT value FROM meta WHERE key = 'lost_events'") == 0 ]] ||
+        { echo 'The trace has lost events.' >&2 && return 1; }
+}
+
 heading() {
     printf '\n%s (median of %d)\n' "$1" "$RUNS"
 }
@@ -119,4 +126,44 @@ show() {
         fi
     fi
     printf '  %-46s %10.2f %-9s %s\n' "$1" "$2" "$3" "$verdict" | sed 's/ *$//'
+}
+
+# How many times the size of the series `untraced` a run must be, to take five seconds or more.
+times_for_long_run() {
+    calculate "int(5.5 / $SHRINK / $(median untraced)) + 1"
+}
+
+# Usage: time_sampling COMMAND... Notes the series `slowdown`, from pairs of runs.
+time_sampling() {
+    local run series order=(plain sampled)
+    for ((run = 0; run < RUNS; run++)); do
+        for series in "${order[@]}"; do
+            if [[ $series == plain ]]; then
+                timed plain "$@"
+            else
+                timed sampled record --sample 512K -- "$@"
+            fi
+        done
+        note slowdown "$(calculate "$(tail -n 1 series.sampled) / $(tail -n 1 series.plain)")"
+        order=("${order[1]}" "${order[0]}")
+    done
+}
+
+# Usage: share SERIES. The time that it adds to `untraced`, as a share of what `heaptrack` adds.
+share() {
+    calculate "($(median "$1") - $(median untraced)) / ($(median heaptrack) - $(median untraced))"
+}
+
+# Usage: show_shares NAME UNIT MOST-SLOWDOWN. Judges the series rows, totals and slowdown, and adds
+# them to the table that all.sh prints last.
+show_shares() {
+    local series
+    for series in untraced:untraced heaptrack:heaptrack rows:--fast 'totals:--fast --min-lifetime 1s'; do
+        show "${series#*:}" "$(median "${series%%:*}")" "$2"
+    done
+    show '--fast, of what heaptrack adds' "$(share rows)" share '<=' 0.5 0.333
+    show '--min-lifetime 1s, of what heaptrack adds' "$(share totals)" share '<=' 0.333 0.2
+    show '--sample 512K, against untraced' "$(median slowdown)" times '<=' "$3" 1.03
+    printf '  %-20s %10.2f %18.2f %14.2f\n' "$1" "$(share rows)" "$(share totals)" \
+        "$(median slowdown)" >>"${TABLE:-/dev/null}"
 }

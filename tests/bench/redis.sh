@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# redis-server's throughput and latency for SET, with a new server for each measurement.
+# redis-server's time per request and latency for SET, with a new server for each measurement.
 # shellcheck source=tests/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -38,7 +38,7 @@ measure() {
     serve redis.sock $(($2 / 10)) "${@:3}"
     read -r throughput p99 < <(load redis.sock "$2")
     shut_down redis.sock
-    note "$1" "$throughput"
+    note "$1" "$(calculate "1e6 / $throughput")"
     note "$1_p99" "$p99"
 }
 
@@ -54,10 +54,8 @@ take_turns() {
         for server in "${order[@]}"; do
             read -r "speed[$server]" _ < <(load "$server" $((requests / 40)))
         done
-        for server in sampled control; do
-            note "${server}_loss" \
-                "$(calculate "100 - 100 * ${speed[$server]} / ${speed[untraced]}")"
-        done
+        note slowdown "$(calculate "${speed[untraced]} / ${speed[sampled]}")"
+        note control "$(calculate "${speed[untraced]} / ${speed[control]}")"
         order=("${order[@]:1}" "${order[0]}")
     done
     shut_down "${order[@]}"
@@ -66,18 +64,17 @@ take_turns() {
 requests=$((400000 / SHRINK))
 for ((run = 0; run < RUNS; run++)); do
     measure untraced $requests
-    measure sampled $requests record --sample 512K --
     measure rows $requests record --fast --
+    measure totals $requests record --fast --min-lifetime 1s --
     measure heaptrack $requests heaptrack_record
     measure breakpoint $((requests / 40)) record --
     take_turns
 done
 
 heading "redis-server, $requests SETs from 50 clients on a Unix socket"
-for series in untraced:untraced 'sampled:--sample 512K' rows:--fast heaptrack:heaptrack \
-    breakpoint:breakpoints; do
-    show "${series#*:}" "$(calculate "$(median "${series%%:*}") / 1000")" 'k/s'
-    show '  99th percentile' "$(median "${series%%:*}_p99")" ms
+show_shares redis us/SET 1.02
+show '  the same for a second untraced server' "$(median control)" times
+show breakpoints "$(median breakpoint)" us/SET
+for series in untraced:untraced heaptrack:heaptrack rows:--fast breakpoint:breakpoints; do
+    show "99th percentile, ${series#*:}" "$(median "${series%%:*}_p99")" ms
 done
-show '--sample 512K, throughput lost in turns' "$(median sampled_loss)" % '<=' 2
-show '  the same for a second untraced server' "$(median control_loss)" %
