@@ -5,13 +5,13 @@ static bool set_kind(void *filter, const char *value, struct error *error)
     return filter_parse_kind(value, &((struct filter *)filter)->kind, error);
 }
 
-static bool add_skip(void *filter, const char *value, struct error *error)
+static bool add_pattern(void *list, const char *value, struct error *error)
 {
-    const char **skips = ((struct filter *)filter)->skips;
-    for (size_t i = 0; i < FILTER_MAX_SKIPS; i++)
-        if (!skips[i])
-            return option_set_text(&skips[i], value, error);
-    return FAIL(error, "there can be at most %d patterns; join some with *", FILTER_MAX_SKIPS);
+    const char **patterns = list;
+    for (size_t i = 0; i < FILTER_MAX_PATTERNS; i++)
+        if (!patterns[i])
+            return option_set_text(&patterns[i], value, error);
+    return FAIL(error, "there can be at most %d patterns or paths; join some", FILTER_MAX_PATTERNS);
 }
 
 static bool set_at(void *filter, const char *value, struct error *error)
@@ -38,7 +38,10 @@ const struct command_option filter_options[] = {
     {"kind", 0, "heap|mmap|custom", "which kind of memory (default: heap)", .set = set_kind},
     {"function", 0, "PATTERN", "only stacks through a matching function",
      OPTION_TEXT(struct filter, function)},
-    {"skip", 0, "PATTERN", "fold matching functions into their callers too", .set = add_skip},
+    {"skip", 0, "PATTERN", "fold matching functions into their callers too", .set = add_pattern,
+     .offset = offsetof(struct filter, skips)},
+    {"own", 0, "PATH", "fold each stack to its innermost frame with source under PATH",
+     .set = add_pattern, .offset = offsetof(struct filter, own)},
     {"no-fold", 0, NULL, "show wrappers such as xmalloc and std::vector",
      OPTION_FLAG(struct filter, keep_wrappers)},
     {0},

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "db/read/filter.h"
 
-/* --process, --thread, --kind, --function, --skip and --no-fold. */
+/* --process, --thread, --kind, --function, --skip, --own and --no-fold. */
 extern const struct command_option filter_options[];
 
 /* --since and --until. */

@@ -15,14 +15,14 @@ void filters_add_skip(struct browser *browser, const char *pattern)
 {
     struct filter filter = browser->model.filter;
     size_t count = 0;
-    while (count < FILTER_MAX_SKIPS && filter.skips[count])
+    while (count < FILTER_MAX_PATTERNS && filter.skips[count])
         count++;
     if (!*pattern)
         memset(filter.skips, 0, sizeof filter.skips);
-    else if (count < FILTER_MAX_SKIPS)
+    else if (count < FILTER_MAX_PATTERNS)
         filter.skips[count] = model_keep(&browser->model, pattern);
     else
-        VIEW_SAY(browser, "There can be at most %d patterns; c clears them", FILTER_MAX_SKIPS);
+        VIEW_SAY(browser, "There can be at most %d patterns; c clears them", FILTER_MAX_PATTERNS);
     view_filter(browser, &filter);
 }
 
@@ -103,6 +103,7 @@ bool filters_act(struct browser *browser, enum action action)
     case ACTION_CLEAR:
         filter = FILTER_ALL;
         filter.keep_wrappers = browser->model.filter.keep_wrappers;
+        memcpy(filter.own, browser->model.filter.own, sizeof filter.own);
         view_load(browser, &filter, NO_MARK);
         return true;
     default:

@@ -24,7 +24,7 @@ void growth_mark_free(struct growth_mark *mark)
 
 void growth_subtract(struct profile *profile, const struct growth_mark *mark)
 {
-    AUTO_FREE bool *wrappers = folding_wrappers(profile);
+    AUTO_FREE enum frame_role *roles = folding_roles(profile);
     struct site *merged = NULL, *now = profile->sites;
     ptrdiff_t next = 0;
     FOR_EACH (then, mark->sites) {
@@ -36,7 +36,7 @@ void growth_subtract(struct profile *profile, const struct growth_mark *mark)
         } else {
             /* The profile is of a moment before the site's first block. */
             site.unfolded_link = stacks_find(profile, site.stack_id);
-            site.link = folding_apply(profile, wrappers, site.unfolded_link);
+            site.link = folding_apply(profile, roles, site.unfolded_link);
         }
         figures_add(&site.figures, &then->figures, -1);
         if (site.link)

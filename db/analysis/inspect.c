@@ -89,11 +89,11 @@ static void list_freers(struct inspector *inspector, const struct profile *profi
         struct line key;
         struct freer value;
     } *lines = NULL;
-    AUTO_FREE bool *wrappers = folding_wrappers(profile);
+    AUTO_FREE enum frame_role *roles = folding_roles(profile);
     for (uint32_t link = 0; link < arrlenu(profile->links); link++) {
         if (inspector->by_link[link].count == 0)
             continue;
-        uint32_t folded = folding_apply(profile, wrappers, link);
+        uint32_t folded = folding_apply(profile, roles, link);
         const struct frame *frame = profile_frame(profile, folded);
         struct line key = {frame->name, frame->file, frame->line};
         if (hmgeti(lines, key) < 0)

@@ -4,13 +4,11 @@
 #include "common/pattern.h"
 #include "db/read/names.h"
 
-/* A path that is lighter than this share of the whole leads to no culprit. */
-static const double least_share = 0.02;
-
 bool outline_is_startup(const struct frame *frame)
 {
     if (frame->function)
-        return !frame->python && names_is_startup(frame->short_name);
+        return !frame->python && (names_is_startup(frame->short_name) ||
+                                  (frame->file && names_is_startup_source(frame->file)));
     return frame->module && (pattern_match("libc.so*", names_base(frame->module)) ||
                              names_is_wrapper_module(frame->module));
 }
@@ -50,26 +48,22 @@ struct call_node *outline_only_child(struct calltree *tree, struct call_node *no
     return arrlen(children) == 1 && !has_own_stacks(tree, node) ? children[0] : NULL;
 }
 
-static bool leads_on(struct calltree *tree, struct call_node *node, const struct call_node *child,
-                     double least)
+static bool leads_on(struct calltree *tree, struct call_node *node, const struct call_node *child)
 {
     struct calltree_shape shape = calltree_shape(tree);
     if (shape.metric == METRIC_FIRST)
         return child->figures.first_ns == node->figures.first_ns;
     struct figures self = calltree_self(tree, node);
-    return profile_share(shape.profile, &child->figures, shape.metric) >= least &&
-           figures_weight(&self, shape.metric) <= figures_weight(&child->figures, shape.metric);
+    return figures_weight(&self, shape.metric) <= figures_weight(&child->figures, shape.metric);
 }
 
 struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node,
                                         struct progress progress)
 {
-    struct calltree_shape shape = calltree_shape(tree);
-    double least = least_share * profile_share(shape.profile, &node->figures, shape.metric);
     for (bool first = true; node->has_children && progress_goes_on(progress); first = false) {
         struct call_node **children = outline_children(tree, node, true), *child = children[0];
         arrfree(children);
-        if (!first && !leads_on(tree, node, child, least))
+        if (!first && !leads_on(tree, node, child))
             break;
         node = child;
     }

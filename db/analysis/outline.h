@@ -15,8 +15,8 @@ struct call_node **outline_children(struct calltree *tree, struct call_node *nod
 /* The child that all of the node's stacks go on to, or NULL. */
 struct call_node *outline_only_child(struct calltree *tree, struct call_node *node);
 
-/* Follows the heaviest child down from `node` while that matters, and returns where it ends or is
- * cancelled. */
+/* Follows the heaviest child down from `node` to a function that allocates, and returns that, or
+ * where it was cancelled. */
 struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node,
                                         struct progress progress);
 

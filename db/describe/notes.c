@@ -56,6 +56,10 @@ char *notes_sentence(const struct caveat *caveat)
                        time.text);
     case CAVEAT_NO_SUCH_FUNCTION:
         return xformat("No function in the trace matches '%s'.", caveat->text);
+    case CAVEAT_NO_OWN_SOURCE:
+        return xformat("No frame has its source under '%s' (--own); 'SELECT DISTINCT file FROM "
+                       "frames' lists the paths.",
+                       caveat->text);
     case CAVEAT_ROWS_LEAVE_OUT_SHORT:
         return xformat("These figures come from block rows, so they leave out every block that "
                        "lived under %s (--min-lifetime).",

@@ -20,6 +20,7 @@ enum caveat_kind {
     CAVEAT_MIN_LIFETIME, /* that lifetime */
     /* Of a filter. */
     CAVEAT_NO_SUCH_FUNCTION,     /* the pattern */
+    CAVEAT_NO_OWN_SOURCE,        /* the path */
     CAVEAT_ROWS_LEAVE_OUT_SHORT, /* the least lifetime */
     CAVEAT_ENDS_BEFORE_MOMENT,   /* the trace's duration */
     CAVEAT_SEVERAL_PEAKS,        /* how many processes */

@@ -3,7 +3,7 @@
 
 #include "db/read/summary.h"
 
-enum { FILTER_MAX_SKIPS = 64 };
+enum { FILTER_MAX_PATTERNS = 64 };
 
 #define FILTER_END INT64_MAX       /* as a time: the end of the trace */
 #define FILTER_PEAK INT64_C(-1)    /* as `at_ns`: the highest peak among the chosen processes */
@@ -15,10 +15,11 @@ struct filter {
     const char *thread;   /* that allocated: a TID, or else threads.id, or a pattern for its name */
     const char *function; /* a pattern; only stacks that pass through such a function */
     enum kind kind;
-    int64_t since_ns, until_ns;          /* only blocks allocated in this range, ends included */
-    int64_t at_ns;                       /* later allocations and frees have not happened yet */
-    bool keep_wrappers;                  /* do not fold the well-known allocator wrappers */
-    const char *skips[FILTER_MAX_SKIPS]; /* patterns for more wrappers; NULL after the last */
+    int64_t since_ns, until_ns;             /* only blocks allocated in this range, ends included */
+    int64_t at_ns;                          /* later allocations and frees have not happened yet */
+    bool keep_wrappers;                     /* do not fold the well-known allocator wrappers */
+    const char *skips[FILTER_MAX_PATTERNS]; /* patterns for more wrappers; NULL after the last */
+    const char *own[FILTER_MAX_PATTERNS];   /* paths of the user's own sources; the same */
 };
 
 #define FILTER_ALL                                                                                 \

@@ -10,8 +10,14 @@
  */
 bool folding_mark(const struct profile *profile, const char *pattern, bool *marks);
 
-/* For each frame, whether the profile's filter takes it for a wrapper. The caller frees it. */
-bool *folding_wrappers(const struct profile *profile);
+/* A frame of the user's own code, by --own, outranks any other that lies nearer the allocator. */
+enum __attribute__((packed)) frame_role { FRAME_PLAIN, FRAME_WRAPPER, FRAME_OWN };
 
-/* The first link, from this one outwards, that is no wrapper; or itself, if all are. */
-uint32_t folding_apply(const struct profile *profile, const bool *wrappers, uint32_t link);
+/* What the profile's filter takes each frame for. The caller frees it. */
+enum frame_role *folding_roles(const struct profile *profile);
+
+/*
+ * From this link outwards, the first that is the user's own, or else the first that is no wrapper;
+ * or itself, if all are.
+ */
+uint32_t folding_apply(const struct profile *profile, const enum frame_role *roles, uint32_t link);

@@ -39,6 +39,26 @@ static const char *const wrappers[] = {
     "ngx_memalign", "l_alloc", "luaM_*",
 };
 
+/* Where the standard libraries keep their sources. Line tables alone give such frames bare names. */
+static const char *const library_sources[] = {
+    /* C++ */
+    "*/include/c++/*", "*/libstdc++-v3/*", "*/libcxx/include/*", "*/libcxx/src/*",
+    "*/include/*/c++/*", "*/boost/container/*", "*/absl/container/*",
+    /* Rust */
+    "/rustc/*", "/rust/deps/*", "*/rustlib/src/*", "/usr/src/rustc-*", "*library/alloc/src/*.rs",
+    "*library/core/src/*.rs", "*library/std/src/*.rs", "*/hashbrown-*/src/*.rs",
+};
+
+static const char *const runtime_modules[] = {
+    "libc.so*", "libc-2.*.so", "ld-linux*", "ld-2.*.so", "ld-musl-*", "libdl.so*", "libdl-2.*.so", "libpthread*.so*",
+    "libnss_*", "libresolv*.so*", "libstdc++.so*", "libc++.so*", "libc++abi.so*", "libgcc_s.so*",
+};
+
+static const char *const startup_sources[] = {
+    "*library/core/src/ops/function.rs", "*library/std/src/rt.rs", "*library/std/src/panic*.rs",
+    "*library/std/src/sys*/backtrace.rs", "*/c++/*/bits/std_thread.h", "*/c++/*/bits/invoke.h",
+};
+
 static const char *const startups[] = {
     "_start", "_start_c", "__libc_start_*", "libc_start_main_stage2", "start_thread", "clone",
     "clone3", "__clone", "__clone3", "__GI___clone*", "execute_native_thread_routine",
@@ -72,7 +92,22 @@ bool names_is_wrapper_module(const char *path)
            pattern_match("libc++.so*", names_base(path));
 }
 
+bool names_is_runtime_module(const char *path)
+{
+    return match_any(runtime_modules, COUNT_OF(runtime_modules), names_base(path));
+}
+
 bool names_is_startup(const char *short_name)
 {
     return match_any(startups, COUNT_OF(startups), short_name);
+}
+
+bool names_is_library_source(const char *path)
+{
+    return match_any(library_sources, COUNT_OF(library_sources), path);
+}
+
+bool names_is_startup_source(const char *path)
+{
+    return match_any(startup_sources, COUNT_OF(startup_sources), path);
 }

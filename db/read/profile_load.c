@@ -1,6 +1,7 @@
 #include "db/read/profile_load.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "db/read/blocks.h"
@@ -95,12 +96,14 @@ static bool load_sites(struct profile *profile, struct trace *trace, struct erro
 static void fold_sites(struct profile *profile)
 {
     AUTO_FREE bool *through = profile->filter.function ? links_through_function(profile) : NULL;
-    AUTO_FREE bool *wrappers = folding_wrappers(profile);
+    AUTO_FREE enum frame_role *roles = folding_roles(profile);
+    if (profile->filter.own[0] && !memchr(roles, FRAME_OWN, arrlenu(profile->frames)))
+        CAVEAT_ADD(profile->caveats, CAVEAT_NO_OWN_SOURCE, .text = xstrdup(profile->filter.own[0]));
     size_t kept = 0;
     FOR_EACH (site, profile->sites) {
         if (&arrlast(profile->sites) - site > LOOK_AHEAD)
             __builtin_prefetch(&profile->links[site[LOOK_AHEAD].unfolded_link]);
-        site->link = folding_apply(profile, wrappers, site->unfolded_link);
+        site->link = folding_apply(profile, roles, site->unfolded_link);
         if (!through || through[site->unfolded_link])
             profile->sites[kept++] = *site;
     }

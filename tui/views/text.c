@@ -57,8 +57,10 @@ static void list_summary(const struct model *model, struct pager *pager, int wid
     if (!model->sides)
         arrput(recording, xformat("Trace     %s", trace_path(model->traces[DIFF_NEW])));
     overview_recording(profile->summary, &recording);
-    for (size_t i = 0; i < FILTER_MAX_SKIPS && model->filter.skips[i]; i++)
+    for (size_t i = 0; i < FILTER_MAX_PATTERNS && model->filter.skips[i]; i++)
         arrput(recording, xformat("Folded    %s", model->filter.skips[i]));
+    for (size_t i = 0; i < FILTER_MAX_PATTERNS && model->filter.own[i]; i++)
+        arrput(recording, xformat("Own code  %s", model->filter.own[i]));
     overview_totals(profile->summary, &profile->filter, MOST_PROCESSES, &totals);
     overview_coverage(profile->summary, &coverage);
 
