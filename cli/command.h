@@ -8,6 +8,7 @@ enum exit_status {
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
     EXIT_OVER_LIMIT = 3,
+    EXIT_INCOMPLETE = 4,
     EXIT_LAUNCH_FAILED = 125,
 };
 

@@ -28,6 +28,7 @@ static const struct binding bindings[ACTIONS] = {
     [ACTION_FLAME] = {{'4'}, "flame graph"},
     [ACTION_SQL] = {{'5', ':'}, "SQL prompt"},
     [ACTION_SUMMARY] = {{'6'}, "summary, and how complete the trace is"},
+    [ACTION_LEAKS] = {{'7'}, "leaks: what was not freed, and whether it still grows"},
     [ACTION_NEXT_VIEW] = {{'\t'}, "next view"},
     [ACTION_PREVIOUS_VIEW] = {{SPECIAL(KEY_BTAB)}, "previous view"},
     [ACTION_DETAILS] = {{'d'}, "details: stack, source, sizes, lifetimes, frees, blocks"},

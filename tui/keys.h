@@ -20,13 +20,14 @@ enum action {
     ACTION_SEARCH,
     ACTION_NEXT,
     ACTION_PREVIOUS,
-    /* Views, the first six in the order of their tabs */
+    /* Views, those with a tab first, in the order of their tabs */
     ACTION_TREE,
     ACTION_SITES,
     ACTION_TIMELINE,
     ACTION_FLAME,
     ACTION_SQL,
     ACTION_SUMMARY,
+    ACTION_LEAKS,
     ACTION_NEXT_VIEW,
     ACTION_PREVIOUS_VIEW,
     ACTION_DETAILS,

@@ -1,20 +1,17 @@
-#include <stdio.h>
 
-#include "cli/command.h"
-#include "cli/commands/suppressions.h"
-#include "cli/filter_options.h"
 #include "cli/formats/leaks.h"
+#include "cli/command.h"
+#include "cli/filter_options.h"
 #include "cli/progress.h"
 #include "common/containers.h"
 #include "common/lines.h"
-#include "common/pattern.h"
-#include "common/units.h"
 #include "db/read/profile_load.h"
+#include "db/read/suppressions.h"
 
 struct settings {
     int64_t older_than_ns;
-    int64_t limit;             /* negative if not given */
     const char **suppressions; /* an stb_ds array of paths */
+    bool no_defaults;
 };
 
 static const struct command_option options[] = {
@@ -22,37 +19,10 @@ static const struct command_option options[] = {
      OPTION_TIME(struct settings, older_than_ns)},
     {"suppressions", 0, "FILE", "leave out what its leak:PATTERN lines match",
      OPTION_LIST(struct settings, suppressions)},
-    {"fail-over", 0, "SIZE", "exit with 3 if more than SIZE is reported",
-     OPTION_SIZE(struct settings, limit)},
+    {"no-default-suppressions", 0, NULL, "also list what libc and libstdc++ keep for themselves",
+     OPTION_FLAG(struct settings, no_defaults)},
     {0},
 };
-
-/* Many frames share each name, file and module, and there may be thousands of patterns. */
-static uint32_t *match_frames(const struct profile *profile, char **patterns)
-{
-    struct {
-        const char *key;
-        uint32_t value;
-    } *seen = NULL;
-    uint32_t *rules = NULL;
-    FOR_EACH (frame, profile->frames) {
-        const char *texts[] = {frame->function, frame->file, frame->module};
-        uint32_t first = LEAK_NO_RULE;
-        for (size_t i = 0; patterns && i < COUNT_OF(texts); i++) {
-            if (texts[i] && hmgeti(seen, texts[i]) < 0) {
-                uint32_t rule = 0;
-                while (rule < arrlenu(patterns) && !pattern_find(patterns[rule], texts[i]))
-                    rule++;
-                hmput(seen, texts[i], rule < arrlenu(patterns) ? rule : LEAK_NO_RULE);
-            }
-            if (texts[i] && hmget(seen, texts[i]) < first)
-                first = hmget(seen, texts[i]);
-        }
-        arrput(rules, first);
-    }
-    hmfree(seen);
-    return rules;
-}
 
 static int find_and_write(const char *path, struct filter filter, struct leaks_report *report)
 {
@@ -66,10 +36,10 @@ static int find_and_write(const char *path, struct filter filter, struct leaks_r
     filter.since_ns = 0;
     filter.until_ns = FILTER_END;
     AUTO_PROFILE struct profile *profile = profile_load(trace, &filter, &error);
-    uint32_t *rules = profile ? match_frames(profile, report->patterns) : NULL;
+    AUTO_FREE uint32_t *rules =
+        profile ? suppress_sites(&report->suppressions, profile, trace, &error) : NULL;
     report->query.rules = rules;
-    bool ok = profile && leaks_find(profile, trace, &report->query, &report->leaks, &error);
-    arrfree(rules);
+    bool ok = rules && leaks_find(profile, trace, &report->query, &report->leaks, &error);
     progress_clear(&progress);
     trace_release(trace);
     if (!ok)
@@ -78,29 +48,26 @@ static int find_and_write(const char *path, struct filter filter, struct leaks_r
     report->path = trace_path(trace);
     report->profile = profile;
     leaks_write(report);
-    int64_t bytes = leaks_total(report).bytes;
+    int64_t bytes = leaks_total(report->leaks).bytes;
     arrfree(report->leaks);
-    if (report->limit < 0 || bytes <= report->limit)
-        return EXIT_OK;
-    fflush(stdout);
-    command_say("%s live, which is %s over the limit of %s (--fail-over)", units_size(bytes).text,
-                units_size(bytes - report->limit).text, units_size(report->limit).text);
-    return EXIT_OVER_LIMIT;
+    return gate_judge(&report->gate, profile, bytes, "live");
 }
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {.limit = -1};
-    struct leaks_report report = {.listing = LISTING_USUAL};
+    struct settings settings = {0};
+    struct leaks_report report = {.listing = LISTING_USUAL, .gate = GATE_OPEN};
     struct filter filter = FILTER_ALL;
     struct option_group groups[] = {{options, &settings},
+                                    {gate_options, &report.gate},
                                     {filter_range_options, &filter},
                                     {listing_options, &report.listing},
                                     {filter_options, &filter},
                                     {0}};
     int first = command_parse(&leaks_command, groups, 1, argc, argv);
     filter_check_range(&leaks_command, &filter);
-    report.limit = settings.limit;
+    gate_settle(&report.gate, &leaks_command, UNIT_BYTES);
+    report.suppressions.no_defaults = settings.no_defaults;
     report.query = (struct leak_query){.older_than_ns = settings.older_than_ns,
                                        .since_ns = filter.since_ns,
                                        .until_ns = filter.until_ns,
@@ -108,10 +75,10 @@ static int run(int argc, char **argv)
     struct error error;
     bool ok = true;
     FOR_EACH (path, settings.suppressions)
-        ok = ok && suppressions_read(*path, &report.patterns, &error);
+        ok = ok && suppressions_read(*path, &report.suppressions.patterns, &error);
     int status = ok ? find_and_write(argv[first], filter, &report) : command_fail(&error);
     arrfree(settings.suppressions);
-    lines_free(report.patterns);
+    lines_free(report.suppressions.patterns);
     return status;
 }
 

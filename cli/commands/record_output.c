@@ -11,6 +11,8 @@
 #include "common/containers.h"
 #include "common/text.h"
 #include "db/describe/describe.h"
+#include "db/describe/notes.h"
+#include "db/describe/overview.h"
 #include "db/read/profile_load.h"
 
 #define STATUS_INTERVAL (500 * MILLISECOND)
@@ -91,6 +93,26 @@ static bool is_before(void *deadline, double done)
     return clock_now() < *(const int64_t *)deadline;
 }
 
+static void print_rss(struct trace *trace)
+{
+    struct error error;
+    AUTO_PROFILE struct profile *profile = profile_new();
+    if (!(profile->summary = summary_load(trace, &error)))
+        return;
+    struct rss_account *accounts = rss_accounts(profile->summary, &profile->filter);
+    if (accounts) {
+        AUTO_FREE char *ends = overview_rss_ends(profile->summary, accounts);
+        AUTO_FREE char *explained = overview_rss_explained(profile->summary, accounts);
+        command_say("RSS %s; %s", ends, explained);
+    }
+    arrfree(accounts);
+    rss_add_caveats(profile);
+    FOR_EACH (caveat, profile->caveats) {
+        AUTO_FREE char *sentence = notes_sentence(caveat);
+        command_say("warning: %s", sentence);
+    }
+}
+
 /* With very many stacks it is left out, so that the recording ends promptly. */
 static void print_profile(const char *path)
 {
@@ -98,6 +120,7 @@ static void print_profile(const char *path)
     AUTO_TRACE struct trace *trace = trace_open(path, &error);
     if (!trace)
         return;
+    print_rss(trace);
     trace_set_progress(trace,
                        (struct progress){is_before, &(int64_t){clock_now() + SUMMARY_PATIENCE}});
     AUTO_PROFILE struct profile *profile = profile_load(trace, &FILTER_ALL, &error);

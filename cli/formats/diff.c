@@ -73,7 +73,7 @@ static void write_text(const struct diff_report *report, const struct diff_pair 
         }
         if (count++ < limit) {
             print_row(diff, site, metric);
-            listing_print_site(&report->listing, diff->change, site->link);
+            listing_print_site(&report->listing, diff->change, "", site->link);
         } else {
             diff_add(&rest, site);
         }
@@ -121,7 +121,10 @@ static void write_json(const struct diff_report *report, const struct diff_pair 
     json_text(json, "by", metric_table[report->metric].name);
     json_flag(json, "estimated", change->estimated);
     put_pair(json, change, &report->diff->total);
+    struct figures growth = diff_change(&report->diff->total);
+    json_number_if(json, report->gate.limit >= 0, "fail_over", report->gate.limit);
     members_notes(json, change);
+    members_gaps(json, change, gate_room(&report->gate, figures_get(&growth, report->metric)));
 
     size_t limit = listing_limit(&report->listing);
     size_t count = arrlenu(sites) < limit ? arrlenu(sites) : limit;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/formats/listing.h"
+#include "cli/gate.h"
 #include "db/analysis/diff.h"
 
 struct diff_report {
@@ -10,6 +11,7 @@ struct diff_report {
     const struct diff *diff;
     enum metric metric;
     struct listing listing;
+    struct gate gate;
 };
 
 void diff_write(const struct diff_report *report);

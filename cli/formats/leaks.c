@@ -4,109 +4,44 @@
 
 #include "cli/formats/members.h"
 #include "cli/formats/print.h"
+#include "cli/formats/suppressed.h"
 #include "common/containers.h"
-#include "common/text.h"
 #include "db/describe/describe.h"
+#include "db/describe/leak_lines.h"
 
-/* A damaged trace can make this wrap, no worse. */
-static void add(struct leaks_sum *sum, const struct leak *leak)
+/* The caller frees them. */
+static struct leak_sum *sum_suppressed(const struct leaks_report *report)
 {
-    sum->sites++;
-    (void)__builtin_add_overflow(sum->bytes, leak->bytes, &sum->bytes);
-    (void)__builtin_add_overflow(sum->blocks, leak->blocks, &sum->blocks);
-    (void)__builtin_add_overflow(sum->growth, leak->growth, &sum->growth);
-}
-
-struct leaks_sum leaks_total(const struct leaks_report *report)
-{
-    struct leaks_sum sum = {0};
+    struct leak_sum *sums = suppressed_new(&report->suppressions);
     FOR_EACH (leak, report->leaks)
-        if (leak->rule == LEAK_NO_RULE)
-            add(&sum, leak);
-    return sum;
-}
-
-/* One sum for each pattern, and then that of all. The caller frees them. */
-static struct leaks_sum *sum_suppressed(const struct leaks_report *report)
-{
-    struct leaks_sum *sums = xcalloc(arrlenu(report->patterns) + 1, sizeof *sums);
-    FOR_EACH (leak, report->leaks) {
-        if (leak->rule != LEAK_NO_RULE) {
-            add(&sums[leak->rule], leak);
-            add(&sums[arrlen(report->patterns)], leak);
-        }
-    }
+        if (leak->rule != SUPPRESS_NONE)
+            leaks_add(&sums[leak->rule], leak);
     return sums;
 }
 
-static struct units_text amount(const struct leaks_report *report, int64_t value, enum metric as)
+static void print_leak(const struct leaks_report *report, const struct leak_lines *lines,
+                       const struct leak *leak)
 {
-    return describe_figure(report->profile, &(struct figures){.bytes = value, .count = value}, as);
+    AUTO_FREE char *start = leak_lines_start(lines, leak);
+    listing_print_site(&report->listing, report->profile, start, leak->site->link);
 }
 
-static void print_sum(const struct leaks_report *report, const char *title, struct leaks_sum sum)
-{
-    print_line("%s: %s in %s block%s at %s site%s", title,
-               amount(report, sum.bytes, METRIC_BYTES).text,
-               amount(report, sum.blocks, METRIC_COUNT).text, sum.blocks == 1 ? "" : "s",
-               units_count(sum.sites).text, sum.sites == 1 ? "" : "s");
-}
-
-static void print_figures(const struct leaks_report *report, struct leaks_sum sum,
+static void print_verdict(const struct leaks_report *report, const struct leak_lines *lines,
                           enum verdict verdict)
 {
-    AUTO_FREE char *growth =
-        xformat("%s%s/s", sum.growth > 0 ? "+" : "", units_size(sum.growth).text);
-    printf("%11s %10s %13s  %-14s  ", amount(report, sum.bytes, METRIC_BYTES).text,
-           amount(report, sum.blocks, METRIC_COUNT).text, sum.growth ? growth : "-",
-           describe_verdict(verdict));
-}
-
-/* An exec keeps the PID, so that alone does not tell processes apart. */
-static void print_process(const struct summary_process *process)
-{
-    AUTO_FREE char *program = summary_program(process->command);
-    AUTO_FREE char *printable = text_printable(program);
-    printf("[%" PRId64 " %s] ", process->pid, printable);
-}
-
-static void print_verdict(const struct leaks_report *report, enum verdict verdict)
-{
-    size_t room = listing_limit(&report->listing);
-    struct leaks_sum rest = {0};
+    size_t listed = 0;
+    struct leak_sum rest = {0};
     FOR_EACH (leak, report->leaks) {
-        struct leaks_sum alone = {0};
-        if (leak->verdict != verdict || leak->rule != LEAK_NO_RULE || ferror(stdout))
+        if (leak->verdict != verdict || leak->rule != SUPPRESS_NONE || ferror(stdout))
             continue;
-        add(room ? &alone : &rest, leak);
-        if (!room)
-            continue;
-        room--;
-        print_figures(report, alone, verdict);
-        if (arrlen(report->profile->summary->processes) > 1)
-            print_process(leak->site->total->process);
-        listing_print_site(&report->listing, report->profile, leak->site->link);
+        if (listed++ < listing_limit(&report->listing))
+            print_leak(report, lines, leak);
+        else
+            leaks_add(&rest, leak);
     }
-    if (rest.sites) {
-        print_figures(report, rest, verdict);
-        printf("(%" PRId64 " more; see --top)\n", rest.sites);
-    }
-}
-
-static void print_suppressed(const struct leaks_report *report)
-{
-    AUTO_FREE struct leaks_sum *sums = sum_suppressed(report);
-    size_t count = arrlenu(report->patterns), unused = 0;
-    putchar('\n');
-    print_sum(report, "Suppressed", sums[count]);
-    for (size_t i = 0; i < count; i++) {
-        unused += !sums[i].sites;
-        if (sums[i].sites)
-            print_line("%11s %10s  leak:%s", amount(report, sums[i].bytes, METRIC_BYTES).text,
-                       amount(report, sums[i].blocks, METRIC_COUNT).text, report->patterns[i]);
-    }
-    if (unused)
-        printf("Patterns that suppressed nothing: %zu of %zu; --json lists them.\n", unused, count);
+    AUTO_FREE char *figures = leak_lines_figures(lines, rest, verdict);
+    if (rest.sites)
+        printf("%s(%" PRId64 " more; see --top)\n", figures, rest.sites);
 }
 
 static void write_text(const struct leaks_report *report)
@@ -116,20 +51,22 @@ static void write_text(const struct leaks_report *report)
     filter.until_ns = report->query.until_ns;
     AUTO_FREE char *selection = describe_filter(&filter);
     int64_t age = report->query.older_than_ns;
-    AUTO_FREE char *title = xformat("Not freed (%s%s%s)", selection, age ? ", older than " : "",
-                                    age ? units_time(age).text : "");
-    struct leaks_sum total = leaks_total(report);
+    struct leak_sum total = leaks_total(report->leaks);
+    struct leak_lines lines = leak_lines_for(report->profile, report->leaks);
+    AUTO_FREE char *sum = leak_lines_sum(report->profile, total);
+    AUTO_FREE char *heading = leak_lines_heading(&lines);
     print_recording(report->profile);
-    print_sum(report, title, total);
+    print_line("Not freed (%s%s%s): %s", selection, age ? ", older than " : "",
+               age ? units_time(age).text : "", sum);
     if (total.sites)
-        printf("%11s %10s %13s  %-14s  SITE\n", "BYTES", "BLOCKS", "GROWTH", "VERDICT");
+        puts(heading);
     for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
-        print_verdict(report, verdict);
-    if (report->patterns)
-        print_suppressed(report);
+        print_verdict(report, &lines, verdict);
+    AUTO_FREE struct leak_sum *suppressed = sum_suppressed(report);
+    suppressed_print(report->profile, &report->suppressions, suppressed);
 }
 
-static void put_sum(struct json *json, struct leaks_sum sum)
+static void put_sum(struct json *json, struct leak_sum sum)
 {
     json_number(json, "bytes", sum.bytes);
     json_number(json, "blocks", sum.blocks);
@@ -140,7 +77,7 @@ static void put_leak(struct json *json, const struct profile *profile, const str
 {
     listing_begin_json(json, profile, leak->site->link);
     json_text(json, "verdict", describe_verdict(leak->verdict));
-    put_sum(json, (struct leaks_sum){1, leak->bytes, leak->blocks, leak->growth});
+    put_sum(json, (struct leak_sum){1, leak->bytes, leak->blocks, leak->growth});
     json_number(json, "first_ns", leak->first_ns);
     json_number(json, "last_ns", leak->last_ns);
     json_number(json, "process_id", leak->site->total->process->id);
@@ -151,26 +88,10 @@ static void put_leak(struct json *json, const struct profile *profile, const str
     json_end(json);
 }
 
-static void put_suppressed(struct json *json, const struct leaks_report *report)
-{
-    AUTO_FREE struct leaks_sum *sums = sum_suppressed(report);
-    json_number(json, "suppressed_bytes", sums[arrlen(report->patterns)].bytes);
-    json_number(json, "suppressed_blocks", sums[arrlen(report->patterns)].blocks);
-    json_begin_list(json, "suppressions");
-    for (ptrdiff_t i = 0; i < arrlen(report->patterns); i++) {
-        json_begin_object(json, NULL);
-        json_string(json, "pattern", report->patterns[i]);
-        put_sum(json, sums[i]);
-        json_number(json, "sites", sums[i].sites);
-        json_end(json);
-    }
-    json_end(json);
-}
-
 static void write_json(const struct leaks_report *report)
 {
     const struct profile *profile = report->profile;
-    struct leaks_sum total = leaks_total(report);
+    struct leak_sum total = leaks_total(report->leaks);
     struct json *json = &(struct json){.out = stdout};
     json_begin_object(json, NULL);
     json_string(json, "trace", report->path);
@@ -183,19 +104,22 @@ static void write_json(const struct leaks_report *report)
     json_number_if(json, report->query.since_ns > 0, "since_ns", report->query.since_ns);
     json_number_if(json, report->query.until_ns != FILTER_END, "until_ns", report->query.until_ns);
     put_sum(json, total);
-    json_number_if(json, report->limit >= 0, "fail_over_bytes", report->limit);
+    json_number_if(json, report->gate.limit >= 0, "fail_over_bytes", report->gate.limit);
     members_notes(json, profile);
+    members_gaps(json, profile, gate_room(&report->gate, total.bytes));
+    members_rss(json, profile);
 
     json_begin_list(json, "sites");
     size_t listed = 0, limit = listing_limit(&report->listing), of_verdict[VERDICTS] = {0};
     FOR_EACH (leak, report->leaks)
-        if (leak->rule == LEAK_NO_RULE && of_verdict[leak->verdict]++ < limit && !ferror(stdout)) {
+        if (leak->rule == SUPPRESS_NONE && of_verdict[leak->verdict]++ < limit && !ferror(stdout)) {
             put_leak(json, profile, leak);
             listed++;
         }
     json_end(json);
     json_number(json, "omitted_sites", total.sites - (int64_t)listed);
-    put_suppressed(json, report);
+    AUTO_FREE struct leak_sum *suppressed = sum_suppressed(report);
+    suppressed_put(json, &report->suppressions, suppressed);
     json_end(json);
 }
 

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/formats/print.h"
-#include "common/lines.h"
 #include "common/memory.h"
-#include "db/analysis/outline.h"
 #include "db/describe/describe.h"
 
 enum { USUAL_TOP = 10 };
@@ -32,22 +30,14 @@ size_t listing_limit(const struct listing *listing)
     return listing->top == 0 || listing->json ? SIZE_MAX : USUAL_TOP;
 }
 
-void listing_print_site(const struct listing *listing, const struct profile *profile, uint32_t link)
+void listing_print_site(const struct listing *listing, const struct profile *profile,
+                        const char *start, uint32_t link)
 {
     const struct frame *frame = profile_frame(profile, link);
-    print_line("%s  %s", frame->short_name, describe_frame_place(frame).text);
-    AUTO_FREE char *line = xstrdup("");
-    for (int64_t shown = 1; shown < listing->frames && (link = profile->links[link].caller);
-         shown++) {
-        frame = profile_frame(profile, link);
-        if (outline_is_startup(frame) && (frame->function || *line))
-            break;
-        lines_extend(&line, " %s %s", *line ? "<" : "from", frame->short_name);
-        if (frame->line)
-            lines_extend(&line, " %s", describe_frame_place(frame).text);
-    }
-    if (*line)
-        print_line("%7s%s", "", line);
+    print_line("%s%s  %s", start, frame->short_name, describe_frame_place(frame).text);
+    AUTO_FREE char *callers = describe_callers(profile, link, listing->frames);
+    if (callers)
+        print_line("%8s%s", "", callers);
 }
 
 void listing_begin_json(struct json *json, const struct profile *profile, uint32_t link)

@@ -22,9 +22,9 @@ extern const struct command_option listing_options[];
 /* How many sites to list. */
 size_t listing_limit(const struct listing *listing);
 
-/* Ends a line of text with the site's name, and writes its callers on another. */
+/* Ends a line of text with `start` and the site's name, and writes its callers on another. */
 void listing_print_site(const struct listing *listing, const struct profile *profile,
-                        uint32_t link);
+                        const char *start, uint32_t link);
 
 /* Begins a site's JSON object with the members that name it. */
 void listing_begin_json(struct json *json, const struct profile *profile, uint32_t link);

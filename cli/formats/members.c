@@ -5,15 +5,45 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/describe/notes.h"
+#include "db/read/rss.h"
+
+static void put_lines(struct json *json, const char *name, char **lines)
+{
+    json_begin_list(json, name);
+    FOR_EACH (line, lines)
+        json_string(json, NULL, *line);
+    json_end(json);
+    lines_free(lines);
+}
 
 void members_notes(struct json *json, const struct profile *profile)
 {
-    char **notes = notes_of(profile);
-    json_begin_list(json, "notes");
-    FOR_EACH (note, notes)
-        json_string(json, NULL, *note);
+    put_lines(json, "notes", notes_of(profile));
+}
+
+void members_gaps(struct json *json, const struct profile *profile, int64_t room)
+{
+    put_lines(json, "gaps", notes_of_gaps(profile, room));
+}
+
+void members_rss(struct json *json, const struct profile *profile)
+{
+    struct rss_account *accounts = rss_accounts(profile->summary, &profile->filter);
+    json_begin_list(json, "rss");
+    FOR_EACH (account, accounts) {
+        json_begin_object(json, NULL);
+        json_number(json, "process_id", account->process->id);
+        json_number(json, "pid", account->process->pid);
+        json_number(json, "start_bytes", account->process->rss.first);
+        json_number(json, "end_bytes", account->process->rss.last);
+        json_number(json, "explained_bytes", account->explained);
+        json_number(json, "growth_bytes", account->growth);
+        json_number(json, "explained_growth_bytes", account->explained_growth);
+        json_number(json, "gap_bytes", account->unexplained);
+        json_end(json);
+    }
     json_end(json);
-    lines_free(notes);
+    arrfree(accounts);
 }
 
 void members_stack(struct json *json, const struct profile *profile, uint32_t link)

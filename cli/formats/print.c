@@ -42,6 +42,7 @@ void print_recording(const struct profile *profile)
 {
     char **lines = NULL;
     overview_recording(profile->summary, &lines);
+    overview_rss(profile->summary, &profile->filter, &lines);
     print_lines(lines);
     print_notes(profile);
     putchar('\n');

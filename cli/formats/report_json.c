@@ -23,7 +23,7 @@ static void put_recording(struct json *json, const struct summary *summary)
     json_number(json, "sample_bytes", summary->sample_bytes);
     json_number(json, "min_lifetime_ns", summary->min_lifetime_ns);
     json_number(json, "lost_events", summary->lost_events);
-    json_number(json, "unmatched_frees", summary->unmatched_frees);
+    json_number_if(json, !summary->sample_bytes, "unmatched_frees", summary->unmatched_frees);
     json_number(json, "stacks", summary->stacks);
     json_number(json, "stacks_cut_by_depth", summary->cut_by_depth);
     json_number(json, "stacks_cut_by_unwind", summary->cut_by_unwind);
@@ -53,7 +53,8 @@ static void put_totals(struct json *json, const struct summary *summary,
         json_text(json, "kind", schema_kind_name(total->kind));
         members_amounts(json, NULL, &total->figures);
         json_number(json, "peak_ns", total->peak_ns);
-        json_number(json, "unmatched_frees", total->unmatched_frees);
+        json_number_if(json, !summary_is_estimate(summary, total->kind), "unmatched_frees",
+                       total->unmatched_frees);
         json_flag(json, "estimated", summary_is_estimate(summary, total->kind));
         json_end(json);
     }
@@ -148,6 +149,7 @@ void report_write_json(const struct report *report)
     json_string(json, "trace", report->path);
     put_recording(json, profile->summary);
     members_notes(json, profile);
+    members_rss(json, profile);
     put_totals(json, profile->summary, &profile->filter);
     put_selection(json, &shape);
     if (report->as_tree) {

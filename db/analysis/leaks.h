@@ -1,17 +1,16 @@
 /* The blocks that were never freed, by site, each with a verdict from its history. */
 #pragma once
 
+#include "db/analysis/suppress.h"
 #include "db/analysis/verdict.h"
 #include "db/read/profile.h"
-
-#define LEAK_NO_RULE UINT32_MAX
 
 /* Which live blocks count. A verdict rests on all blocks of the site, whatever this says. */
 struct leak_query {
     int64_t older_than_ns; /* at the end of their process, or of the trace so far */
     int64_t since_ns, until_ns;
     int64_t frames;        /* that stacks must share to be one site, as for `struct tails` */
-    const uint32_t *rules; /* for each frame, the first suppression rule that matches, if any */
+    const uint32_t *rules; /* from suppress_sites */
 };
 
 struct leak {
@@ -20,7 +19,7 @@ struct leak {
     int64_t first_ns, last_ns; /* when the oldest and the youngest of those were allocated */
     int64_t growth;            /* bytes a second */
     enum verdict verdict;
-    uint32_t rule; /* that suppresses it, or LEAK_NO_RULE */
+    uint32_t rule; /* that suppresses it, or SUPPRESS_NONE */
 };
 
 /*
@@ -29,3 +28,13 @@ struct leak {
  */
 bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_query *query,
                 struct leak **leaks, struct error *error);
+
+struct leak_sum {
+    int64_t sites, bytes, blocks, growth;
+};
+
+/* A damaged trace can make this wrap, no worse. */
+void leaks_add(struct leak_sum *sum, const struct leak *leak);
+
+/* Of those in an stb_ds array that are not suppressed. */
+struct leak_sum leaks_total(const struct leak *leaks);

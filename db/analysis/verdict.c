@@ -1,7 +1,7 @@
 #include "db/analysis/verdict.h"
 
 #include <math.h>
-#include <stdbool.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 
@@ -9,8 +9,11 @@ enum { HALF = HISTORY_STEPS / 2, LAST_QUARTER = HISTORY_STEPS * 3 / 4 };
 
 struct history history_new(int64_t start_ns, int64_t end_ns)
 {
-    return (struct history){
-        .start_ns = start_ns, .end_ns = end_ns, .first_ns = INT64_MAX, .last_ns = INT64_MIN};
+    return (struct history){.start_ns = start_ns,
+                            .end_ns = end_ns,
+                            .first_ns = INT64_MAX,
+                            .last_ns = INT64_MIN,
+                            .oldest_live_ns = INT64_MAX};
 }
 
 static double length_of(const struct history *history)
@@ -28,8 +31,16 @@ void history_add(struct history *history, int64_t alloc_ns, int64_t free_ns, dou
 {
     int step = step_of(history, alloc_ns);
     history->changes[step] += bytes;
-    if (free_ns != INT64_MAX)
-        history->changes[step_of(history, free_ns)] -= bytes;
+    history->late_blocks += step >= HALF;
+    if (free_ns == INT64_MAX) {
+        history->kept[step]++;
+        history->oldest_live_ns = MIN(history->oldest_live_ns, alloc_ns);
+    } else {
+        int freed = step_of(history, free_ns);
+        history->changes[freed] -= bytes;
+        history->late_blocks -= freed >= HALF;
+        history->longest_lifetime_ns = MAX(history->longest_lifetime_ns, free_ns - alloc_ns);
+    }
     if (step < LAST_QUARTER && bytes > history->largest_early)
         history->largest_early = bytes;
     history->allocations++;
@@ -103,6 +114,41 @@ static bool next_leap_is_not_due(const double *levels)
     return leaps >= 3 && HISTORY_STEPS - 1 - last <= 2 * wait && levels[HISTORY_STEPS - 1] >= high;
 }
 
+static double kept_between(const struct history *history, int from, int to)
+{
+    double kept = 0;
+    for (int step = from; step < to; step++)
+        kept += history->kept[step];
+    return kept;
+}
+
+/*
+ * A slow leak may be lost among the bytes that come and go at its site. But all along it leaves
+ * blocks behind that are far older than any that the site has freed.
+ */
+static bool strands_blocks(const struct history *history)
+{
+    enum { EIGHTH = HISTORY_STEPS / 8, LEAST_BLOCKS = 3 };
+    double early = kept_between(history, 2 * EIGHTH, HALF);
+    double late = kept_between(history, LAST_QUARTER - EIGHTH, LAST_QUARTER + EIGHTH);
+    return history->longest_lifetime_ns > 0 &&
+           (double)history->longest_lifetime_ns < length_of(history) / 16 &&
+           early >= LEAST_BLOCKS && late >= fmax(LEAST_BLOCKS, early / 2) &&
+           kept_between(history, LAST_QUARTER, LAST_QUARTER + EIGHTH) > 0;
+}
+
+bool history_is_late(const struct history *history, int64_t ns)
+{
+    return step_of(history, ns) >= HALF;
+}
+
+bool history_turns_over(const struct history *history)
+{
+    double longest = (double)history->longest_lifetime_ns;
+    return longest > length_of(history) / 4 &&
+           (double)history->end_ns - (double)history->oldest_live_ns < longest * 1.1;
+}
+
 enum verdict history_verdict(const struct history *history)
 {
     if (is_one_burst(history))
@@ -110,7 +156,8 @@ enum verdict history_verdict(const struct history *history)
     double levels[HISTORY_STEPS], level = 0;
     for (int step = 0; step < HISTORY_STEPS; step++)
         levels[step] = level += history->changes[step];
-    return ends_higher(history, levels) || creeps(levels) || next_leap_is_not_due(levels)
+    return ends_higher(history, levels) || creeps(levels) || next_leap_is_not_due(levels) ||
+                   strands_blocks(history)
                ? VERDICT_GROWING
                : VERDICT_LEVELLED;
 }

@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/containers.h"
 #include "common/lines.h"
-#include "common/memory.h"
+#include "db/analysis/outline.h"
 #include "db/read/names.h"
 
 struct units_text describe_amount(bool estimated, const char *sign, struct units_text text)
@@ -148,7 +149,13 @@ const char *describe_state(const struct summary *summary)
 
 const char *describe_verdict(enum verdict verdict)
 {
-    static const char *const names[VERDICTS] = {"still growing", "levelled off", "allocated once"};
+    static const char *const names[VERDICTS] = {
+        [VERDICT_GROWING] = "still growing",
+        [VERDICT_FEW_SAMPLES] = "too few samples",
+        [VERDICT_REPLACING] = "replacing older blocks",
+        [VERDICT_LEVELLED] = "levelled off",
+        [VERDICT_ONCE] = "allocated once",
+    };
     return names[verdict];
 }
 
@@ -171,4 +178,36 @@ char *describe_filter(const struct filter *filter)
     if (filter->at_ns != FILTER_END)
         append(&text, "at", units_time(filter->at_ns).text);
     return text;
+}
+
+struct units_text describe_bytes(const struct profile *profile, int64_t bytes)
+{
+    return describe_amount(profile->estimated, "", units_size(bytes));
+}
+
+struct units_text describe_blocks(const struct profile *profile, int64_t blocks)
+{
+    return describe_amount(profile->estimated, "", units_count(blocks));
+}
+
+/* An exec keeps the PID, so that alone does not tell processes apart. */
+char *describe_process(const struct summary *summary, const struct summary_process *process)
+{
+    AUTO_FREE char *program = summary_program(process->command);
+    return arrlen(summary->processes) > 1 ? xformat("[%" PRId64 " %s] ", process->pid, program)
+                                          : xstrdup("");
+}
+
+char *describe_callers(const struct profile *profile, uint32_t link, int64_t frames)
+{
+    char *line = NULL;
+    for (int64_t shown = 1; shown < frames && (link = profile->links[link].caller); shown++) {
+        const struct frame *frame = profile_frame(profile, link);
+        if (outline_is_startup(frame) && (frame->function || line))
+            break;
+        lines_extend(&line, "%s %s", line ? " <" : "from", frame->short_name);
+        if (frame->line)
+            lines_extend(&line, " %s", describe_frame_place(frame).text);
+    }
+    return line;
 }

@@ -48,3 +48,13 @@ const char *describe_verdict(enum verdict verdict);
 
 /* Such as "heap, thread 812, at 3.0 s", for a resolved filter. The caller frees it. */
 char *describe_filter(const struct filter *filter);
+
+/* A size and a count, after a ~ if the profile's are estimates. */
+struct units_text describe_bytes(const struct profile *profile, int64_t bytes);
+struct units_text describe_blocks(const struct profile *profile, int64_t blocks);
+
+/* Such as "[812 nginx] ", or nothing if it is the only one. The caller frees it. */
+char *describe_process(const struct summary *summary, const struct summary_process *process);
+
+/* Such as "from load a.c:3 < main a.c:9", or NULL; with the link itself at most `frames`. */
+char *describe_callers(const struct profile *profile, uint32_t link, int64_t frames);

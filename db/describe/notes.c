@@ -17,6 +17,14 @@ static const char *const jit_remedies[] = {
     [JIT_RUNTIME_PYTHON] = "Python names them in /tmp/perf-PID.map under -X perf; 'alloctrace "
                            "symbolize --perf-map' adds them later",
 };
+#include "db/analysis/gaps.h"
+
+static char *unexplained(const struct caveat *caveat, const char *cause)
+{
+    return xformat("RSS of process %" PRId64
+                   " grew by %s more than the recorded blocks explain. %s",
+                   caveat->whole, units_size(caveat->amount).text, cause);
+}
 
 char *notes_sentence(const struct caveat *caveat)
 {
@@ -26,6 +34,13 @@ char *notes_sentence(const struct caveat *caveat)
     case CAVEAT_CUT_OFF:
         return xformat("The recording was cut off after %s: its last second or so is missing.",
                        time.text);
+    case CAVEAT_LOG_MISSING:
+        return xformat(
+            "The recording was cut off after %s or more, and its -wal file is not beside it. If "
+            "the trace was copied without that file, all that came later is missing: copy both.",
+            time.text);
+    case CAVEAT_NO_ALLOCATOR:
+        return xstrdup("No allocator was hooked, so no block could be seen; name one with --hook.");
     case CAVEAT_LOST_EVENTS:
         return xformat("Lost events: %s. Counts are too low, and freed blocks may show as live.",
                        count.text);
@@ -69,6 +84,18 @@ char *notes_sentence(const struct caveat *caveat)
     case CAVEAT_SEVERAL_PEAKS:
         return xformat("Peak adds up the peaks of %s processes, each at its own moment.",
                        count.text);
+    case CAVEAT_GROWTH_IN_MAPPINGS:
+        return unexplained(
+            caveat,
+            "It is probably in mappings, as of an allocator that is not hooked or a runtime's own "
+            "heap: --kind mmap shows who made them, and --hook records an allocator.");
+    case CAVEAT_GROWTH_IN_FRAGMENTS:
+        return unexplained(caveat, "The allocator may be keeping freed memory, or another is not "
+                                   "hooked (see --hook); 'alloctrace scan' shows where RSS is.");
+    case CAVEAT_GROWTH_UNSEEN:
+        return unexplained(caveat,
+                           "An allocator that is not hooked (see --hook) may be filling memory "
+                           "that was mapped earlier; 'alloctrace scan' shows where RSS is.");
     case CAVEAT_MATCHED_BY_MODULE:
         return xstrdup("Frames with no name, in code that differs between the traces, are matched "
                        "by their module alone.");
@@ -89,6 +116,10 @@ char *notes_sentence(const struct caveat *caveat)
         return xformat("The trace ends at %s, before --since.", time.text);
     case CAVEAT_TOO_SHORT_TO_JUDGE:
         return xstrdup("In a trace of under a second, verdicts mean little.");
+    case CAVEAT_REPLACING:
+        return xformat(
+            "%s of this seems only to replace blocks from before the attach, as in a full cache.",
+            size.text);
     case CAVEAT_ONE_PROCESS:
         return xformat("This format holds one process: %" PRId64
                        " (%.60s), which has the highest peak. --process picks another.",
@@ -127,5 +158,14 @@ char **notes_of(const struct profile *profile)
 {
     char **notes = NULL;
     notes_add(profile, &notes);
+    return notes;
+}
+
+char **notes_of_gaps(const struct profile *profile, int64_t room)
+{
+    struct caveat *gaps = gaps_find(profile, room);
+    char **notes = NULL;
+    add_sentences(&notes, gaps);
+    arrfree(gaps);
     return notes;
 }

@@ -11,3 +11,6 @@ void notes_add(const struct profile *profile, char ***notes);
 
 /* The same, as a new array. */
 char **notes_of(const struct profile *profile);
+
+/* Those that gaps_find gives, as a new array. */
+char **notes_of_gaps(const struct profile *profile, int64_t room);

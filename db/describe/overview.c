@@ -2,12 +2,15 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/describe/describe.h"
 #include "db/describe/table.h"
 #include "db/read/names.h"
+
+enum { MOST_RSS_ACCOUNTS = 3 };
 
 void overview_recording(const struct summary *summary, char ***lines)
 {
@@ -20,6 +23,56 @@ void overview_recording(const struct summary *summary, char ***lines)
                                            : summary->state == TRACE_CUT_OFF
                                                ? "cut off"
                                                : "not yet: it is still recording"));
+}
+
+static struct units_text share_of(int64_t part, int64_t whole)
+{
+    return describe_share(whole > 0 ? (double)part / (double)whole : 0);
+}
+
+char *overview_rss_ends(const struct summary *summary, const struct rss_account *account)
+{
+    const struct summary_process *process = account->process;
+    bool goes_on = summary->state == TRACE_RECORDING && process->end_ns < 0;
+    char *text = xformat("%s at the start, %s %s (%s%s)", units_size(process->rss.first).text,
+                         units_size(process->rss.last).text, goes_on ? "now" : "at the end",
+                         account->growth > 0 ? "+" : "", units_size(account->growth).text);
+    if (arrlen(summary->processes) > 1) {
+        AUTO_FREE char *program = summary_program(process->command);
+        lines_extend(&text, " in %" PRId64 " %.20s", process->pid, program);
+    }
+    return text;
+}
+
+char *overview_rss_explained(const struct summary *summary, const struct rss_account *account)
+{
+    const struct summary_rss *rss = &account->process->rss;
+    const char *about = summary->sample_bytes ? "~" : "";
+    char *text = xformat("live blocks explain %s%s of it", about,
+                         share_of(account->explained, rss->last).text);
+    if (account->growth <= 0)
+        return text;
+    lines_extend(&text, " and %s%s of the growth", about,
+                 share_of(account->explained_growth, account->growth).text);
+    int64_t rest = account->growth - account->explained_growth;
+    int64_t in_files = account->growth - MIN(MAX(rss->own_growth, 0), account->growth);
+    if (MIN(in_files, rest) > account->growth / 10)
+        lines_extend(&text, "; files and shared memory %s",
+                     share_of(MIN(in_files, rest), account->growth).text);
+    return text;
+}
+
+void overview_rss(const struct summary *summary, const struct filter *filter, char ***lines)
+{
+    struct rss_account *accounts =
+        summary_is_only_scan(summary) ? NULL : rss_accounts(summary, filter);
+    for (ptrdiff_t i = 0; i < arrlen(accounts) && i < MOST_RSS_ACCOUNTS; i++) {
+        AUTO_FREE char *ends = overview_rss_ends(summary, &accounts[i]);
+        AUTO_FREE char *explained = overview_rss_explained(summary, &accounts[i]);
+        arrput(*lines, xformat("RSS       %s;", ends));
+        arrput(*lines, xformat("          %s", explained));
+    }
+    arrfree(accounts);
 }
 
 static int compare_modules(const void *left, const void *right)
@@ -65,11 +118,12 @@ static void overview_hooks(const struct summary *summary, char ***lines)
 void overview_coverage(const struct summary *summary, char ***lines)
 {
     overview_hooks(summary, lines);
+    struct units_text unmatched = summary->sample_bytes ? (struct units_text){"not counted"}
+                                                        : units_count(summary->unmatched_frees);
     arrput(*lines, xformat("Stacks: %s, cut: %s. Unmatched frees: %s. Lost events: %s.",
                            units_count(summary->stacks).text,
                            units_count(summary->cut_by_depth + summary->cut_by_unwind).text,
-                           units_count(summary->unmatched_frees).text,
-                           units_count(summary->lost_events).text));
+                           unmatched.text, units_count(summary->lost_events).text));
 }
 
 static void add_total(struct table *table, const struct summary *summary,

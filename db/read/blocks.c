@@ -245,3 +245,41 @@ bool blocks_last_allocation(struct trace *trace, int64_t *ns, struct error *erro
     *ns = query_next(&query) ? query_integer(&query, 0) : 0;
     return query_finish(&query);
 }
+
+bool blocks_load_apis(struct profile *profile, struct trace *trace, const char **apis,
+                      struct error *error)
+{
+    struct id_entry *sites = NULL;
+    for (uint32_t i = 0; i < arrlenu(profile->sites); i++)
+        arrput(sites, ((struct id_entry){profile->sites[i].id, i}));
+    struct query query =
+        query_start(trace, "SELECT site_id, api FROM calls WHERE site_id NOT NULL", error);
+    while (query_next(&query)) {
+        const struct id_entry *site = query_find_id(sites, query_integer(&query, 0));
+        if (site && !apis[site->value])
+            apis[site->value] = profile_intern(profile, query_text(&query, 1));
+    }
+    arrfree(sites);
+    return query_finish(&query);
+}
+
+bool blocks_visit_unmatched(const struct profile *profile, struct trace *trace,
+                            void (*visit)(void *context, const struct unmatched_free *free),
+                            void *context, struct error *error)
+{
+    AUTO_FREE char *sql =
+        xformat("SELECT process_id, time_ns, base + address, stack_id FROM unmatched_rows CROSS "
+                "JOIN calls ON calls.id = call_id WHERE kind = '%s'",
+                schema_kind_name(profile->filter.kind));
+    struct query query = query_start(trace, sql, error);
+    while (query_next(&query)) {
+        int64_t stack_id = query_integer(&query, 3);
+        visit(context, &(struct unmatched_free){
+                           .process_id = query_integer(&query, 0),
+                           .time_ns = query_integer(&query, 1),
+                           .address = (uint64_t)query_integer(&query, 2),
+                           .link = stack_id > 0 ? stacks_find(profile, stack_id) : 0,
+                       });
+    }
+    return query_finish(&query);
+}

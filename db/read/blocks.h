@@ -37,3 +37,19 @@ bool blocks_recount(struct profile *profile, struct trace *trace, struct error *
 
 /* When the last block that has a row was allocated, or 0 if none has. */
 bool blocks_last_allocation(struct trace *trace, int64_t *ns, struct error *error);
+
+/* Sets `apis[i]` to the allocator function that site i called, as a string of the profile's. */
+bool blocks_load_apis(struct profile *profile, struct trace *trace, const char **apis,
+                      struct error *error);
+
+/* The free of a block whose allocation was not seen. */
+struct unmatched_free {
+    int64_t process_id, time_ns;
+    uint64_t address;
+    uint32_t link; /* 0 if its stack is not known */
+};
+
+/* Visits those of the profile's kind, in all processes. */
+bool blocks_visit_unmatched(const struct profile *profile, struct trace *trace,
+                            void (*visit)(void *context, const struct unmatched_free *free),
+                            void *context, struct error *error);

@@ -7,7 +7,9 @@
 /* A comment says what `amount`, `whole` and `text` hold, where they are used. */
 enum caveat_kind {
     /* Of a recording. */
-    CAVEAT_CUT_OFF,       /* its duration */
+    CAVEAT_CUT_OFF,     /* its duration */
+    CAVEAT_LOG_MISSING, /* the same */
+    CAVEAT_NO_ALLOCATOR,
     CAVEAT_LOST_EVENTS,   /* how many */
     CAVEAT_SAMPLED,       /* bytes for each sample */
     CAVEAT_FROM_RECORDER, /* the recorder's own sentence */
@@ -24,6 +26,10 @@ enum caveat_kind {
     CAVEAT_ROWS_LEAVE_OUT_SHORT, /* the least lifetime */
     CAVEAT_ENDS_BEFORE_MOMENT,   /* the trace's duration */
     CAVEAT_SEVERAL_PEAKS,        /* how many processes */
+    /* Of RSS: the bytes of growth that blocks do not explain, and the PID. */
+    CAVEAT_GROWTH_IN_MAPPINGS,
+    CAVEAT_GROWTH_IN_FRAGMENTS,
+    CAVEAT_GROWTH_UNSEEN,
     /* Of a difference. */
     CAVEAT_MATCHED_BY_MODULE,
     CAVEAT_GROWTH_INEXACT,
@@ -34,6 +40,7 @@ enum caveat_kind {
     CAVEAT_NONE_THAT_OLD,     /* the trace's duration */
     CAVEAT_ENDS_BEFORE_SINCE, /* the same */
     CAVEAT_TOO_SHORT_TO_JUDGE,
+    CAVEAT_REPLACING, /* bytes */
     /* Of an export. */
     CAVEAT_ONE_PROCESS,    /* its PID and its command */
     CAVEAT_NO_ALLOCATIONS, /* the filter, in words */
@@ -42,8 +49,10 @@ enum caveat_kind {
 struct caveat {
     enum caveat_kind kind;
     int64_t amount, whole;
-    char *text;  /* owned; may be NULL */
-    bool of_old; /* in a difference: it is about OLD */
+    char *text;         /* owned; may be NULL */
+    int64_t process_id; /* 0 if it is about them all */
+    bool is_gap;        /* blocks may be missing, so that a gate could pass wrongly */
+    bool of_old;        /* in a difference: it is about OLD */
 };
 
 /* Adds one to an stb_ds array, as in CAVEAT_ADD(list, CAVEAT_LOST_EVENTS, .amount = 3). */

@@ -7,6 +7,7 @@
 #include "db/read/blocks.h"
 #include "db/read/folding.h"
 #include "db/read/query.h"
+#include "db/read/rss.h"
 #include "db/read/stacks.h"
 
 /* For each link, whether the function filter passes a stack that ends there. */
@@ -140,6 +141,7 @@ static bool load(struct profile *profile, struct trace *trace, struct error *err
     if (profile->from_blocks && !blocks_recount(profile, trace, error))
         return false;
     profile_add_up(profile);
+    rss_add_caveats(profile);
     add_caveats(profile);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/pattern.h"
 #include "db/read/jit_gaps.h"
 #include "db/read/names.h"
 #include "db/read/query.h"
@@ -33,13 +34,32 @@ static void read_meta(struct summary *summary, struct query *row)
     summary->state = *summary->ended                  ? TRACE_FINISHED
                      : trace_is_recording(row->trace) ? TRACE_RECORDING
                                                       : TRACE_CUT_OFF;
+    summary->lacks_log = row->trace->lacks_log;
 }
 
 static void read_process(struct summary *summary, struct query *row)
 {
     struct summary_process process = {
-        query_integer(row, 0), query_integer(row, 1), query_integer(row, 2), query_integer(row, 3),
-        query_integer(row, 4), query_integer(row, 5), copy(row, 6)};
+        .id = query_integer(row, 0),
+        .pid = query_integer(row, 1),
+        .parent_id = query_integer(row, 2),
+        .start_ns = query_integer(row, 3),
+        .end_ns = query_integer(row, 4),
+        .exit_status = query_integer(row, 5),
+        .command = copy(row, 6),
+        .rss =
+            {
+                .first = query_integer(row, 7),
+                .last = query_integer(row, 8),
+                .own_growth = query_integer(row, 9),
+                .tells_files_apart = !query_is_null(row, 9),
+                .static_bytes = query_integer(row, 10),
+            },
+    };
+    if (process.rss.first < 0 || process.rss.last < 0)
+        process.rss = (struct summary_rss){.first = -1, .last = -1};
+    if (!process.rss.tells_files_apart)
+        process.rss.own_growth = process.rss.last - process.rss.first;
     arrput(summary->processes, process);
 }
 
@@ -111,8 +131,14 @@ static void read_stacks(struct summary *summary, struct query *row)
 
 static void read_note(struct summary *summary, struct query *row)
 {
-    CAVEAT_ADD(summary->caveats, CAVEAT_FROM_RECORDER, .text = copy(row, 0));
+    CAVEAT_ADD(summary->caveats, CAVEAT_FROM_RECORDER, .text = copy(row, 0),
+               .is_gap = query_integer(row, 1), .process_id = query_integer(row, 2));
 }
+
+/* A column of the timeline of process `p`, at its first (ASC) or last (DESC) reading of RSS. */
+#define AT_END(column, order)                                                                      \
+    "(SELECT " column                                                                              \
+    " FROM timeline WHERE process_id = p.id AND rss_bytes > 0 ORDER BY time_ns " order " LIMIT 1)"
 
 static const struct {
     void (*read)(struct summary *, struct query *);
@@ -123,9 +149,13 @@ static const struct {
                 META("ended") "," META("duration_ns") "," META("sample_bytes") ","
                 META("min_lifetime_ns") "," META("lost_events") "," META("depth") ","
                 META("stopped_ns") "," META("recorder_pid")},
-    /* clang-format on */
     {read_process, "SELECT id, pid, parent_id, start_ns, ifnull(end_ns, -1), "
-                   "ifnull(exit_status, -1), command FROM processes ORDER BY id"},
+                   "ifnull(exit_status, -1), command, "
+                   "ifnull(" AT_END("rss_bytes", "ASC") ", -1), "
+                   "ifnull(" AT_END("rss_bytes", "DESC") ", -1), "
+                   AT_END("anon_bytes", "DESC") " - " AT_END("anon_bytes", "ASC") ", static_bytes "
+                   "FROM processes p ORDER BY id"},
+    /* clang-format on */
     {read_thread, "SELECT id, process_id, tid, name FROM threads ORDER BY id"},
     {read_total, "SELECT id, process_id, kind, peak_bytes, live_bytes, live_count, bytes, count, "
                  "temporary, peak_ns, peak_epoch, unmatched_frees FROM total_rows ORDER BY id"},
@@ -133,8 +163,29 @@ static const struct {
                 "ORDER BY calls DESC, function"},
     {read_stacks, "SELECT (SELECT count(*) FROM stacks), sum(cut = 'depth'), sum(cut = 'unwind') "
                   "FROM stacks WHERE cut IS NOT NULL"},
-    {read_note, "SELECT DISTINCT text FROM notes"},
+    /* Format 1 has no column for gaps, but begins that of an early end with these words. */
+    {read_note,
+     "SELECT text, max(ifnull(gap, 0) OR text LIKE 'the recording ended early%'), "
+     "CASE count(DISTINCT ifnull(process_id, 0)) WHEN 1 THEN process_id END "
+     "FROM (SELECT *, row_number() OVER () AS place FROM notes) GROUP BY text ORDER BY min(place)"},
 };
+
+static bool hooks_an_allocator(const struct summary *summary)
+{
+    FOR_EACH (hook, summary->hooks)
+        if (!pattern_match("m*map*", hook->function) && !pattern_match("*brk", hook->function) &&
+            strcmp(hook->function, "syscall") != 0)
+            return true;
+    return false;
+}
+
+static bool has_gap(const struct caveat *caveats)
+{
+    FOR_EACH (caveat, caveats)
+        if (caveat->is_gap)
+            return true;
+    return false;
+}
 
 /* Puts what the figures imply ahead of the recorder's own notes. */
 static void add_caveats(struct summary *summary)
@@ -147,9 +198,14 @@ static void add_caveats(struct summary *summary)
     summary->unmatched_frees = (int64_t)unmatched;
 
     if (summary->state == TRACE_CUT_OFF)
-        CAVEAT_ADD(summary->caveats, CAVEAT_CUT_OFF, .amount = summary->duration_ns);
+        CAVEAT_ADD(summary->caveats, summary->lacks_log ? CAVEAT_LOG_MISSING : CAVEAT_CUT_OFF,
+                   .amount = summary->duration_ns, .is_gap = true);
+    if (summary->state == TRACE_FINISHED && !summary_is_only_scan(summary) &&
+        !hooks_an_allocator(summary) && !has_gap(notes))
+        CAVEAT_ADD(summary->caveats, CAVEAT_NO_ALLOCATOR, .is_gap = true);
     if (summary->lost_events)
-        CAVEAT_ADD(summary->caveats, CAVEAT_LOST_EVENTS, .amount = summary->lost_events);
+        CAVEAT_ADD(summary->caveats, CAVEAT_LOST_EVENTS, .amount = summary->lost_events,
+                   .is_gap = true);
     if (summary->sample_bytes)
         CAVEAT_ADD(summary->caveats, CAVEAT_SAMPLED, .amount = summary->sample_bytes);
     FOR_EACH (note, notes)
@@ -219,6 +275,11 @@ void summary_free(struct summary *summary)
     free(summary->started);
     free(summary->ended);
     free(summary);
+}
+
+bool summary_is_only_scan(const struct summary *summary)
+{
+    return strcmp(summary->mode, "scan") == 0;
 }
 
 bool summary_is_estimate(const struct summary *summary, enum kind kind)

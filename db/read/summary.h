@@ -12,6 +12,12 @@ struct summary_process {
     int64_t id, pid, parent_id, start_ns;
     int64_t end_ns, exit_status; /* -1 if unknown */
     char *command;
+    struct summary_rss {
+        int64_t first, last; /* -1 if unknown */
+        int64_t own_growth;  /* without files and shared memory, if the trace tells those apart */
+        bool tells_files_apart;
+        int64_t static_bytes; /* the size of its writable globals */
+    } rss;
 };
 
 struct summary_thread {
@@ -36,6 +42,7 @@ struct summary_hook {
 struct summary {
     char *command, *engine, *mode, *started, *ended;
     enum trace_state state;
+    bool lacks_log; /* it was cut off, and has no -wal file */
     int64_t duration_ns, sample_bytes, min_lifetime_ns, lost_events, depth, stopped_ns,
         recorder_pid;
     int64_t stacks, cut_by_depth, cut_by_unwind, unmatched_frees;
@@ -58,6 +65,9 @@ const struct summary_process *summary_find_process(const struct summary *summary
 
 /* The kind with this value in a `kind` column, or KIND_COUNT if there is none. */
 enum kind summary_kind_named(const char *name);
+
+/* Whether the trace is of `alloctrace scan`, and so has no events. */
+bool summary_is_only_scan(const struct summary *summary);
 
 /* Whether the figures of this kind come from sampling. */
 bool summary_is_estimate(const struct summary *summary, enum kind kind);

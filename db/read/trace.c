@@ -24,7 +24,9 @@ bool trace_damaged(const struct trace *trace, struct error *error, const char *f
     va_start(arguments, format);
     vsnprintf(how, sizeof how, format, arguments);
     va_end(arguments);
-    return FAIL(error, "%s is damaged: %s; copy or record it again", trace->path, how);
+    return FAIL(error, "%s is damaged: %s; %s", trace->path, how,
+                trace->lacks_log ? "if it was copied without its -wal file, copy both"
+                                 : "copy or record it again");
 }
 
 bool trace_failed(struct trace *trace, struct error *error)
@@ -120,6 +122,8 @@ bool trace_acquire(struct trace *trace, struct error *error)
     enum trace_journal journal;
     if (!trace->db && !trace_file_check(trace->fd, trace->path, &journal, error))
         return false;
+    if (!trace->db)
+        trace->lacks_log = journal == JOURNAL_WITHOUT_LOG && !trace->recording;
     if (trace->db ? begin(trace) : connect(trace, journal))
         return true;
     trace_failed(trace, error);
@@ -148,6 +152,11 @@ static bool check_format(struct trace *trace, struct error *error)
     if (sqlite3_exec(trace->db, "PRAGMA application_id", store_integer, &application, NULL) ||
         sqlite3_exec(trace->db, "PRAGMA user_version", store_integer, &version, NULL))
         return trace_failed(trace, error);
+    if (!application && trace->lacks_log)
+        return FAIL(
+            error,
+            "%s is not an alloctrace trace, or was copied without its -wal file; if so, copy both",
+            trace->path);
     if (application != SCHEMA_APPLICATION_ID)
         return FAIL(error, "%s is not an alloctrace trace: it is another program's SQLite database",
                     trace->path);

@@ -12,6 +12,7 @@ struct trace {
     int fd;      /* to see the recorder's lock; outlives the connection */
     sqlite3 *db; /* NULL between snapshots of a live trace */
     bool recording;
+    bool lacks_log; /* its recorder never finished it, and yet no -wal file lies beside it */
     struct progress progress;
     double done;
     int64_t reported_at;

@@ -8,10 +8,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "cli/commands/suppressions.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/pattern.h"
+#include "db/read/suppressions.h"
 #include "tests/unit/seeded.h"
 
 /* Expects the patterns joined by '|', or the start of the message. */

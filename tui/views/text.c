@@ -57,6 +57,7 @@ static void list_summary(const struct model *model, struct pager *pager, int wid
     if (!model->sides)
         arrput(recording, xformat("Trace     %s", trace_path(model->traces[DIFF_NEW])));
     overview_recording(profile->summary, &recording);
+    overview_rss(profile->summary, &profile->filter, &recording);
     for (size_t i = 0; i < FILTER_MAX_PATTERNS && model->filter.skips[i]; i++)
         arrput(recording, xformat("Folded    %s", model->filter.skips[i]));
     for (size_t i = 0; i < FILTER_MAX_PATTERNS && model->filter.own[i]; i++)

@@ -6,6 +6,8 @@
 /* A node with fewer stacks is expanded in no time. */
 enum { MANY_STACKS = 2000 };
 
+static const double most_hidden = 0.5;
+
 void tree_rows_settle(struct tree_row *row, struct browser *browser)
 {
     if (row->last)
@@ -78,6 +80,39 @@ static void list_rows(struct tree_rows *tree, struct browser *browser)
     arrfree(pending);
 }
 
+/*
+ * The heaviest closed row, if closed rows hide most of the whole; or NULL.
+ */
+static struct tree_row *next_to_open(struct tree_rows *tree, struct browser *browser)
+{
+    const struct model *model = &browser->model;
+    struct tree_row *heaviest = NULL;
+    double hidden = 0;
+    FOR_EACH (row, tree->rows) {
+        tree_rows_settle(row, browser);
+        if (row->first->open || !row->last->has_children)
+            continue;
+        hidden += profile_share(model->profile, &row->first->figures, model->metric);
+        if (!heaviest ||
+            figures_compare(&row->first->figures, &heaviest->first->figures, model->metric) < 0)
+            heaviest = row;
+    }
+    return hidden > most_hidden ? heaviest : NULL;
+}
+
+/* Where the heaviest path explains little, the first screen gives its spare rows to other paths. */
+static void fill_screen(struct tree_rows *tree, struct browser *browser, int height)
+{
+    struct selection *selection = view_selection(browser);
+    if (selection->is_users || selection->direction != TOP_DOWN)
+        return;
+    for (struct tree_row *row; arrlen(tree->rows) < height && (row = next_to_open(tree, browser)) &&
+                               !busy_put_off(&browser->busy);) {
+        tree_rows_open(row, true);
+        list_rows(tree, browser);
+    }
+}
+
 static bool holds(const struct tree_row *row, const struct call_node *wanted)
 {
     for (const struct call_node *node = row->last; node != row->first->parent; node = node->parent)
@@ -90,6 +125,7 @@ void tree_rows_prepare(struct tree_rows *tree, struct browser *browser, int heig
 {
     struct list *list = &tree->list;
     list_rows(tree, browser);
+    fill_screen(tree, browser, height);
     list_fit(list, arrlen(tree->rows), height);
     for (ptrdiff_t i = list->top; i < arrlen(tree->rows) && i < list->top + list->height; i++)
         tree_rows_settle(&tree->rows[i], browser);

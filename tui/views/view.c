@@ -5,15 +5,11 @@
 const struct view *view_get(enum view_id id)
 {
     static const struct view *const views[VIEWS] = {
-        [VIEW_TREE] = &tree_view,
-        [VIEW_SITES] = &sites_view,
-        [VIEW_TIMELINE] = &timeline_view,
-        [VIEW_FLAME] = &flame_view,
-        [VIEW_SQL] = &sql_view,
-        [VIEW_SUMMARY] = &summary_view,
-        [VIEW_DETAILS] = &details_view,
-        [VIEW_HELP] = &help_view,
-        [VIEW_PROCESSES] = &processes_view,
+        [VIEW_TREE] = &tree_view,         [VIEW_SITES] = &sites_view,
+        [VIEW_TIMELINE] = &timeline_view, [VIEW_FLAME] = &flame_view,
+        [VIEW_SQL] = &sql_view,           [VIEW_SUMMARY] = &summary_view,
+        [VIEW_LEAKS] = &leaks_view,       [VIEW_DETAILS] = &details_view,
+        [VIEW_HELP] = &help_view,         [VIEW_PROCESSES] = &processes_view,
         [VIEW_THREADS] = &threads_view,
     };
     return views[id];

@@ -14,6 +14,7 @@ enum view_id {
     VIEW_FLAME,
     VIEW_SQL,
     VIEW_SUMMARY,
+    VIEW_LEAKS,
     VIEW_DETAILS,
     VIEW_HELP,
     VIEW_PROCESSES,
@@ -67,7 +68,7 @@ struct view {
 };
 
 extern const struct view tree_view, sites_view, timeline_view, flame_view, sql_view, summary_view,
-    details_view, help_view, processes_view, threads_view;
+    leaks_view, details_view, help_view, processes_view, threads_view;
 
 const struct view *view_get(enum view_id id);
 

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "common/error.h"
+#include "db/read/trace.h"
 
 /*
  * Each appends the file's patterns, less those already there, to the stb_ds array `*patterns`.
@@ -13,3 +13,6 @@
 bool suppressions_read(const char *path, char ***patterns, struct error *error);
 bool suppressions_parse(const char *name, const char *bytes, size_t size, char ***patterns,
                         struct error *error);
+
+/* Appends those that the traced programs name in __lsan_default_suppressions(). */
+bool suppressions_load(struct trace *trace, char ***patterns, struct error *error);

@@ -1,4 +1,4 @@
-#include "cli/commands/suppressions.h"
+#include "db/read/suppressions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/containers.h"
+#include "db/read/query.h"
 #include "db/read/sql.h"
 
 enum { LARGEST_FILE = 1024 * 1024 };
@@ -103,4 +104,18 @@ bool suppressions_read(const char *path, char ***patterns, struct error *error)
     if (size > LARGEST_FILE)
         return FAIL(error, "cannot read suppressions from %s: it is over 1 MiB", path);
     return suppressions_parse(path, bytes, size, patterns, error);
+}
+
+bool suppressions_load(struct trace *trace, char ***patterns, struct error *error)
+{
+    struct query query =
+        query_start(trace, "SELECT DISTINCT text FROM suppressions WHERE text NOT NULL", error);
+    while (query_next(&query)) {
+        AUTO_FREE char *text = xstrdup(query_text(&query, 0));
+        /* The user cannot mend a bad line here, so it only suppresses nothing. */
+        struct error ignored;
+        for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));)
+            parse_line(line, patterns, &ignored);
+    }
+    return query_finish(&query);
 }
