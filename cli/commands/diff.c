@@ -3,6 +3,7 @@
 #include "cli/filter_options.h"
 #include "cli/gate.h"
 #include "cli/progress.h"
+#include "common/memory.h"
 
 static int judge(const struct diff_report *report)
 {

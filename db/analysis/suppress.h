@@ -1,6 +1,8 @@
 /* Which sites hold known leaks: by LeakSanitizer's patterns, or as the runtime's own memory. */
 #pragma once
 
+#include <stddef.h>
+
 #include "db/read/profile.h"
 
 #define SUPPRESS_NONE UINT32_MAX
