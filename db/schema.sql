@@ -15,6 +15,9 @@ CREATE TABLE threads (id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, n
 -- What the recorder wants a reader to know about gaps in the trace, one sentence a row.
 CREATE TABLE notes (process_id INTEGER, text TEXT, gap INTEGER);
 
+-- What a program or a library returns from __lsan_default_suppressions().
+CREATE TABLE suppressions (module TEXT, text TEXT);
+
 CREATE TABLE modules (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT);
 
 -- id is the innermost node. cut is NULL, 'depth' (past --depth) or 'unwind' (no way further up).

@@ -41,6 +41,10 @@ struct note_row {
     int64_t gap;
 };
 
+struct suppression_row {
+    const char *module, *text;
+};
+
 struct module_row {
     int64_t id;
     const char *path, *build_id;
@@ -196,6 +200,7 @@ struct scan_sample_row {
     X(process_row) \
     X(thread_row) \
     X(note_row) \
+    X(suppression_row) \
     X(module_row) \
     X(stack_row) \
     X(timeline_row) \

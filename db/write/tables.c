@@ -25,6 +25,8 @@ static const struct table tables[ROW_TYPE_COUNT] = {
         TEXT(thread_row, name)}),
     TABLE(note_row, .insert = "notes", .columns = {
         ID(note_row, process_id), TEXT(note_row, text), INTEGER(note_row, gap)}),
+    TABLE(suppression_row, .insert = "suppressions", .columns = {
+        TEXT(suppression_row, module), TEXT(suppression_row, text)}),
     TABLE(module_row, .insert = "modules", .columns = {
         INTEGER(module_row, id), TEXT(module_row, path), TEXT(module_row, build_id)}),
     TABLE(stack_row, .insert = "stacks", .columns = {

@@ -139,3 +139,28 @@ SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
     run -0 cat json
     assert_json '.sites[1].function' 'a;b #c'
 }
+
+@test "after an attach, a full cache replaces older blocks, and leaks at the same pace still grow" {
+    start_target "$TARGETS/service"
+    attach "$TARGET" --force --fast
+    step
+    detach
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[] | [.function, .blocks, .verdict] | join(" ")' 'open_session 1000 still growing' \
+        'journal_add 1000 still growing' 'cache_put 1000 replacing older blocks'
+}
+
+@test "a sampled attach knows a full cache by RSS, and says where it has too few samples" {
+    start_target "$TARGETS/service"
+    attach "$TARGET" --force --sample 16K
+    step
+    step
+    detach
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[] | select(.function == "cache_put") | .verdict' 'replacing older blocks'
+    edit "DELETE FROM block_rows WHERE rowid NOT IN (SELECT rowid FROM block_rows WHERE size = 1000 LIMIT 7)"
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[].verdict' 'too few samples'
+    run -0 alloctrace report "$TRACE"
+    assert_contains "$output" 'Unmatched frees: not counted'
+}

@@ -11,6 +11,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/pattern.h"
+#include "db/analysis/suppress.h"
 #include "db/read/suppressions.h"
 #include "tests/unit/seeded.h"
 
@@ -77,6 +78,22 @@ static void matches_as_the_equivalent_glob_does(void **state)
     }
 }
 
+static void a_sanitizers_names_match_ours(void **state)
+{
+    (void)state;
+    assert_true(suppress_matches_function("int leak<int>", "leak<int>(int)"));
+    assert_true(
+        suppress_matches_function("^std::map<int, long> a::f<int>(int)$", "a::f<int>(int)"));
+    assert_true(suppress_matches_function("void (anonymous namespace)::f<1>()",
+                                          "(anonymous namespace)::f<1>()"));
+    assert_true(suppress_matches_function("Box<Box<int>>::put", "Box<Box<int> >::put(int)"));
+    assert_true(suppress_matches_function("app::load::h0123456789abcdef", "app::load"));
+    assert_false(suppress_matches_function("int leak<int>", "other_leak<int>(int)"));
+    assert_false(suppress_matches_function("operator new", "new_session()"));
+    assert_false(suppress_matches_function("f(unsigned int)", "int_table()"));
+    assert_false(suppress_matches_function("a?c", "abc"));
+}
+
 static void damage_gives_patterns_or_a_message(void **state)
 {
     (void)state;
@@ -102,6 +119,7 @@ int main(void)
         cmocka_unit_test(reads_files_as_people_save_them),
         cmocka_unit_test(refuses_what_it_cannot_mean),
         cmocka_unit_test(matches_as_the_equivalent_glob_does),
+        cmocka_unit_test(a_sanitizers_names_match_ours),
         cmocka_unit_test(damage_gives_patterns_or_a_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,6 +85,19 @@ static void a_block_in_use_at_the_end_is_no_growth(void **state)
     assert_int_equal(history_verdict(&history), VERDICT_LEVELLED);
 }
 
+static void a_slow_leak_shows_among_large_blocks_that_come_and_go(void **state)
+{
+    (void)state;
+    uint64_t seed = 7;
+    struct history history = history_new(0, END);
+    for (int64_t ns = 0; ns < END; ns += 200 * MILLISECOND)
+        add_paced(&history, ns, ns + 1, 2 * SECOND, (double)seeded_below(&seed, 1000000));
+    assert_int_equal(history_verdict(&history), VERDICT_LEVELLED);
+    for (int64_t ns = 0; ns < END; ns += 3 * SECOND)
+        history_add(&history, ns, LIVE, 100);
+    assert_int_equal(history_verdict(&history), VERDICT_GROWING);
+}
+
 static void a_burst_is_allocated_once_whenever_it_comes(void **state)
 {
     (void)state;
@@ -106,6 +119,7 @@ int main(void)
         cmocka_unit_test(a_cache_levels_off_whether_it_evicts_or_not),
         cmocka_unit_test(a_cache_that_varies_by_chance_is_seldom_taken_for_a_leak),
         cmocka_unit_test(a_block_in_use_at_the_end_is_no_growth),
+        cmocka_unit_test(a_slow_leak_shows_among_large_blocks_that_come_and_go),
         cmocka_unit_test(a_burst_is_allocated_once_whenever_it_comes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

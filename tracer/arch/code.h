@@ -55,6 +55,14 @@ struct code_span code_from(struct code_span text, uint64_t address);
 /* Where `code` goes, if it is nothing but a jump that has no room for ours; or 0. */
 uint64_t code_short_forward(struct code_span code);
 
+/* What a function returns, if that is a fixed address or the pointer that is stored at one. */
+struct code_result {
+    uint64_t address; /* 0 if it does anything else */
+    bool is_stored;
+};
+
+struct code_result code_fixed_result(struct code_span function);
+
 /* Whether a branch early in a function lands inside the bytes that a jump at its start takes. */
 bool code_branches_into_start(struct code_span function);
 

@@ -37,6 +37,7 @@ struct binary {
     struct interpreter *interpreter; /* NULL if it has none */
     bool interpreter_sought;
     int64_t row;
+    bool known_leaks_read;
     enum { NOT_EXAMINED, EXAMINED_NO, EXAMINED_YES } holds_v8;
 
     /* Shared with the namer's thread. */

@@ -6,6 +6,7 @@
 #include "common/containers.h"
 #include "symbolizer/demangle.h"
 #include "tracer/protocol/control.h"
+#include "tracer/recorder/hooks/known_leaks.h"
 #include "tracer/recorder/hooks/landings.h"
 #include "tracer/recorder/hooks/near_names.h"
 
@@ -181,6 +182,8 @@ static bool send_hooks(struct plan *plan, struct module *module, bool ready, int
                      "in %.100s, %s, so some allocations or frees are not counted; build the "
                      "allocator apart, without link-time optimization",
                      binary_name(module->binary), inlined);
+    if (ready)
+        known_leaks_store(plan->recorder, plan->modules, module);
     module->planned = ready;
     return true;
 }
