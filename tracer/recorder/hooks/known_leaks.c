@@ -1,6 +1,7 @@
 #include "tracer/recorder/hooks/known_leaks.h"
 
 #include <gelf.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -183,7 +183,7 @@ static bool send_hooks(struct plan *plan, struct module *module, bool ready, int
                      "allocator apart, without link-time optimization",
                      binary_name(module->binary), inlined);
     if (ready)
-        known_leaks_store(plan->recorder, plan->modules, module);
+        known_leaks_store(plan->hooks->recorder, plan->modules, module);
     module->planned = ready;
     return true;
 }
