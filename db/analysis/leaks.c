@@ -41,9 +41,10 @@ static struct history start_history(const struct summary *summary,
                                     const struct summary_process *process, int64_t last_ns)
 {
     int64_t end_ns = summary_process_end(summary, process);
-    if (last_ns < end_ns && last_ns > process->start_ns / 2 + end_ns / 2)
+    int64_t start_ns = process->start_ns > summary->from_ns ? process->start_ns : summary->from_ns;
+    if (last_ns < end_ns && last_ns > start_ns / 2 + end_ns / 2)
         end_ns = last_ns;
-    return history_new(process->start_ns, end_ns);
+    return history_new(start_ns, end_ns);
 }
 
 /*

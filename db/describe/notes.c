@@ -39,6 +39,8 @@ char *notes_sentence(const struct caveat *caveat)
             "The recording was cut off after %s or more, and its -wal file is not beside it. If "
             "the trace was copied without that file, all that came later is missing: copy both.",
             time.text);
+    case CAVEAT_ENDED_EARLY:
+        return xformat("The recording ended early, after %s (%s): what came later is missing.", time.text, caveat->text);
     case CAVEAT_NO_ALLOCATOR:
         return xstrdup("No allocator was hooked, so no block could be seen; name one with --hook.");
     case CAVEAT_LOST_EVENTS:
@@ -79,6 +81,10 @@ char *notes_sentence(const struct caveat *caveat)
         return xformat("These figures come from block rows, so they leave out every block that "
                        "lived under %s (--min-lifetime).",
                        time.text);
+    case CAVEAT_ROWS_BEGIN_LATER:
+        return xformat(
+            "These figures leave out the blocks that were freed before this file begins, at %s.",
+            time.text);
     case CAVEAT_ENDS_BEFORE_MOMENT:
         return xformat("The trace ends at %s, before the moment asked for.", time.text);
     case CAVEAT_SEVERAL_PEAKS:

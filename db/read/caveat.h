@@ -9,6 +9,7 @@ enum caveat_kind {
     /* Of a recording. */
     CAVEAT_CUT_OFF,     /* its duration */
     CAVEAT_LOG_MISSING, /* the same */
+    CAVEAT_ENDED_EARLY, /* the same, and why */
     CAVEAT_NO_ALLOCATOR,
     CAVEAT_LOST_EVENTS,   /* how many */
     CAVEAT_SAMPLED,       /* bytes for each sample */
@@ -24,6 +25,7 @@ enum caveat_kind {
     CAVEAT_NO_SUCH_FUNCTION,     /* the pattern */
     CAVEAT_NO_OWN_SOURCE,        /* the path */
     CAVEAT_ROWS_LEAVE_OUT_SHORT, /* the least lifetime */
+    CAVEAT_ROWS_BEGIN_LATER,     /* when */
     CAVEAT_ENDS_BEFORE_MOMENT,   /* the trace's duration */
     CAVEAT_SEVERAL_PEAKS,        /* how many processes */
     /* Of RSS: the bytes of growth that blocks do not explain, and the PID. */

@@ -98,6 +98,10 @@ bool filter_resolve(struct filter *filter, const struct summary *summary, const 
         const struct summary_total *total = highest(filter, summary, filter->kind);
         filter->at_ns = total ? total->peak_ns : FILTER_END;
     }
+    if (filter->at_ns < summary->from_ns)
+        return FAIL(error,
+                    "%s begins at %s, and cannot show what was live at %s; name an earlier file",
+                    path, units_time(summary->from_ns).text, units_time(filter->at_ns).text);
     if (filter->since_ns > filter->until_ns || filter->since_ns > filter->at_ns)
         return FAIL(error, "the range of time is empty: --since %s is later than %s",
                     units_time(filter->since_ns).text,

@@ -121,6 +121,8 @@ static void add_caveats(struct profile *profile)
     if (profile->from_blocks && summary->min_lifetime_ns)
         CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_LEAVE_OUT_SHORT,
                    .amount = summary->min_lifetime_ns);
+    if (profile->from_blocks && profile->filter.since_ns < summary->from_ns)
+        CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_BEGIN_LATER, .amount = summary->from_ns);
     if (profile->filter.at_ns != FILTER_END && profile->filter.at_ns > summary->duration_ns)
         CAVEAT_ADD(profile->caveats, CAVEAT_ENDS_BEFORE_MOMENT, .amount = summary->duration_ns);
     if (processes > 1)

@@ -21,15 +21,15 @@ static void read_meta(struct summary *summary, struct query *row)
 {
     char **texts[] = {&summary->command, &summary->engine, &summary->mode, &summary->started,
                       &summary->ended};
-    int64_t *numbers[] = {&summary->duration_ns, &summary->sample_bytes, &summary->min_lifetime_ns,
-                          &summary->lost_events, &summary->depth,        &summary->stopped_ns,
-                          &summary->recorder_pid};
+    int64_t *numbers[] = {&summary->duration_ns,  &summary->sample_bytes, &summary->min_lifetime_ns,
+                          &summary->lost_events,  &summary->depth,        &summary->stopped_ns,
+                          &summary->recorder_pid, &summary->from_ns};
     int column = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = copy(row, column++);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = query_integer(row, column++);
-    if (summary->duration_ns < 0 || summary->duration_ns > INT64_MAX / 2)
+    if (summary->from_ns < 0 || summary->duration_ns < 0 || summary->duration_ns > INT64_MAX / 2)
         QUERY_DAMAGED(row, "its duration is impossible");
     summary->state = *summary->ended                  ? TRACE_FINISHED
                      : trace_is_recording(row->trace) ? TRACE_RECORDING
@@ -148,7 +148,7 @@ static const struct {
     {read_meta, "SELECT " META("command") "," META("engine") "," META("mode") "," META("started") ","
                 META("ended") "," META("duration_ns") "," META("sample_bytes") ","
                 META("min_lifetime_ns") "," META("lost_events") "," META("depth") ","
-                META("stopped_ns") "," META("recorder_pid")},
+                META("stopped_ns") "," META("recorder_pid") "," META("from_ns")},
     {read_process, "SELECT id, pid, parent_id, start_ns, ifnull(end_ns, -1), "
                    "ifnull(exit_status, -1), command, "
                    "ifnull(" AT_END("rss_bytes", "ASC") ", -1), "
@@ -203,6 +203,9 @@ static void add_caveats(struct summary *summary)
     if (summary->state == TRACE_FINISHED && !summary_is_only_scan(summary) &&
         !hooks_an_allocator(summary) && !has_gap(notes))
         CAVEAT_ADD(summary->caveats, CAVEAT_NO_ALLOCATOR, .is_gap = true);
+    bool was_forced = pattern_match("--max-size *", summary->ended) || strcmp(summary->ended, "an error") == 0;
+    if (was_forced && !has_gap(notes))
+        CAVEAT_ADD(summary->caveats, CAVEAT_ENDED_EARLY, .amount = summary->duration_ns, .text = xstrdup(summary->ended), .is_gap = true);
     if (summary->lost_events)
         CAVEAT_ADD(summary->caveats, CAVEAT_LOST_EVENTS, .amount = summary->lost_events,
                    .is_gap = true);

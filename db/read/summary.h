@@ -45,6 +45,7 @@ struct summary {
     bool lacks_log; /* it was cut off, and has no -wal file */
     int64_t duration_ns, sample_bytes, min_lifetime_ns, lost_events, depth, stopped_ns,
         recorder_pid;
+    int64_t from_ns; /* in a file of `watch`: blocks that were freed before this have no rows */
     int64_t stacks, cut_by_depth, cut_by_unwind, unmatched_frees;
     struct summary_process *processes;
     struct summary_thread *threads;
