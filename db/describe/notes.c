@@ -40,7 +40,8 @@ char *notes_sentence(const struct caveat *caveat)
             "the trace was copied without that file, all that came later is missing: copy both.",
             time.text);
     case CAVEAT_ENDED_EARLY:
-        return xformat("The recording ended early, after %s (%s): what came later is missing.", time.text, caveat->text);
+        return xformat("The recording ended early, after %s (%s): what came later is missing.",
+                       time.text, caveat->text);
     case CAVEAT_NO_ALLOCATOR:
         return xstrdup("No allocator was hooked, so no block could be seen; name one with --hook.");
     case CAVEAT_LOST_EVENTS:

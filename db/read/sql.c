@@ -8,7 +8,8 @@
 
 #define PUBLIC_VIEWS                                                                               \
     "sites, totals, frames, blocks, events, timeline, processes, threads, hooks, stacks, "         \
-    "modules, notes, suppressions, meta, scans, scan_memory, scan_holders, scan_groups, scan_allocators, "       \
+    "modules, notes, suppressions, meta, scans, scan_memory, scan_holders, scan_groups, "          \
+    "scan_allocators, "                                                                            \
     "scan_doubts, scan_samples"
 
 static bool is_among(const char *word, const char *const *words)

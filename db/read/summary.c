@@ -203,9 +203,11 @@ static void add_caveats(struct summary *summary)
     if (summary->state == TRACE_FINISHED && !summary_is_only_scan(summary) &&
         !hooks_an_allocator(summary) && !has_gap(notes))
         CAVEAT_ADD(summary->caveats, CAVEAT_NO_ALLOCATOR, .is_gap = true);
-    bool was_forced = pattern_match("--max-size *", summary->ended) || strcmp(summary->ended, "an error") == 0;
+    bool was_forced =
+        pattern_match("--max-size *", summary->ended) || strcmp(summary->ended, "an error") == 0;
     if (was_forced && !has_gap(notes))
-        CAVEAT_ADD(summary->caveats, CAVEAT_ENDED_EARLY, .amount = summary->duration_ns, .text = xstrdup(summary->ended), .is_gap = true);
+        CAVEAT_ADD(summary->caveats, CAVEAT_ENDED_EARLY, .amount = summary->duration_ns,
+                   .text = xstrdup(summary->ended), .is_gap = true);
     if (summary->lost_events)
         CAVEAT_ADD(summary->caveats, CAVEAT_LOST_EVENTS, .amount = summary->lost_events,
                    .is_gap = true);
