@@ -90,7 +90,7 @@ static void add_origin(const struct screen *screen, uint32_t frame, bool inferre
 }
 
 /* Such as "12 blocks of Session, 48 B each". The caller frees it. */
-static char *describe_blocks(const struct scan_group *group)
+static char *describe_group(const struct scan_group *group)
 {
     char *text = xstrdup(blocks_of(group->count).text);
     if (group->type) {
@@ -114,7 +114,7 @@ static void add_pinners(struct screen *screen)
         const struct scan_group *group = shown[i];
         if (!group || group->pinned_bytes <= (i ? result->memory[SCAN_PART_FRAGMENTS] / 10 : 0))
             return;
-        AUTO_FREE char *blocks = describe_blocks(group);
+        AUTO_FREE char *blocks = describe_group(group);
         AUTO_FREE char *path = scan_screen_path(result, 0, group->holder, TEXT_WIDTH - 10);
         SAY(screen, "%*s  %s pinned by %s", TEXT_COLUMN, "", size_of(group->pinned_bytes).text,
             blocks);
@@ -266,7 +266,7 @@ static void add_leaks(struct screen *screen)
     struct scan_group *leaks = list_leaks(screen);
     for (ptrdiff_t i = 0; i < arrlen(leaks) && i < MOST_LEAKS; i++) {
         const struct scan_group *leak = &leaks[i];
-        AUTO_FREE char *text = describe_blocks(leak);
+        AUTO_FREE char *text = describe_group(leak);
         if (leak->cycle)
             lines_extend(&text, leak->count == 1 ? ", in a cycle" : ", in cycles");
         if (leak->indirect_count)
