@@ -44,3 +44,39 @@ leftovers() {
 leftovers_are() {
     [[ $(leftovers) == "$1" ]]
 }
+
+# Usage: kill_scans ROUNDS scanner|everything [SEED]
+# Sends SIGKILL at a random moment of each scan, by each method in turn. TARGET must work on, and
+# unless the holder is killed too, nothing may be left in it or in the folder for temporary files.
+kill_scans() {
+    local round method before started holder
+    local -a all lasts
+    read -ra all <<<"$(methods | xargs)"
+    RANDOM=${3:-1}
+    before=$(leftovers)
+    remember_target
+    for method in "${!all[@]}"; do
+        started=${EPOCHREALTIME/./}
+        scan --method "${all[method]}" >/dev/null 2>&1
+        lasts[method]=$((${EPOCHREALTIME/./} - started))
+    done
+    mkdir -p temporary
+    for ((round = 0; round < $1; round++)); do
+        method=$((round % ${#all[@]}))
+        TMPDIR=$PWD/temporary spawn "$ALLOCTRACE" scan -p "$TARGET" --method "${all[method]}" \
+            --force -o "$TRACE" >/dev/null 2>&1
+        sleep "$((RANDOM * lasts[method] / 32768))e-6"
+        holder=
+        [[ $2 == scanner ]] || { read -r holder <"/proc/$PID/task/$PID/children"; } 2>/dev/null || true
+        kill -KILL "$PID" ${holder:+"$holder"} 2>/dev/null || true
+        wait "$PID" 2>/dev/null || true
+        forget "$PID"
+        wait_until is_untraced "$TARGET"
+        if [[ $2 == scanner ]]; then
+            wait_until leftovers_are "$before" || fail "round $round left: $(leftovers)" || return
+            assert_equal "$(code_of "$TARGET")" "$CODE_BEFORE"
+        fi
+        step
+    done
+    assert_equal "$(ls -A temporary)" ''
+}

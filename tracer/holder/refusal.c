@@ -67,8 +67,10 @@ bool refusal_explain(pid_t pid, int cause, struct error *error)
         return FAIL(error, "it is a kernel thread, which has no heap");
     if (target.tracer) {
         proc_status(target.tracer, &tracer);
-        return FAIL(error, "%s (pid %d) is already tracing it; detach that first", tracer.name,
-                    target.tracer);
+        bool is_ours = strcmp(tracer.name, "alloctrace-hold") == 0;
+        return FAIL(error, "%s (pid %d) is already tracing it; detach that first%s", tracer.name,
+                    target.tracer,
+                    is_ours ? ", or have its recording scan with 'alloctrace scan FILE'" : "");
     }
     if (cause == EPERM || cause == EACCES)
         return explain_permission(pid, &target, error);
