@@ -51,9 +51,7 @@ bench: $(BUILD)/alloctrace targets
 	@$(TEST_ENVIRONMENT) tests/bench/all.sh $(ONLY)
 
 demo: $(BUILD)/alloctrace $(TARGETS)/demo
-	$(BUILD)/alloctrace --force -o $(BUILD)/demo.db -- $(TARGETS)/demo
-	$(BUILD)/alloctrace report --tree --by live $(BUILD)/demo.db
-	@printf '\nBrowse it with: %s view %s\n' $(BUILD)/alloctrace $(BUILD)/demo.db
+	$(BUILD)/alloctrace --scan --force -o $(BUILD)/demo.db -- $(TARGETS)/demo
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(filter-out $(BUILD)/cli/main.o,$(OBJECTS))
 	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka

@@ -169,6 +169,12 @@ assert_completes() {
     done
 }
 
+@test "recipe: a large service" {
+    follow_recipe 'A service that is already large'
+    assert_contains "$output" 'Who holds the'
+    assert_equal "$(TRACE=both.db query 'SELECT count(*) FROM scans')" 2
+}
+
 @test "recipe: a growing service" {
     follow_recipe 'A service that keeps growing'
     assert_contains "$output" 'Not freed (heap, older than 100'
