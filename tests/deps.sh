@@ -21,7 +21,7 @@ for_tests=(
     default-jdk-headless binutils-gold dwz llvm xz-utils
     gunicorn uwsgi-core uwsgi-plugin-python3
     # To compare with, and to read what alloctrace exports.
-    valgrind heaptrack strace babeltrace2 prometheus curl lintian systemd elfutils debuginfod libdevel-nytprof-perl
+    valgrind heaptrack time gdb strace babeltrace2 prometheus curl lintian systemd elfutils debuginfod libdevel-nytprof-perl
 )
 # Ubuntu has Chromium only as a snap; without it, the test of the SVG's script is skipped.
 if grep -qx ID=debian /etc/os-release; then

@@ -269,10 +269,14 @@ static void add_leaks(struct screen *screen)
         AUTO_FREE char *text = describe_group(leak);
         if (leak->cycle)
             lines_extend(&text, leak->count == 1 ? ", in a cycle" : ", in cycles");
-        if (leak->indirect_count)
-            lines_extend(&text, ", holding %s in %s", size_of(leak->indirect_bytes).text,
-                         blocks_of(leak->indirect_count).text);
+        AUTO_FREE char *held = xformat("holding %s in %s", size_of(leak->indirect_bytes).text,
+                                       blocks_of(leak->indirect_count).text);
+        bool fits = strlen(text) + strlen(", ") + strlen(held) <= TEXT_WIDTH;
+        if (leak->indirect_count && fits)
+            lines_extend(&text, ", %s", held);
         add_row(screen, leak->bytes + leak->indirect_bytes, all, text);
+        if (leak->indirect_count && !fits)
+            SAY(screen, "%*s  %s", TEXT_COLUMN, "", held);
         if (frame_of(screen, leak))
             add_origin(screen, frame_of(screen, leak), leak->inferred, 2);
         rest -= leak->bytes + leak->indirect_bytes;
