@@ -20,6 +20,14 @@ static void doubt_what_is_missing(struct census *census, const struct scan_reque
             census_add_doubt(census, DOUBT_EVERYWHERE(0),
                              "the memory at %#" PRIx64 " is missing from the image",
                              mapping->start);
+    /* gcore gives up on a mapping at its first guard page, and leaves zeros. */
+    FOR_EACH (thread, census->image->threads) {
+        uint64_t page = cpu_page_down(thread->registers.rsp);
+        struct image_span span = {.end = page};
+        if (!image_next_span(census->image, page + 2 * CPU_PAGE, &span))
+            census_add_doubt(census, DOUBT_EVERYWHERE(0),
+                             "the stack of thread %d is missing from the image", thread->tid);
+    }
     if (!census->image->threads)
         census_add_doubt(census, DOUBT_EVERYWHERE(0), "the image has no threads");
     FOR_EACH (allocator, census->allocators)

@@ -41,7 +41,8 @@ static void add_module(struct scan_modules *modules, const struct image_mapping 
     Elf64_Ehdr header;
     Elf64_Phdr segments[MOST_SEGMENTS];
     size_t count = read_segments(modules->image, mapping, &header, segments);
-    struct scan_module module = {.mapping = mapping, .start = mapping->start};
+    struct scan_module module = {.mapping = mapping};
+    uint64_t end = 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
         if (segment->p_type == PT_TLS && segment->p_memsz < LARGEST_TLS &&
             segment->p_align < LARGEST_TLS)
@@ -53,21 +54,25 @@ static void add_module(struct scan_modules *modules, const struct image_mapping 
             module.is_program = true;
         if (segment->p_type != PT_LOAD)
             continue;
-        if (!module.end)
+        if (!end)
             module.bias = mapping->start - cpu_page_down(segment->p_vaddr);
         uint64_t start = module.bias + segment->p_vaddr;
-        if (!is_loaded(modules->image, segment, module.bias) || start < module.end ||
-            start < module.start)
+        if (!is_loaded(modules->image, segment, module.bias) || start < end ||
+            start < mapping->start)
             return;
-        module.end = start + segment->p_memsz;
+        end = start + segment->p_memsz;
     }
-    if (!module.end)
+    /* In a tiny file the data's page is the first one too, mapped again. */
+    if (!end || (modules->data && arrlast(modules->data).end > mapping->start &&
+                 cpu_page_down(arrlast(modules->data).start) <= mapping->start))
         return;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
+        if (segment->p_type == PT_LOAD) {
             uint64_t start = module.bias + segment->p_vaddr;
-            ranges_add(&modules->data, start & ~(uint64_t)7,
-                       (start + segment->p_memsz + 7) & ~(uint64_t)7, arrlenu(modules->list));
+            ranges_add(&modules->segments, start, start + segment->p_memsz, arrlenu(modules->list));
+            if (segment->p_flags & PF_W)
+                ranges_add(&modules->data, start & ~(uint64_t)7,
+                           (start + segment->p_memsz + 7) & ~(uint64_t)7, arrlenu(modules->list));
         }
     module.name = short_name(mapping->path);
     arrput(modules->list, module);
@@ -78,9 +83,9 @@ void scan_modules_init(struct scan_modules *modules, const struct image *image,
 {
     *modules = (struct scan_modules){.image = image, .debug_files = debug_files};
     FOR_EACH (mapping, image->mappings)
-        if (image_is_file(mapping) && !mapping->offset && !mapping->shared && !mapping->ours &&
-            (!modules->list || arrlast(modules->list).end <= mapping->start))
+        if (image_is_file(mapping) && !mapping->offset && !mapping->shared && !mapping->ours)
             add_module(modules, mapping);
+    ranges_sort(modules->segments);
     ranges_sort(modules->data);
 }
 
@@ -96,22 +101,14 @@ void scan_modules_destroy(struct scan_modules *modules)
         arrfree(module->thread_locals);
     }
     arrfree(modules->list);
+    arrfree(modules->segments);
     arrfree(modules->data);
 }
 
 struct scan_module *scan_modules_find(const struct scan_modules *modules, uint64_t address)
 {
-    size_t low = 0, high = arrlenu(modules->list);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (address < modules->list[middle].start)
-            high = middle;
-        else if (address >= modules->list[middle].end)
-            low = middle + 1;
-        else
-            return &modules->list[middle];
-    }
-    return NULL;
+    const struct range *segment = ranges_find(modules->segments, address, NULL);
+    return segment ? &modules->list[segment->value] : NULL;
 }
 
 static struct elf_file *open_separate(const struct scan_modules *modules,

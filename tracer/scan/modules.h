@@ -10,7 +10,7 @@
 struct scan_module {
     const struct image_mapping *mapping; /* the one with its ELF header */
     char *name;                          /* without its directory */
-    uint64_t start, end, bias;
+    uint64_t bias;
     uint64_t tls_size; /* rounded up to its alignment */
     bool is_program;
 
@@ -27,7 +27,9 @@ struct scan_modules {
     const struct image *image;
     const struct debuginfo_source *debug_files;
     struct scan_module *list;
-    struct range *data; /* .data and .bss; the values index `list` */
+    /* Their values index `list`. One module may lie in a gap between another's segments. */
+    struct range *segments;
+    struct range *data; /* .data and .bss */
 };
 
 /* `image` and `debug_files`, which may be NULL, must outlive `modules`. */
