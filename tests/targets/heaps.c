@@ -112,6 +112,7 @@ static void leaks(void)
 enum { WORKERS = 3, SLOTS = 6000 };
 void *slots[WORKERS + 1][SLOTS];
 static pthread_barrier_t turn;
+static int changes = SLOTS; /* by each thread in each round */
 
 static size_t random_size(uint64_t *seed)
 {
@@ -141,7 +142,7 @@ static void replace(void **slot, uint64_t *seed)
 static void change_row(uintptr_t thread, uintptr_t round)
 {
     uint64_t seed = thread * 1000 + round;
-    for (int i = 0; i < SLOTS; i++)
+    for (int i = 0; i < changes; i++)
         replace(&slots[(thread + round) % (WORKERS + 1)][next_random(&seed) % SLOTS], &seed);
 }
 
@@ -199,6 +200,12 @@ static void census(void)
             return;
         pthread_barrier_wait(&turn);
     }
+}
+
+static void small_census(void)
+{
+    changes = 200;
+    census();
 }
 
 /* ---- churn: threads that do nothing but allocate and free, and never lose a block. */
@@ -303,8 +310,10 @@ static void scattered(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"leaks", leaks},     {"census", census},   {"churn", churn},         {"sparse", sparse},
-        {"emptied", emptied}, {"overrun", overrun}, {"scattered", scattered},
+        {"leaks", leaks},         {"census", census},
+        {"churn", churn},         {"sparse", sparse},
+        {"emptied", emptied},     {"overrun", overrun},
+        {"scattered", scattered}, {"small_census", small_census},
     };
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

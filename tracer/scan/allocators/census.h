@@ -66,6 +66,7 @@ struct census {
     struct census_type *types;
     uint32_t own_type;  /* of blocks that an allocator makes for itself and then forgets, or 0 */
     bool has_collector; /* some type has a `links_end` */
+    uint64_t free_mark; /* if not 0, a block with this second word is in some cache */
     struct block_index *index;
     uint8_t walker; /* the index in `allocators` of the one that is being walked */
     const char *walker_name;

@@ -364,7 +364,9 @@ static void try_main_arena(void *context, uint64_t address, uint64_t value)
 static const struct cache_layout *cache_layout_at(struct walk *walk, uint64_t block)
 {
     for (size_t i = 0; block && i < COUNT_OF(cache_layouts); i++)
-        if (is_listed_block(walk, block, cache_layouts[i].chunk_size))
+        /* A chunk keeps a remainder that is too small to be one itself. */
+        if (is_listed_block(walk, block, cache_layouts[i].chunk_size) ||
+            is_listed_block(walk, block, cache_layouts[i].chunk_size + HEADER))
             return &cache_layouts[i];
     return NULL;
 }
@@ -416,6 +418,7 @@ static void read_thread_cache(struct walk *walk, const struct thread_area *area)
     if (!cache || (!area->thread && !best))
         return;
     const struct cache_layout *layout = cache_layout_at(walk, cache);
+    size_t before = arrlenu(walk->census->cached);
     census_add_range(walk->census, cache, cache + layout->chunk_size - HEADER, RANGE_METADATA);
     for (uint64_t bin = 0; bin < layout->bins; bin++)
         if (follow_cache_bin(walk, cache, bin, census_add_cached) < 0)
@@ -423,6 +426,12 @@ static void read_thread_cache(struct walk *walk, const struct thread_area *area)
                 walk->census,
                 DOUBT_EVERYWHERE(bin < SMALL_CACHE_BINS ? SMALLEST_CHUNK + bin * 16 - 8 : 0),
                 "a list in the thread cache at %#" PRIx64 " is broken", cache);
+    /* Since 2.34 the second word of every cached block is the same random number. */
+    uint64_t mark = arrlenu(walk->census->cached) > before + 1
+                        ? word(walk, arrlast(walk->census->cached) + 8)
+                        : 0;
+    if (mark >= CPU_ADDRESS_LIMIT && mark == word(walk, walk->census->cached[before] + 8))
+        walk->census->free_mark = mark;
 }
 
 static void spare(struct census *census, uint64_t block)

@@ -92,6 +92,9 @@ static bool read_page(struct walk *walk, const struct segment *segment, uint64_t
     };
     page->size = number(walk, page->address, 4) * SLICE;
     page->block_size = number(walk, page->address + layout->block_size, layout->start ? 8 : 4);
+    /* Free slices that are on no queue have this size. */
+    if (page->block_size == 1)
+        page->block_size = 0;
     /* A 32-bit size stops at 2 GiB. */
     if (!layout->start && page->block_size >= (uint64_t)1 << 31)
         page->block_size = page->size;

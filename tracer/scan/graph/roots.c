@@ -244,21 +244,28 @@ static void mark_mapping(struct roots *roots, const struct image_mapping *mappin
     mark_range(roots, name, mapping->start, mapping->end);
 }
 
-/* A block that a recording knows was handed out and not yet freed, whatever it lies next to. */
+static bool is_allocators(struct graph *graph, const struct range *settled, uint32_t number)
+{
+    const struct census *census = graph->census;
+    const struct block *block = &graph->blocks[number];
+    if (block->type && block->type == census->own_type)
+        return true;
+    /* A block that a recording knows was handed out and not yet freed, whatever it lies next to. */
+    if (graph->origins && graph->origins[number].stack)
+        return false;
+    const struct range *gap = ranges_find(settled, block->address, NULL);
+    return !gap || gap->end - block->address < block->size ||
+           (census->free_mark &&
+            cursor_word(&graph->cursor, block->address + 8) == census->free_mark);
+}
+
 static void mark_in_flight(struct roots *roots)
 {
     struct graph *graph = roots->graph;
     struct range *settled = addresses_between(graph->census->in_flight);
-    for (uint32_t block = 0; block < graph->count; block++) {
-        if (graph->nodes[block].state != NODE_UNSEEN)
-            continue;
-        uint64_t address = graph->blocks[block].address;
-        const struct range *gap = ranges_find(settled, address, NULL);
-        bool in_flight = !gap || gap->end - address < graph->blocks[block].size;
-        if ((in_flight && !(graph->origins && graph->origins[block].stack)) ||
-            (graph->blocks[block].type && graph->blocks[block].type == graph->census->own_type))
-            mark_value(roots, "in use by the allocator", address, FIELD_NONE);
-    }
+    for (uint32_t block = 0; block < graph->count; block++)
+        if (graph->nodes[block].state == NODE_UNSEEN && is_allocators(graph, settled, block))
+            mark_value(roots, "in use by the allocator", graph->blocks[block].address, FIELD_NONE);
     arrfree(settled);
 }
 
