@@ -80,3 +80,10 @@ kill_scans() {
     done
     assert_equal "$(ls -A temporary)" ''
 }
+
+# Usage: start_heaps ALLOCATOR SCENARIO, of targets/heaps.c.
+start_heaps() {
+    local -A library=([glibc]='' [jemalloc]=libjemalloc.so.2 [tcmalloc]=libtcmalloc_minimal.so.4
+        [mimalloc]=libmimalloc.so.2)
+    start_target env "LD_PRELOAD=${library[$1]}" "$TARGETS/heaps" "$2"
+}

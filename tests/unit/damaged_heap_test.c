@@ -190,7 +190,7 @@ int main(void)
         {"glibc", damaged_heaps_give_sound_results, .initial_state = ""},
         {"jemalloc", damaged_heaps_give_sound_results, .initial_state = "libjemalloc.so.2"},
         {"tcmalloc", damaged_heaps_give_sound_results, .initial_state = "libtcmalloc_minimal.so.4"},
-        {"mimalloc", damaged_heaps_give_sound_results, .initial_state = "libmimalloc.so"},
+        {"mimalloc", damaged_heaps_give_sound_results, .initial_state = "libmimalloc.so.2"},
         cmocka_unit_test(damaged_cores_are_read_or_refused),
     };
     if (!mkdtemp(directory))

@@ -1,0 +1,231 @@
+#!/usr/bin/env bats
+# What a scan makes of known heaps and of real programs, on each allocator.
+
+load scan
+
+ALLOCATORS=(glibc jemalloc tcmalloc mimalloc)
+
+# Usage: holder_of PATTERN. Prints count|bytes of the holder whose name is LIKE it.
+holder_of() {
+    query "SELECT count, bytes FROM scan_holders WHERE name LIKE '$1'"
+}
+
+# Usage: assert_share_held PATTERN PERCENT, of the bytes in use.
+assert_share_held() {
+    assert_query "SELECT max(bytes) * 100 >= $2 * (SELECT sum(bytes) FROM scan_groups)
+                  FROM scan_holders WHERE name LIKE '$1'" 1
+}
+
+assert_known_leaks() {
+    assert_query 'SELECT allocator, complete FROM scans' "$1|1"
+    assert_matches "$(blocks_in lost) $(blocks_in indirect)" '^117\|[0-9]+ 79\|'
+    assert_matches "$(blocks_in lost cycle)" '^3\|'
+    assert_matches "$(blocks_in lost "type = 'text'")" '^100\|'
+}
+
+assert_nothing_lost() {
+    assert_query 'SELECT complete FROM scans' 1
+    assert_equal "$(blocks_in lost)" '0|0'
+}
+
+# Prints the bytes that an allocator counts as in use, less what it keeps for its own tables.
+census_as_counted_by() {
+    local -A figure=([glibc]='bytes + cached_bytes + 8 * (count + cached_count)'
+        [jemalloc]='bytes + cached_bytes' [tcmalloc]=bytes)
+    query "SELECT ${figure[$1]} FROM scan_allocators WHERE name = '$1'"
+}
+
+@test "the census equals the program's count and the allocator's own" {
+    for allocator in "${ALLOCATORS[@]}"; do
+        start_heaps "$allocator" census
+        local differences=()
+        for _ in 1 2; do
+            step
+            scan
+            assert_nothing_lost
+            read -r _ count bytes _ _ counted < <(grep holds target.log | tail -n 1 | tr -d ,)
+            # A stale pointer in a slot's block may lead on to one of the few that libc has.
+            local held="FROM scan_holders WHERE name = 'slots'"
+            assert_query "SELECT count - $count BETWEEN 0 AND 6 $held" 1
+            assert_query "SELECT sum(count) - $count BETWEEN 0 AND 6 FROM scan_groups" 1
+            # mimalloc keeps no count, and leaves out of a size what it skips for alignment.
+            [[ $allocator != mimalloc ]] || continue
+            assert_query "SELECT sum(bytes) - $bytes BETWEEN 0 AND 90000 FROM scan_groups" 1
+            differences+=($((counted - $(census_as_counted_by "$allocator"))))
+        done
+        assert_equal "${differences[0]-}" "${differences[1]-}"
+        finish_target
+    done
+}
+
+@test "leaks, cycles and holders are found on each allocator" {
+    for allocator in "${ALLOCATORS[@]}"; do
+        start_heaps "$allocator" leaks
+        scan
+        assert_known_leaks "$allocator"
+        assert_query "SELECT root.name, child.name, child.count
+                      FROM scan_holders root JOIN scan_holders child ON child.parent_id = root.id
+                      WHERE root.name LIKE '%kept_%' OR root.name = 'anonymous memory'
+                      ORDER BY child.count DESC" \
+            'kept_list|blocks (list)|1000
+kept_tree|blocks (tree)|511
+kept_names|[] text|50
+thread heaps: kept_by_thread|blocks (list)|20
+anonymous memory|blocks (list)|7
+kept_by_its_middle|blocks|1'
+        assert_matches "$(holder_of 'thread heaps: hold_in_frame')" '^300\|'
+        finish_target
+    done
+}
+
+@test "lost and indirect blocks are those of memcheck" {
+    valgrind --leak-check=summary "$TARGETS/heaps" leaks </dev/null >/dev/null 2>memcheck.log
+    # Prints count|bytes.
+    memcheck() {
+        tr -d , <memcheck.log | sed -En "s/.* $1 lost: ([0-9]+) bytes in ([0-9]+) blocks/\2|\1/p"
+    }
+    "$ALLOCTRACE" --scan -o "$TRACE" -- "$TARGETS/heaps" leaks </dev/null
+    assert_equal "$(blocks_in lost)" "$(memcheck definitely)"
+    assert_equal "$(blocks_in indirect)" "$(memcheck indirectly)"
+}
+
+@test "allocators are found in static programs without symbols" {
+    local -A flags=([glibc]='' [jemalloc]='-ljemalloc -lm' [tcmalloc]='-ltcmalloc_minimal -lstdc++ -lm')
+    compile gcc heaps.o heaps.c -c
+    for allocator in "${!flags[@]}"; do
+        # shellcheck disable=SC2086 # several flags
+        gcc -static -s -pthread -o program heaps.o ${flags[$allocator]} 2>link.log
+        start_target ./program leaks
+        scan
+        assert_known_leaks "$allocator"
+        assert_query "SELECT name GLOB 'program+0x*' FROM scan_holders WHERE id = 1" 1
+        finish_target
+    done
+}
+
+@test "in a launch, the recording stands in for a walker" {
+    compile musl-gcc program heaps.c
+    "$ALLOCTRACE" --scan -o "$TRACE" -- ./program leaks </dev/null
+    assert_known_leaks recorded
+}
+
+@test "a heap that no walker knows has no leaks, and says so" {
+    compile musl-gcc program heaps.c
+    start_target ./program leaks
+    scan
+    assert_query 'SELECT complete, text FROM scans, scan_doubts' '0|no allocator was recognised'
+    assert_equal "$(blocks_in lost)" '0|0'
+}
+
+@test "a heap that could not grow in one piece is still whole" {
+    start_heaps glibc scattered
+    scan
+    assert_known_leaks glibc
+    assert_matches "$(holder_of kept_tree)" '^65535\|'
+}
+
+@test "an overrun makes a part of the heap unknown, and nothing lost" {
+    start_heaps glibc overrun
+    scan
+    assert_query 'SELECT complete FROM scans' 0
+    assert_matches "$(query 'SELECT text FROM scan_doubts')" 'glibc: the chunk at .* no valid size'
+    assert_equal "$(blocks_in lost)" '0|0'
+    assert_matches "$(holder_of kept_list)" '^500\|'
+}
+
+@test "threads that only allocate give no false leak" {
+    for allocator in "${ALLOCATORS[@]}"; do
+        start_heaps "$allocator" churn
+        for _ in 1 2 3 4 5; do
+            scan
+            assert_equal "$allocator $(blocks_in lost)" "$allocator 0|0"
+        done
+        finish_target
+    done
+}
+
+@test "sparse pages are blamed on the blocks that pin them" {
+    start_heaps glibc sparse
+    run -0 scan
+    assert_matches "$output" 'would not help'
+    assert_query "SELECT bytes > 35e6 FROM scan_memory WHERE part = 'fragments'" 1
+    assert_query "SELECT count, pinned_bytes > 35e6 FROM scan_groups" '13334|1'
+    local rss
+    rss=$(awk '$1 == "Rss:" { print $2 * 1024 }' "/proc/$TARGET/smaps_rollup")
+    assert_query "SELECT abs(sum(bytes) - $rss) < $rss / 100 FROM scan_memory" 1
+}
+
+@test "free pages are counted as releasable, with the call that releases them" {
+    start_heaps glibc emptied
+    run -0 scan
+    assert_matches "$output" 'malloc_trim'
+    assert_query "SELECT bytes / 1000000 FROM scan_memory WHERE part = 'releasable'" 40
+}
+
+@test "a cache of C++ objects is named, and its classes without symbols too" {
+    start_target "$TARGETS/lru_cache"
+    run -0 scan
+    assert_matches "$output" page_cache
+    assert_nothing_lost
+    assert_share_held page_cache 90
+    assert_matches "$(holder_of '%blocks (tree)')" '^4000\|'
+    finish_target
+
+    strip -o program "$TARGETS/lru_cache"
+    start_target ./program
+    scan
+    assert_share_held 'program+0x%' 90
+    assert_query "SELECT type, sum(count) FROM scan_groups WHERE type LIKE '%web::%' GROUP BY type" \
+        'std::make_shared<web::Visitor>|2000
+web::Page|20000'
+}
+
+@test "a core gives what the live process gave" {
+    for allocator in glibc jemalloc; do
+        start_heaps "$allocator" leaks
+        scan
+        local roots='SELECT count, bytes, name FROM scan_holders WHERE count >= 20 ORDER BY 1, 3' live
+        live=$(query "$roots")
+        gcore "$TARGET" >gcore.log 2>&1
+        "$ALLOCTRACE" scan --core "core.$TARGET" --force -o "$TRACE"
+        assert_known_leaks "$allocator"
+        assert_query "$roots" "$live"
+        finish_target
+    done
+}
+
+@test "what is no whole core is refused, with the cause" {
+    start_heaps glibc overrun
+    gcore "$TARGET" >gcore.log 2>&1
+    head -c 100000 "core.$TARGET" >part
+    gzip -k part
+    : >empty
+    for case in 'part:cut off' 'part.gz:gzip -d' 'empty:not a core' "$TARGETS/heaps:a program" \
+        '.:not a regular file' 'absent:No such file'; do
+        run ! "$ALLOCTRACE" scan --core "${case%%:*}"
+        assert_matches "$output" "${case#*:}"
+    done
+}
+
+@test "redis has no leak, and its server holds its keys" {
+    spawn "$TARGETS/traceable" redis-server --port 0 --unixsocket redis.socket --save '' \
+        --enable-debug-command yes >redis.log
+    TARGET=$PID
+    wait_until redis-cli -s redis.socket ping
+    redis-cli -s redis.socket debug populate 200000 key 100
+    run -0 scan
+    assert_matches "$output" server
+    assert_nothing_lost
+    assert_share_held server 90
+}
+
+@test "python3 has no leak" {
+    start_target /usr/bin/python3 -c '
+import json, re, sys, threading
+kept = [json.loads(json.dumps({"number": n, "text": "x" * n})) for n in range(2000)]
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+print("waiting", flush=True)
+sys.stdin.read(1)'
+    scan
+    assert_nothing_lost
+}
