@@ -20,7 +20,7 @@ endif
 
 FOLDERS := cli tui tracer symbolizer db common
 SOURCES := $(filter-out tracer/probe/% cli/package/%,$(shell find $(FOLDERS) -name '*.c' | sort))
-ASSEMBLY := $(filter-out %/probe.S,$(wildcard tracer/arch/x86_64/*.S))
+ASSEMBLY := $(filter-out %/probe.S %/guard_entry.S,$(wildcard tracer/arch/x86_64/*.S))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(ASSEMBLY:%.S=$(BUILD)/%.o)
 
 .PHONY: all clean

@@ -22,7 +22,15 @@ $(BUILD)/probe.bin: $(PROBE_OBJECTS) tracer/probe/probe.ld
 		-o $(BUILD)/probe.elf $(PROBE_OBJECTS)
 	$(quiet)$(OBJCOPY) -O binary -j .text $(BUILD)/probe.elf $@
 
--include $(PROBE_OBJECTS:.o=.d)
+GUARD_SOURCES := tracer/arch/x86_64/guard_entry.S tracer/probe/guard/guard.c
+GUARD_OBJECTS := $(patsubst %,$(BUILD)/probe/%.o,$(basename $(GUARD_SOURCES)))
+
+$(BUILD)/guard.bin: $(GUARD_OBJECTS) tracer/probe/probe.ld
+	$(call brief,LINK) $(CC) -nostdlib -static -Wl,--build-id=none,-e,0 -T $(filter %.ld,$^) \
+		-o $(BUILD)/guard.elf $(GUARD_OBJECTS)
+	$(quiet)$(OBJCOPY) -O binary -j .text $(BUILD)/guard.elf $@
+
+-include $(PROBE_OBJECTS:.o=.d) $(GUARD_OBJECTS:.o=.d)
 
 # The other assembly files are data of the holder's, which it copies into targets.
 $(BUILD)/%.o: %.S
@@ -31,3 +39,5 @@ $(BUILD)/%.o: %.S
 
 $(BUILD)/tracer/holder/fast/core.o: $(BUILD)/probe.bin
 $(BUILD)/tracer/holder/fast/core.o: FILE_FLAGS := -Wa,-I$(BUILD)
+$(BUILD)/tracer/holder/guard.o: $(BUILD)/guard.bin
+$(BUILD)/tracer/holder/guard.o: FILE_FLAGS := -Wa,-I$(BUILD)

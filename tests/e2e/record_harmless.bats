@@ -201,7 +201,9 @@ assert_stays_idle() {
     belongings() {
         ls "/proc/$TARGET/task" "/proc/$TARGET/fd"
         grep -o ' /.*' "/proc/$TARGET/maps" | grep -v /memfd: | sort -u
-        grep -E '^Sig(Blk|Ign|Cgt)' "/proc/$TARGET/status"
+        grep -E '^Sig(Blk|Ign)' "/proc/$TARGET/status"
+        # Breakpoints come with a handler for SIGTRAP, which is bit 0x10.
+        echo $((16#$(status_field "$TARGET" SigCgt) | $([[ $ENGINE == breakpoint ]] && echo 16 || echo 0)))
     }
     start_target "$TARGETS/stepper"
     before=$(belongings)

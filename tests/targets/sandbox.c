@@ -1,7 +1,7 @@
 /*
- * Usage: sandbox allow|kill|no-futex|no-memfd|no-restart COMMAND... Runs it under a seccomp filter,
- * which with `kill` ends the process at system calls that a tracer might make in it and that the
- * command does not.
+ * Usage: sandbox allow|kill|no-futex|no-memfd|no-pwrite|no-restart COMMAND... Runs it under a
+ * seccomp filter, which with `kill` ends the process at system calls that a tracer might make in it
+ * and that the command does not.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -29,6 +29,7 @@ int main(int argc, char **argv)
         ON_CALL(SYS_rt_sigaction, action),
         ON_CALL(SYS_madvise, action),
         ON_CALL(SYS_ftruncate, action),
+        ON_CALL(SYS_pwrite64, kill_if(argv[1], "no-pwrite")),
         ON_CALL(SYS_futex, kill_if(argv[1], "no-futex")),
         ON_CALL(SYS_restart_syscall, kill_if(argv[1], "no-restart")),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

@@ -17,6 +17,7 @@
  *   code.h        decoding and moving instructions
  *   registers.h   a stopped thread's registers
  *   remote_code.h the code from which such a thread makes a system call for us
+ *   context.h     the registers that a signal handler gets; with the guard's entry, in assembly
  *   stub.h        the code that a probed function jumps to, and the way from there into the probe
  */
 #pragma once

@@ -106,6 +106,15 @@ uint64_t code_next_way_out(struct code_span *function, const struct landing *sha
 /* The first return address past `after` of what looks like a direct call of `target`; or 0. */
 uint64_t code_next_call(struct code_span text, uint64_t after, uint64_t target);
 
+/* Whether decoding from a little earlier comes to an instruction at this address. */
+bool code_starts_instruction(struct code_span text, uint64_t address);
+
+bool code_is_system_call(const uint8_t bytes[CPU_SYSCALL_SIZE]);
+
+/* The first instruction at or after `from` that seems to make one of these system calls; or 0. */
+uint64_t code_next_system_call(struct code_span text, uint64_t from, const uint32_t *numbers,
+                               size_t count);
+
 /* Whether these CODE_CALL_SIZE bytes could end with a call. */
 enum { CODE_CALL_SIZE = 7 };
 bool code_ends_with_call(const uint8_t bytes[CODE_CALL_SIZE]);

@@ -29,6 +29,8 @@ bool registers_update(pid_t tid, const struct registers *before, const struct re
 
 bool registers_are_64_bit(const struct registers *registers);
 struct cpu_state registers_state(const struct registers *registers);
+/* The number of the call that a thread at a system call instruction is about to make. */
+uint64_t registers_next_syscall(const struct registers *registers);
 uint64_t registers_syscall_argument(const struct registers *registers, unsigned number);
 
 /* For cpu_thread_pointer. */

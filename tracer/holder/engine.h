@@ -9,7 +9,7 @@
 struct remote;
 
 struct engine {
-    bool stops_often;   /* at every event, so stops are polled for and reaped in batches */
+    bool stops_often;   /* at every event, so stops are polled for */
     bool runs_untraced; /* its hooks are harmless to a task that we do not trace */
 
     /* With every task held: maps the space's channel, whose descriptor the caller closes. */
@@ -32,11 +32,14 @@ struct engine {
     /* For every task, and before it leaves its space. */
     void (*end_task)(struct task *task);
 
-    /* At a signal's delivery. Returns the signal to deliver, or 0. May change `registers`. */
+    /* At a signal's delivery. Returns the signal to deliver, or 0. Keeps `registers` up to date. */
     int (*on_signal)(struct task *task, int signal, struct registers *registers);
+    /* From time to time, while the tasks run. */
+    void (*check)(struct space *space, int64_t now);
     /* With every task held. Returns false if it has let one go, which must first be held again. */
     bool (*settle)(struct space *space);
-    /* Moves a held task out of the engine's code, where that can be done. */
+    /* Once the hooks are gone: moves a held task out of the engine's code, where that can be done.
+     */
     void (*vacate)(struct task *task);
 };
 

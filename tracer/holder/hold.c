@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/holder/attach.h"
+#include "tracer/holder/audit.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/messages.h"
@@ -89,6 +90,8 @@ static bool clean(struct space *space)
     bool last_try = ++space->removal_tries == REMOVAL_TRIES ||
                     space_held_task(space)->group_stopped ||
                     (space->origin == SPACE_FORKED && !(space->wants & WANT_DETACH));
+    if (space->removal_tries == 1)
+        audit_finish(space);
     if (removal_run(space, last_try) || last_try) {
         space->removal_tries = 0;
         return true;
@@ -141,6 +144,8 @@ static void serve_wants(struct space *space)
     }
     unsigned wants = space->wants;
     space->wants = 0;
+    if (wants & WANT_AUDIT)
+        audit_repair(space);
     if (wants & WANT_INSTALL)
         install_first(space);
     else if (wants & WANT_RESCAN)

@@ -12,6 +12,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/holder/attach.h"
+#include "tracer/holder/audit.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/hold.h"
 #include "tracer/holder/install.h"
@@ -28,7 +29,6 @@
 #define ENDED_SPACE_KEPT (2 * SECOND)
 
 static volatile sig_atomic_t woken, told_to_end;
-static struct holder *crashing_holder;
 
 static void set_timer(int64_t first)
 {
@@ -46,23 +46,15 @@ static void on_wake(int signal)
         set_timer(MILLISECOND);
 }
 
-/* A thread that is at a breakpoint now is lost, but all others are saved. */
-static void on_crash(int signal)
-{
-    FOR_EACH (space, crashing_holder->spaces)
-        journal_restore(&(*space)->journal, (*space)->memory, CHANGE_PATCH);
-    _exit(128 + signal);
-}
-
+/* A crash needs no handler, since the target survives our death in any form. */
 static void take_over_signals(struct holder *holder)
 {
-    crashing_holder = holder;
     for (int number = 1; number < NSIG; number++) {
         bool crash = number == SIGSEGV || number == SIGBUS || number == SIGILL ||
                      number == SIGFPE || number == SIGABRT;
         bool wake = number == SIGALRM || number == SIGIO || number == SIGTERM || number == SIGINT ||
                     number == SIGHUP || number == SIGQUIT || number == SIGXCPU;
-        struct sigaction action = {.sa_handler = crash ? on_crash : wake ? on_wake : SIG_IGN};
+        struct sigaction action = {.sa_handler = crash ? SIG_DFL : wake ? on_wake : SIG_IGN};
         if (number == SIGCHLD)
             action = (struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
         sigaction(number, &action, NULL);
@@ -95,6 +87,9 @@ static void tick(struct holder *holder)
         if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled) == STALL_FINAL)
             messages_give_up(holder, messages_recorder_stuck);
         hold_check_patience(*space, now);
+        audit_check(*space, now);
+        if (holder->engine->check && (*space)->state == SPACE_RUNNING)
+            holder->engine->check(*space, now);
     }
     stops_adopt_strays(holder, now);
     while (arrlen(holder->ended) && now - holder->ended[0]->ended_at > ENDED_SPACE_KEPT) {

@@ -15,7 +15,7 @@ void journal_add(struct journal *journal, int memory, struct change change)
 {
     change.owner = journal->log;
     arrput(journal->changes, change);
-    if (!journal->log)
+    if (!journal->log || (journal->logs_only_regions && is_patch(&change)))
         return;
     /* A library that is loaded again and again makes the same changes each time. */
     for (ptrdiff_t i = 0; i < arrlen(journal->changes) - 1; i++) {
@@ -51,7 +51,7 @@ bool journal_patch(struct journal *journal, int memory, struct change change)
 }
 
 /* Where a library was, other code may have an int3 of its own, so more bytes have to agree. */
-static bool is_in_place(const struct change *change, int memory)
+bool journal_is_in_place(const struct change *change, int memory)
 {
     uint8_t now[PATCH_MOST] = {0};
     if (pread(memory, now, sizeof now, (off_t)change->address) < (ssize_t)change->size)
@@ -69,14 +69,6 @@ static void drop(struct journal *journal, enum change_type type)
         if (change->type != type)
             journal->changes[kept++] = *change;
     arrsetlen(journal->changes, kept);
-}
-
-void journal_restore(struct journal *journal, int memory, enum change_type type)
-{
-    FOR_EACH (change, journal->changes)
-        if (change->type == type && is_in_place(change, memory))
-            proc_poke(memory, change->address, change->old, change->size);
-    drop(journal, type);
 }
 
 void journal_unload(struct journal *journal, uint64_t start, uint64_t end)

@@ -13,13 +13,14 @@ enum change_type {
     CHANGE_STALE_PATCH, /* its library is gone, but a child that is being forked may have it */
     CHANGE_LANDING,     /* a patch that threads may be due to return to */
     CHANGE_REGION,
-    CHANGE_CORE, /* the region of a probe */
+    CHANGE_CORE,  /* the region of a probe */
+    CHANGE_GUARD, /* the region of a guard, and its place as the handler of SIGTRAP */
 };
 
 struct change {
     uint64_t type, address, size;
     uint64_t way_out; /* of a landing */
-    uint64_t owner;   /* the same for all that one set of probes is made of; 0 for breakpoints */
+    uint64_t owner;   /* the same for all that one attach has made */
     uint8_t old[PATCH_MOST], new[PATCH_MOST];
 };
 
@@ -28,6 +29,7 @@ struct journal {
     /* Unless 0, a copy is kept here in the target, for a later holder if this one is killed. */
     uint64_t log;
     size_t logged, log_room;
+    bool logs_only_regions; /* a guard has a list of its own for the breakpoints */
 };
 
 void journal_add(struct journal *journal, int memory, struct change change);
@@ -39,9 +41,10 @@ bool journal_patch(struct journal *journal, int memory, struct change change);
 size_t journal_read(const struct journal *journal, int memory, uint64_t address, uint8_t *bytes,
                     size_t size);
 
-/* Puts the old bytes back wherever a change of this type is still in place, and forgets those. */
-void journal_restore(struct journal *journal, int memory, enum change_type type);
+/* Whether a patch is there. Its library may have been unloaded, or a child forked before it. */
+bool journal_is_in_place(const struct change *change, int memory);
 
+/* Marks the patches in this range as stale. */
 void journal_unload(struct journal *journal, uint64_t start, uint64_t end);
 
 /* Whether the address is in one of our regions or landings. */

@@ -7,6 +7,7 @@
 #include "common/containers.h"
 #include "tracer/arch/code.h"
 #include "tracer/holder/core_header.h"
+#include "tracer/holder/guard.h"
 #include "tracer/holder/space.h"
 
 enum { REGION_SIZE = 256 << 10, LOWEST_ADDRESS = 1 << 20, MAP_TRIES = 5 };
@@ -81,6 +82,8 @@ uint64_t regions_take(struct space *space, struct remote *remote, uint64_t addre
 bool regions_is_there(const struct space *space, const struct change *change)
 {
     struct probe_header header;
+    if (change->type == CHANGE_GUARD)
+        return guard_is_there(space, change->address);
     if (change->type == CHANGE_CORE)
         return core_header_read(space->memory, change->address, &header);
     uint64_t word;

@@ -6,7 +6,10 @@
 #include "tracer/holder/bypass.h"
 #include "tracer/holder/core_header.h"
 #include "tracer/holder/engine.h"
+#include "tracer/holder/guard.h"
+#include "tracer/holder/messages.h"
 #include "tracer/holder/regions.h"
+#include "tracer/holder/restore.h"
 #include "tracer/holder/signal_frames.h"
 #include "tracer/holder/space.h"
 #include "tracer/linux/proc.h"
@@ -19,9 +22,10 @@ void removal_find_orphans(struct space *space)
         struct probe_header header;
         if (core_header_find(space->memory, mapping, &header))
             journal_adopt(&space->journal, space->memory, header.log, header.log_size);
+        guard_adopt(space, mapping);
     }
     proc_maps_free(maps);
-    /* Nobody has watched their signals. */
+    /* No holder has seen these tasks take their signals, so a handler may be on top of our code. */
     FOR_EACH (task, space->tasks)
         (*task)->trail.possible = space->journal.changes;
 }
@@ -57,6 +61,13 @@ static enum need vacate(struct space *space)
         most = need > most ? need : most;
     }
     proc_maps_free(maps);
+    /* A parent that waits in vfork cannot be given its own SIGTRAP handler back yet. */
+    bool all_groups_held;
+    struct task **members = space_group_members(space, &all_groups_held);
+    arrfree(members);
+    FOR_EACH (change, space->journal.changes)
+        if (change->type == CHANGE_GUARD && !all_groups_held && most == NEEDS_NOTHING)
+            most = NEEDS_REGIONS;
     return most;
 }
 
@@ -66,7 +77,8 @@ static void unmap_regions(struct space *space)
     struct remote remote = {.task = space_held_task(space)};
     /* The last first, so that the core, which holds the log, outlasts what that lists. */
     for (ptrdiff_t i = arrlen(changes) - 1; i >= 0; i--)
-        if (regions_is_there(space, &changes[i]))
+        if (regions_is_there(space, &changes[i]) &&
+            (changes[i].type != CHANGE_GUARD || guard_uninstall(&remote, changes[i].address)))
             REMOTE_CALL(&remote, SYS_munmap, changes[i].address, changes[i].size);
     remote_end(&remote);
 }
@@ -97,11 +109,23 @@ static void unmap_unneeded(struct space *space)
     arrsetlen(space->journal.changes, kept);
 }
 
+static void keep_patches(struct space *space)
+{
+    struct holder *holder = space->holder;
+    space->keeps_patches = true;
+    if (!holder->kept_patches_told)
+        messages_note(holder, space->id,
+                      "the code of process %d cannot be %s, so our hooks stay in it; they record "
+                      "nothing and do no harm, but slow its allocations",
+                      space->pid, space->memory < 0 ? "opened" : "written");
+    holder->kept_patches_told = true;
+}
+
 bool removal_run(struct space *space, bool last_try)
 {
     struct journal *journal = &space->journal;
-    journal_restore(journal, space->memory, CHANGE_PATCH);
-    journal_restore(journal, space->memory, CHANGE_STALE_PATCH);
+    bool restored = restore_patches(space, CHANGE_PATCH);
+    restored &= restore_patches(space, CHANGE_STALE_PATCH);
     struct probe_header header;
     FOR_EACH (change, journal->changes)
         if (change->type == CHANGE_CORE &&
@@ -109,6 +133,13 @@ bool removal_run(struct space *space, bool last_try)
             proc_poke(space->memory, header.enabled, "", 1);
     if (space->view.shared)
         channel_end_installing(space->view.shared);
+    if (!restored) {
+        keep_patches(space);
+        return true;
+    }
+    FOR_EACH (change, journal->changes)
+        if (change->type == CHANGE_GUARD && regions_is_there(space, change))
+            guard_retire(space, change->address);
 
     enum need need = vacate(space);
     if (need != NEEDS_NOTHING || !bypass_returns(space)) {
@@ -116,11 +147,12 @@ bool removal_run(struct space *space, bool last_try)
             unmap_unneeded(space);
         if (last_try && need != NEEDS_LANDINGS_TOO) {
             bypass_landings(space);
-            journal_restore(journal, space->memory, CHANGE_LANDING);
+            restore_patches(space, CHANGE_LANDING);
         }
         return false;
     }
-    journal_restore(journal, space->memory, CHANGE_LANDING);
+    /* Nothing leads to a landing any more, so one that stays is dead padding again. */
+    restore_patches(space, CHANGE_LANDING);
     unmap_regions(space);
     journal_clear(journal);
     return true;

@@ -4,7 +4,7 @@
  *     hold every task
  *       |
  *     restore the hooked functions, and turn the probes off: no thread enters our code again
- *       |
+ *       |                                  (if that fails, all of ours stays, and we detach)
  *     move each thread out of our code, and make <--------------------------+
  *     each call under way return around it                                  |
  *       |                                                                   |
@@ -12,8 +12,8 @@
  *       |                                  |                  moment, and hold them again
  *       no                         yes, on the last try
  *       |                                  |
- *     restore the landings,        leave what is needed, idle,
- *     and unmap our regions        for a later attach to clear
+ *     restore the landings and the    leave what is needed, idle,
+ *     signal actions; unmap our code  for a later attach to clear
  *       |                                  |
  *     PTRACE_DETACH <----------------------+
  *

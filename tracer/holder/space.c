@@ -132,6 +132,26 @@ void space_keep_memory_writable(struct space *space, const struct task *stopped)
         dup3(memory, space->memory, O_CLOEXEC);
 }
 
+static bool has_member(struct task **members, pid_t tgid)
+{
+    FOR_EACH (member, members)
+        if ((*member)->tgid == tgid)
+            return true;
+    return false;
+}
+
+struct task **space_group_members(const struct space *space, bool *complete)
+{
+    struct task **members = NULL;
+    FOR_EACH (task, space->tasks)
+        if ((*task)->state == TASK_HELD && !has_member(members, (*task)->tgid))
+            arrput(members, *task);
+    *complete = true;
+    FOR_EACH (task, space->tasks)
+        *complete &= has_member(members, (*task)->tgid);
+    return members;
+}
+
 struct task *space_held_task(const struct space *space)
 {
     FOR_EACH (task, space->tasks)

@@ -29,5 +29,11 @@ bool space_write(const struct space *space, uint64_t address, const void *bytes,
  */
 void space_keep_memory_writable(struct space *space, const struct task *stopped);
 
+/*
+ * One held task of each thread group, as an stb_ds array for the caller to free. A child of vfork
+ * is a group of its own. `*complete` tells whether every group has such a task.
+ */
+struct task **space_group_members(const struct space *space, bool *complete);
+
 /* Any task that is held, or NULL. */
 struct task *space_held_task(const struct space *space);

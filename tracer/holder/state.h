@@ -26,10 +26,11 @@ struct task {
         TASK_PARKED, /* in vfork: it cannot stop now, but will before it runs again */
     } state;
     bool group_stopped;
-    bool interrupted;     /* and has not stopped for it yet */
-    bool signal_unreaped; /* it is at a signal, which it will take if the holder dies */
-    bool announced;       /* to the recorder and the engine */
-    bool leaves;          /* at its first stop: a child of vfork that needs no tracer */
+    bool interrupted;        /* and has not stopped for it yet */
+    bool signal_unreaped;    /* it is at a signal, which it will take if the holder dies */
+    bool trap_was_unblocked; /* perhaps, by a holder that has been killed */
+    bool announced;          /* to the recorder and the engine */
+    bool leaves;             /* at its first stop: a child of vfork that needs no tracer */
     struct handler_trail {
         bool possible;            /* a signal handler may be due to return into our code */
         uint64_t lowest, highest; /* stack pointers that it was signalled at there; 0 if unknown */
@@ -46,6 +47,7 @@ enum want {
     WANT_ENGINE = 4, /* only the engine's own `settle` */
     WANT_DETACH = 8,
     WANT_PAUSE = 16, /* for a scanner, or to reap the child that was forked for one */
+    WANT_AUDIT = 32, /* put back hooks that the target has dropped */
 };
 
 enum origin { SPACE_ATTACHED, SPACE_FORKED, SPACE_EXECUTED };
@@ -98,9 +100,11 @@ struct space {
     uint32_t id, parent; /* in the trace; id is 0 if it is not being recorded */
     enum origin origin;
     enum space_state state;
-    bool initial;  /* the recording has not begun until its allocators are hooked */
-    bool filtered; /* by a seccomp filter that we know nothing of */
-    bool frozen;   /* since the last hold began, a task was found unable to run */
+    bool initial;       /* the recording has not begun until its allocators are hooked */
+    bool filtered;      /* by a seccomp filter that we know nothing of */
+    bool frozen;        /* since the last hold began, a task was found unable to run */
+    bool keeps_patches; /* its code could not be restored, so all that the patches need stays */
+    bool lost_hooks_told;
     struct task **tasks;
     int memory;            /* /proc/PID/mem, or -1 before its first hold */
     pid_t memory_owner;    /* the task through which that was opened, or 0 if it is gone */
@@ -115,6 +119,7 @@ struct space {
     int64_t held_since; /* the start of this hold */
     int64_t last_stop_at;
     int64_t retry_at; /* the earliest time for the next hold, in a state that awaits one */
+    int64_t audited_at;
     int removal_tries;
     int exit_status;
     int64_t ended_at;
@@ -162,6 +167,7 @@ struct holder {
     pid_t command; /* 0 unless a launched command is running */
     int exec_errors;
     bool attached, failed, detaching, detached;
+    bool kept_patches_told;
     const char *why; /* the reason for the detach, unless the recorder ordered it */
     int64_t longest_hold;
     int64_t alone_since; /* when it first had no task left */

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "tracer/holder/audit.h"
 #include "tracer/holder/engine.h"
 #include "tracer/holder/launch.h"
 #include "tracer/holder/messages.h"
@@ -49,6 +50,8 @@ static void on_exit_stop(struct holder *holder, struct task *task)
                                         .memory_use = proc_memory_use(tid)},
                       NULL);
     pause_at_exit(task, status);
+    if (task->space && arrlen(task->space->tasks) == 1)
+        audit_finish(task->space);
     on_end(holder, task,
            WIFEXITED(status) ? WEXITSTATUS(status) : PROCESS_BY_SIGNAL + 128 + WTERMSIG(status));
     ptrace(PTRACE_DETACH, tid, NULL, NULL);
@@ -152,17 +155,16 @@ static void on_exec(struct holder *holder, pid_t pid)
 
 static void on_signal(struct task *task, int signal)
 {
-    struct registers before, registers;
+    struct registers registers;
     task->signal_unreaped = true;
-    if (registers_get(task->tid, &before)) {
-        registers = before;
+    if (registers_get(task->tid, &registers)) {
         /* An ignored signal interrupts a system call only because the thread is traced. */
-        restart_interrupted_call(task, &registers, true);
+        if (restart_interrupted_call(task, &registers, true))
+            registers_set(task->tid, &registers);
         const struct engine *engine = task->space->holder->engine;
         signal = engine->on_signal ? engine->on_signal(task, signal, &registers) : signal;
         if (signal)
             signal_frames_note(task, &registers);
-        registers_update(task->tid, &before, &registers);
     }
     task_resume(task, signal);
 }

@@ -131,6 +131,34 @@ bool task_stop_again(struct task *task, int signal)
     return true;
 }
 
+/* Returns a bit for each signal in the queue, and sets `*info` if `signal` is among them. */
+static uint64_t read_queue(const struct task *task, bool shared, int signal, siginfo_t *info)
+{
+    siginfo_t pending[32];
+    uint64_t signals = 0;
+    struct __ptrace_peeksiginfo_args range = {.flags = shared ? PTRACE_PEEKSIGINFO_SHARED : 0,
+                                              .nr = COUNT_OF(pending)};
+    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, task->tid, &range, pending)) > 0;) {
+        for (long i = 0; i < count; i++) {
+            signals |= SIGNAL_BIT(pending[i].si_signo);
+            if (info && pending[i].si_signo == signal)
+                *info = pending[i];
+        }
+        range.off += (uint64_t)count;
+    }
+    return signals;
+}
+
+bool task_find_pending(const struct task *task, int signal, bool shared, siginfo_t *info)
+{
+    return read_queue(task, shared, signal, info) & SIGNAL_BIT(signal);
+}
+
+uint64_t task_shared_pending(const struct task *task)
+{
+    return read_queue(task, true, 0, NULL);
+}
+
 bool task_get_mask(const struct task *task, uint64_t *mask)
 {
     return ptrace(PTRACE_GETSIGMASK, task->tid, sizeof *mask, mask) == 0;

@@ -13,7 +13,7 @@
 
 #define ONE_TASK_PATIENCE (20 * SECOND)
 #define POLLING_TIME (50 * MICROSECOND)
-enum { MOST_POLLED_TASKS = 64, LEAST_PEEKS_PER_ROUND = 16 };
+enum { MOST_POLLED_TASKS = 64, TASKS_PER_PEEK = 2 };
 
 enum { SYSCALL_STOP_SIGNAL = SIGTRAP | 0x80 }; /* with PTRACE_O_TRACESYSGOOD */
 
@@ -82,8 +82,7 @@ static void ask_each(struct holder *holder, bool only_interrupted)
     struct stop stop;
     for (ptrdiff_t i = 0; i < hmlen(holder->tasks); i++) {
         const struct task *task = holder->tasks[i].value;
-        if ((task->interrupted || !only_interrupted) &&
-            (holder->engine->stops_often ? reap : peek)(task->tid, WNOHANG, &stop))
+        if ((task->interrupted || !only_interrupted) && peek(task->tid, WNOHANG, &stop))
             arrput(holder->stops, stop);
     }
 }
@@ -96,28 +95,25 @@ bool wait_collect(struct holder *holder)
     return true;
 }
 
-/* A stop that is only looked at hides those behind it, so now and then each task is asked. */
-static bool peek_fairly(struct holder *holder, struct stop *stop)
-{
-    if (++holder->peeks < LEAST_PEEKS_PER_ROUND + hmlenu(holder->tasks))
-        return peek(0, 0, stop);
-    holder->peeks = 0;
-    wait_collect(holder);
-    return false;
-}
-
 /* Waking a sleeping CPU takes as long as the rest of a stop, so frequent stops are polled for. */
-static bool reap_eagerly(struct holder *holder, struct stop *stop)
+static bool peek_eagerly(struct holder *holder, struct stop *stop)
 {
     int64_t start = clock_now();
     bool found = false;
     while (holder->polls && !found && clock_now() - start < POLLING_TIME) {
         sched_yield();
-        found = reap(0, WNOHANG, stop);
+        found = peek(0, WNOHANG, stop);
     }
-    found = found || reap(0, 0, stop);
-    holder->polls = clock_now() - start < POLLING_TIME && hmlen(holder->tasks) <= MOST_POLLED_TASKS;
+    found = found || peek(0, 0, stop);
+    holder->polls = holder->engine->stops_often && clock_now() - start < POLLING_TIME &&
+                    hmlen(holder->tasks) <= MOST_POLLED_TASKS;
     return found;
+}
+
+/* The kernel always offers the same tasks first, so now and then each task is asked. */
+static bool is_time_to_ask_each(const struct holder *holder)
+{
+    return hmlen(holder->tasks) > 1 && holder->peeks > hmlenu(holder->tasks) / TASKS_PER_PEEK;
 }
 
 bool wait_next(struct holder *holder, struct stop *stop)
@@ -126,23 +122,19 @@ bool wait_next(struct holder *holder, struct stop *stop)
         if (holder->next_stop)
             arrdeln(holder->stops, 0, holder->next_stop);
         holder->next_stop = 0;
-        if (hmlen(holder->tasks) > MOST_POLLED_TASKS)
+        if (is_time_to_ask_each(holder)) {
+            holder->peeks = 0;
+            ask_each(holder, false);
+        } else if (hmlen(holder->tasks) > MOST_POLLED_TASKS) {
             ask_each(holder, true);
+        }
     }
     if (has_queued(holder)) {
         *stop = holder->stops[holder->next_stop++];
         return true;
     }
-    if (!holder->engine->stops_often)
-        return peek_fairly(holder, stop);
-    if (!reap_eagerly(holder, stop))
-        return false;
-    if (hmlen(holder->tasks) > MOST_POLLED_TASKS)
-        ask_each(holder, true);
-    /* The kernel always offers the same tasks first, so all that wait now are taken together. */
-    for (struct stop more; hmlen(holder->tasks) > 1 && reap(0, WNOHANG, &more);)
-        arrput(holder->stops, more);
-    return true;
+    holder->peeks++;
+    return peek_eagerly(holder, stop);
 }
 
 void wait_drop_signal(struct task *task)

@@ -11,7 +11,7 @@ struct engine_traits {
     bool stops_threads; /* at every event, so the holder's time is time that the target loses */
     bool patches_jumps; /* several bytes of each entry are replaced, which takes checks */
     bool needs_landing; /* calls return through our code, and exceptions have to pass that */
-    bool needs_signal_hooks; /* on sigaction and sigprocmask */
+    bool needs_signal_hooks; /* on the calls of rt_sigaction and rt_sigprocmask */
 };
 
 static inline const struct engine_traits *engine_traits(const struct trace_options *options)

@@ -11,9 +11,9 @@ enum hook_role {
     ROLE_LOADER,      /* the set of libraries may have changed */
     ROLE_THROW,       /* an exception is about to leave the allocator that this thread is in */
     ROLE_PYTHON_CODE, /* Python is about to free the code object in the first argument */
-    ROLE_PROTECT,   /* a page may become unreadable, which a probe that reads Python's must know */
-    ROLE_SIGACTION, /* the breakpoint engine must know what its traps do to SIGTRAP... */
-    ROLE_SIGMASK,   /* ...and whether a thread blocks it */
+    ROLE_PROTECT, /* a page may become unreadable, which a probe that reads Python's must know */
+    ROLE_SIGNAL_CALL, /* no function, but an instruction that calls rt_sigprocmask or rt_sigaction
+                       */
 };
 
 enum hook_result {

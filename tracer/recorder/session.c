@@ -175,11 +175,10 @@ static void read_messages(struct session *session)
     recording->status.holder_gone = true;
     if (recording->recorder) {
         struct error error;
-        error_set(&error, "the holder (pid %d) was killed, so the hooks stay in the target; %s",
-                  session->holder,
-                  recording->recorder->engine->stops_threads
-                      ? "it will die at its next allocation"
-                      : "they are idle, and the next attach removes them");
+        error_set(&error,
+                  "the holder (pid %d) was killed, so the hooks stay in the target; they are idle, "
+                  "and the next attach removes them",
+                  session->holder);
         recording_fail(recording, &error);
         recording_end(recording, "the holder was killed");
     }

@@ -22,6 +22,11 @@ static bool starts_instruction(struct code_span text, uint64_t at)
     return code.address == text.address + at;
 }
 
+bool code_starts_instruction(struct code_span text, uint64_t address)
+{
+    return starts_instruction(text, address - text.address);
+}
+
 bool code_branches_into_start(struct code_span code)
 {
     uint64_t entry = code.address;

@@ -65,6 +65,11 @@ struct cpu_state registers_state(const struct registers *registers)
                                r->rip}};
 }
 
+uint64_t registers_next_syscall(const struct registers *registers)
+{
+    return (uint32_t)registers->raw.rax;
+}
+
 uint64_t registers_syscall_argument(const struct registers *registers, unsigned number)
 {
     const struct user_regs_struct *r = &registers->raw;

@@ -1,22 +1,18 @@
 #include "tracer/holder/breakpoint/breakpoints.h"
 
 #include "common/containers.h"
+#include "tracer/holder/guard.h"
 #include "tracer/holder/regions.h"
+#include "tracer/holder/space.h"
 #include "tracer/linux/proc.h"
 
 enum { COPY_SIZE = REGION_ALIGNMENT };
 
-struct breakpoints {
-    struct {
-        uint64_t key;
-        struct breakpoint *value;
-    } * by_address, *by_copy;
-    struct mapping *maps; /* as last read */
-};
-
-struct breakpoints *breakpoints_new(void)
+struct breakpoints *breakpoints_new(uint64_t guard)
 {
-    return xcalloc(1, sizeof(struct breakpoints));
+    struct breakpoints *breakpoints = xcalloc(1, sizeof *breakpoints);
+    breakpoints->guard = guard;
+    return breakpoints;
 }
 
 void breakpoints_free(struct breakpoints *breakpoints)
@@ -51,17 +47,61 @@ static bool move_instruction(const struct space *space, struct breakpoint *break
                      error);
 }
 
+static const struct mapping *mapping_of(const struct task *task, uint64_t address)
+{
+    struct breakpoints *breakpoints = task->space->engine;
+    const struct mapping *mapping = proc_maps_find(breakpoints->maps, address);
+    if (mapping && mapping->executable)
+        return mapping;
+    proc_maps_free(breakpoints->maps);
+    breakpoints->maps = proc_maps(task->tid);
+    return proc_maps_find(breakpoints->maps, address);
+}
+
+static uint64_t place_in_guard(const struct space *space, const struct breakpoint *breakpoint)
+{
+    const struct breakpoints *breakpoints = space->engine;
+    return GUARD_AT(breakpoints->guard, traps) + breakpoint->index * sizeof(struct guard_trap);
+}
+
+static bool tell_guard(const struct task *task, const struct breakpoint *breakpoint)
+{
+    const struct space *space = task->space;
+    const struct mapping *mapping = mapping_of(task, breakpoint->address);
+    if (!mapping)
+        return false;
+    struct guard_trap trap = {.address = breakpoint->address,
+                              .copy = breakpoint->copy,
+                              .pages_below =
+                                  (uint32_t)((breakpoint->address - mapping->start) / CPU_PAGE),
+                              .pages = (uint32_t)((mapping->end - mapping->start) / CPU_PAGE),
+                              .moved_size = breakpoint->moved.original_size,
+                              .writable = mapping->writable};
+    journal_read(&space->journal, space->memory, trap.address, trap.old, sizeof trap.old);
+    trap.is_system_call = code_is_system_call(trap.old);
+    return space_write(space, place_in_guard(space, breakpoint), &trap, sizeof trap);
+}
+
 struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote, uint64_t address,
                                      struct error *error)
 {
     struct breakpoints *breakpoints = space->engine;
     struct breakpoint *breakpoint = hmget(breakpoints->by_address, address);
     if (!breakpoint) {
+        size_t index = hmlenu(breakpoints->by_address);
+        if (index == GUARD_TRAPS) {
+            error_set(error, "the process has %d breakpoints already", GUARD_TRAPS);
+            return NULL;
+        }
+        /* The guard reads its list up to the first empty entry, and this one may come to nothing.
+         */
+        space_write(space, place_in_guard(space, &(struct breakpoint){.index = index}), &address,
+                    sizeof address);
         uint64_t copy = regions_take(space, remote, address, COPY_SIZE, error);
         if (!copy)
             return NULL;
         breakpoint = xcalloc(1, sizeof *breakpoint);
-        *breakpoint = (struct breakpoint){.address = address, .copy = copy};
+        *breakpoint = (struct breakpoint){.address = address, .copy = copy, .index = index};
         hmput(breakpoints->by_address, address, breakpoint);
         hmput(breakpoints->by_copy, copy, breakpoint);
     }
@@ -72,6 +112,7 @@ struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote,
     struct change trap = {.type = CHANGE_PATCH, .address = address, .size = 1, .new = {CPU_TRAP}};
     breakpoint->planted = proc_poke(space->memory, breakpoint->copy, breakpoint->moved.bytes,
                                     breakpoint->moved.size) &&
+                          tell_guard(remote->task, breakpoint) &&
                           journal_patch(&space->journal, space->memory, trap);
     if (!breakpoint->planted)
         error_set(error, "its code cannot be written");
@@ -83,8 +124,11 @@ void breakpoints_unload(struct space *space, uint64_t start, uint64_t end)
     struct breakpoints *breakpoints = space->engine;
     for (ptrdiff_t i = 0; i < hmlen(breakpoints->by_address); i++) {
         struct breakpoint *breakpoint = breakpoints->by_address[i].value;
-        if (breakpoint->address >= start && breakpoint->address < end)
-            breakpoint->planted = breakpoint->is_entry = false;
+        if (!breakpoint->planted || breakpoint->address < start || breakpoint->address >= end)
+            continue;
+        breakpoint->planted = breakpoint->is_entry = false;
+        space_write(space, place_in_guard(space, breakpoint) + offsetof(struct guard_trap, copy),
+                    &(uint64_t){0}, sizeof(uint64_t));
     }
     proc_maps_free(breakpoints->maps);
     breakpoints->maps = NULL;
@@ -92,15 +136,9 @@ void breakpoints_unload(struct space *space, uint64_t start, uint64_t end)
 
 bool breakpoints_plant_return(struct task *task, uint64_t address)
 {
-    struct breakpoints *breakpoints = task->space->engine;
     if (breakpoints_find(task->space, address))
         return true;
-    const struct mapping *mapping = proc_maps_find(breakpoints->maps, address);
-    if (!mapping || !mapping->executable) {
-        proc_maps_free(breakpoints->maps);
-        breakpoints->maps = proc_maps(task->tid);
-        mapping = proc_maps_find(breakpoints->maps, address);
-    }
+    const struct mapping *mapping = mapping_of(task, address);
     if (!mapping || !mapping->inode || mapping->shared || mapping->writable)
         return false;
     struct remote remote = {.task = task};

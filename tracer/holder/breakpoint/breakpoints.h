@@ -5,15 +5,33 @@
 #pragma once
 
 #include "tracer/holder/remote.h"
+#include "tracer/linux/proc.h"
 
 struct breakpoint {
     uint64_t address, copy;
     struct moved_code moved;
+    size_t index; /* in the guard's list */
     bool planted, is_entry;
     struct hook hook; /* if it is an entry */
 };
 
-struct breakpoints *breakpoints_new(void);
+/* What the breakpoint engine keeps for a space. */
+struct breakpoints {
+    struct {
+        uint64_t key;
+        struct breakpoint *value;
+    } * by_address, *by_copy;
+    struct mapping *maps; /* as last read */
+    uint64_t guard;       /* its address */
+
+    /* For sigtrap_check. */
+    int64_t checked_at;
+    bool trapped; /* since then */
+    int filters;  /* grows with each seccomp filter */
+    bool filters_changed;
+};
+
+struct breakpoints *breakpoints_new(uint64_t guard);
 void breakpoints_free(struct breakpoints *breakpoints);
 
 /* Each of these takes a space whose `engine` is its breakpoints, or NULL. */

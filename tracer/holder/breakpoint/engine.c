@@ -6,16 +6,24 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "tracer/holder/breakpoint/signal_calls.h"
 #include "tracer/holder/breakpoint/sigtrap.h"
 #include "tracer/holder/breakpoint/thread.h"
+#include "tracer/holder/guard.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/task.h"
+#include "tracer/holder/wait.h"
 
 static bool open_space(struct space *space, struct remote *remote, struct channel_memory *memory,
                        struct error *error)
 {
-    (void)remote;
-    space->engine = breakpoints_new();
+    uint64_t guard = guard_map(space, remote, error);
+    remote_end(remote);
+    if (!guard)
+        return false;
+    space->engine = breakpoints_new(guard);
+    if (!sigtrap_hide(space, error))
+        return false;
     memory->fd = memfd_create("alloctrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (!channel_create(&space->view, memory, space->holder->options, error))
         return false;
@@ -52,7 +60,7 @@ static void end_task(struct task *task)
 }
 
 static void at_entry(struct task *task, struct hook hook, const struct registers *registers,
-                     const struct cpu_state *cpu, uint64_t mask)
+                     const struct cpu_state *cpu)
 {
     struct calls *calls = &trapped_thread(task)->calls;
     switch ((enum hook_role)hook.role) {
@@ -70,30 +78,47 @@ static void at_entry(struct task *task, struct hook hook, const struct registers
         break;
     case ROLE_PROTECT: /* hooked for probes only */
         break;
-    case ROLE_SIGACTION:
-        sigtrap_on_sigaction(task, cpu);
-        break;
-    case ROLE_SIGMASK:
-        sigtrap_on_sigmask(task, cpu, mask);
+    case ROLE_SIGNAL_CALL: /* see at_signal_call */
         break;
     }
 }
 
+static void move_to(const struct task *task, struct registers *registers, uint64_t pc)
+{
+    struct registers before = *registers;
+    REGISTERS_PC(registers) = pc;
+    registers_update(task->tid, &before, registers);
+}
+
+static bool is_signal_call(const struct breakpoint *breakpoint)
+{
+    return breakpoint->is_entry && breakpoint->hook.role == ROLE_SIGNAL_CALL;
+}
+
+/* The guard would not know the trap for ours once the thread is past the call. */
+static void at_signal_call(struct task *task, const struct breakpoint *breakpoint,
+                           struct registers *registers)
+{
+    wait_drop_signal(task);
+    if (!signal_calls_make(task, registers))
+        move_to(task, registers, breakpoint->copy);
+}
+
 /* `breakpoint` is NULL at a watched address. */
 static void at_breakpoint(struct task *task, const struct breakpoint *breakpoint,
-                          struct registers *registers, uint64_t mask)
+                          struct registers *registers)
 {
     struct calls *calls = &trapped_thread(task)->calls;
     struct cpu_state cpu = registers_state(registers);
-    if (breakpoint) {
+    if (breakpoint)
         cpu.reg[CPU_PC] = breakpoint->address;
-        REGISTERS_PC(registers) = breakpoint->copy;
-    }
     if (breakpoint != trapped_thread(task)->sent_back_to)
         trapped_thread(task)->sent_back_to = NULL;
     calls_return(calls, task, &cpu);
-    if (breakpoint && breakpoint->is_entry && !calls_is_replay(calls, breakpoint, &cpu))
-        at_entry(task, breakpoint->hook, registers, &cpu, mask);
+    if (breakpoint && is_signal_call(breakpoint))
+        at_signal_call(task, breakpoint, registers);
+    else if (breakpoint && breakpoint->is_entry && !calls_is_replay(calls, breakpoint, &cpu))
+        at_entry(task, breakpoint->hook, registers, &cpu);
 }
 
 static int signal_code(const struct task *task)
@@ -107,27 +132,27 @@ static int signal_code(const struct task *task)
 static bool take_trap(struct task *task, struct registers *registers)
 {
     const struct trapped_thread *thread = trapped_thread(task);
-    uint64_t pc = REGISTERS_PC(registers), mask = 0;
+    uint64_t pc = REGISTERS_PC(registers);
     bool watched = pc == thread->calls.watched && signal_code(task) == TRAP_HWBKPT;
     const struct breakpoint *breakpoint =
         watched ? NULL : breakpoints_find(task->space, pc - CPU_TRAP_ADVANCE);
     if ((!breakpoint && !watched) || thread->sigtrap.own_trap == OWN_TRAP_CLEARED)
         return false;
-    /* Each system call here adds a tenth to a stop, so none is made that cannot matter. */
-    bool traps_again = breakpoint && breakpoint->is_entry && hook_allocates(breakpoint->hook);
-    bool in_use = sigtrap_is_in_use(task);
-    bool blocked = (in_use || !traps_again) && sigtrap_was_blocked(task, &mask);
     /* The kernel queues one SIGTRAP at most, so ours merges with one that the target has pending.
      */
-    bool merged = breakpoint && (in_use || blocked) && signal_code(task) != SI_KERNEL;
-    if (merged && !blocked) {
+    bool merged = breakpoint && sigtrap_is_in_use(task) && signal_code(task) != SI_KERNEL;
+    if (merged && !thread->sigtrap.really_blocked) {
         if (breakpoint->moved.original_size > CPU_TRAP_ADVANCE)
-            REGISTERS_PC(registers) = breakpoint->address;
+            move_to(task, registers, breakpoint->address);
         return false;
     }
-    sigtrap_undo_trap(task, blocked, mask);
-    if (!merged || task_stop_again(task, SIGTRAP))
-        at_breakpoint(task, breakpoint, registers, mask);
+    /* This comes first, so that the thread can go on from any later moment at which we die. */
+    if (breakpoint)
+        move_to(task, registers,
+                is_signal_call(breakpoint) ? breakpoint->address : breakpoint->copy);
+    bool traps_again = breakpoint && breakpoint->is_entry && hook_allocates(breakpoint->hook);
+    if (sigtrap_after_trap(task, merged, traps_again))
+        at_breakpoint(task, breakpoint, registers);
     return true;
 }
 
@@ -144,6 +169,7 @@ static void leave_copy(struct task *task, int signal, struct registers *register
     bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
     if (again && again == thread->sent_back_to && !is_fault)
         return;
+    registers_update(task->tid, registers, &moved);
     *registers = moved;
     struct cpu_state cpu = registers_state(registers);
     if (again) {
@@ -163,6 +189,7 @@ static int on_signal(struct task *task, int signal, struct registers *registers)
 static void vacate(struct task *task)
 {
     struct registers registers;
+    sigtrap_give_back(task);
     if (!task->space->engine || !registers_get(task->tid, &registers))
         return;
     breakpoints_vacate(task->space, &registers);
@@ -180,6 +207,7 @@ const struct engine breakpoint_engine = {
     .begin_task = sigtrap_begin_task,
     .end_task = end_task,
     .on_signal = on_signal,
+    .check = sigtrap_check,
     .settle = sigtrap_settle,
     .vacate = vacate,
 };

@@ -3,20 +3,20 @@
 
 #include "common/memory.h"
 #include "tracer/holder/breakpoint/calls.h"
+#include "tracer/protocol/guard.h"
 
-/* SIGTRAP as the target has set it up. */
+/* See sigtrap.h. */
 struct sigtrap {
-    uint64_t handler; /* SIG_DFL, SIG_IGN or a function; the same in a whole thread group */
-    bool resets_handler;
-    uint64_t mask; /* the last that this thread is known to have had */
-    bool mask_known;
-    bool has_next_handler; /* it is in a sigaction that sets this one */
-    uint64_t next_handler;
+    struct program_signals program; /* the same in a whole thread group */
+    uint64_t mask;                  /* the last that the program is known to have set */
+    bool is_hidden;                 /* the kernel's mask and actions are not the program's */
+    bool really_blocked;            /* as far as we know */
+    bool in_handler;         /* its own SIGTRAP was delivered, and it has not trapped since */
+    bool ignores_after_exec; /* which the guard has kept the kernel from carrying over */
     enum {
         OWN_TRAP_NONE,
         OWN_TRAP_PUT_OFF, /* one of the target's own is pending, and we have blocked it */
-        OWN_TRAP_AWAITED, /* likewise, but it came in a call such as sigsuspend, which will restart
-                           */
+        OWN_TRAP_AWAITED, /* likewise, but it came in a call such as sigsuspend, which restarts */
         OWN_TRAP_CLEARED, /* it may now be delivered */
     } own_trap;
 };

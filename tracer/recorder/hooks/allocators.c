@@ -146,11 +146,6 @@ static const struct function {
 
     {"_dl_debug_state", LIBC, {.role = ROLE_LOADER}},
     {"__cxa_allocate_exception", LIBC, {.role = ROLE_THROW}},
-    /* Of each pair, the second calls the first, and is hooked only if that is missing. */
-    {"__libc_sigaction", LIBC, {.role = ROLE_SIGACTION}},
-    {"sigaction", LIBC, {.role = ROLE_SIGACTION}},
-    {"pthread_sigmask", LIBC, {.role = ROLE_SIGMASK}},
-    {"sigprocmask", LIBC, {.role = ROLE_SIGMASK}},
 };
 
 static bool skip(const char **text, const char *prefix)

@@ -8,6 +8,7 @@
 #include "tracer/recorder/hooks/allocators.h"
 #include "tracer/recorder/hooks/inlining.h"
 #include "tracer/recorder/hooks/near_names.h"
+#include "tracer/recorder/hooks/signal_calls.h"
 #include "tracer/recorder/python/interpreter.h"
 
 struct elf_file *entry_points_symbols(const struct binary *binary)
@@ -78,7 +79,7 @@ static bool may_wrap(const struct binary *binary, const struct families *familie
            strncmp(name, "libc++", 6) != 0 && !strstr(name, "musl") && strcmp(name, "libc.so") != 0;
 }
 
-static void add_allocators(struct binary *binary, bool with_signal_hooks)
+static void add_allocators(struct binary *binary)
 {
     const struct elf_function *functions;
     size_t count = functions_of(binary, &functions);
@@ -94,8 +95,7 @@ static void add_allocators(struct binary *binary, bool with_signal_hooks)
         points->is_libc |= strcmp(function->name, "__libc_start_main") == 0;
         struct allocator_match match;
         if (function->indirect || !allocators_match(function->name, &families, &match) ||
-            (is_loader && match.hook.role != ROLE_LOADER) ||
-            (!with_signal_hooks && match.hook.role >= ROLE_SIGACTION))
+            (is_loader && match.hook.role != ROLE_LOADER))
             continue;
         if (!is_library && match.hook.kind == KIND_HEAP && match.hook.role == ROLE_ALLOCATOR)
             match.hook.flags |= HOOK_IS_LOCAL;
@@ -138,19 +138,23 @@ static void add_python(struct binary *binary, const struct trace_options *option
                 functions[i].name);
 }
 
-/* Keeps one function for each way of changing signals, and only libc's. */
-static void drop_spare_signal_hooks(struct entry_points *points)
+/* Only runtimes make these calls without libc, and a runtime has an allocator or is Go's. */
+static void add_signal_calls(struct binary *binary)
 {
-    for (ptrdiff_t i = arrlen(points->all) - 1; i >= 0; i--) {
-        struct entry_point *point = &points->all[i];
-        bool spare = !points->is_libc && strcmp(point->name, "pthread_sigmask") != 0;
-        FOR_EACH (other, points->all)
-            spare |= other->hook.role == point->hook.role && other->rank < point->rank;
-        if (spare && point->hook.role >= ROLE_SIGACTION) {
-            free(point->name);
-            arrdelswap(points->all, (size_t)i);
-        }
-    }
+    const struct entry_points *points = binary->entry_points;
+    if (!points->all && !points->is_libc && !points->is_go &&
+        strncmp(binary_name(binary), "libpthread", strlen("libpthread")) != 0)
+        return;
+    uint64_t *calls = signal_calls_find(binary);
+    FOR_EACH (address, calls)
+        add(binary,
+            (struct entry_point){.address = *address,
+                                 .hook.role = ROLE_SIGNAL_CALL,
+                                 .rank = UINT32_MAX,
+                                 .api = "rt_sigprocmask",
+                                 .custom = -1},
+            "a call that changes signals");
+    arrfree(calls);
 }
 
 /* `wanted` may be a symbol, or a demangled name with or without its parameters. */
@@ -299,11 +303,12 @@ const struct entry_points *entry_points_of(struct binary *binary,
     binary->free_entry_points = free_points;
     points->debug_file = open_debug_file(binary, options->hooks);
     points->is_go = is_go(binary);
-    add_allocators(binary, engine_traits(options)->needs_signal_hooks);
-    drop_spare_signal_hooks(points);
+    add_allocators(binary);
     add_python(binary, options);
     FOR_EACH (custom, options->hooks)
         add_custom(binary, custom, (int)(custom - options->hooks));
+    if (engine_traits(options)->needs_signal_hooks)
+        add_signal_calls(binary);
     if (!arrlen(points->all))
         return points;
     qsort(points->all, arrlenu(points->all), sizeof *points->all, compare_points);

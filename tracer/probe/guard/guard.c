@@ -1,0 +1,199 @@
+/* The guard, which protocol/guard.h describes. It runs in the target, as a signal handler. */
+#include "tracer/protocol/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <time.h>
+
+#include "tracer/arch/context.h"
+
+#define TRAP SIGNAL_BIT(SIGTRAP)
+
+/* Returns the result, or minus the error number. */
+long guard_syscall(long number, const uint64_t arguments[CPU_ARGUMENTS]);
+#define CALL(number, ...) guard_syscall(number, (const uint64_t[CPU_ARGUMENTS]){__VA_ARGS__})
+
+#define FOR_EACH_TRAP(trap, guard)                                                                 \
+    for (const struct guard_trap *trap = (guard)->traps;                                           \
+         trap < (guard)->traps + GUARD_TRAPS && trap->address; trap++)
+
+/* Its library may be gone, so the bytes are read in a way that cannot fault. */
+static bool is_in_place(const struct guard_trap *trap)
+{
+    uint8_t now[sizeof trap->old];
+    struct iovec to = {now, sizeof now}, from = {(void *)trap->address, sizeof now};
+    long size = !trap->copy ? 0
+                            : CALL(SYS_process_vm_readv, (uint64_t)CALL(SYS_gettid, 0),
+                                   (uintptr_t)&to, 1, (uintptr_t)&from, 1, 0);
+    for (long i = 1; i < size; i++)
+        if (now[i] != trap->old[i] && now[i] != CPU_TRAP)
+            return false;
+    return size > 0 && now[0] == CPU_TRAP;
+}
+
+static uint64_t mapping_start(const struct guard_trap *trap)
+{
+    return cpu_page_down(trap->address) - (uint64_t)trap->pages_below * CPU_PAGE;
+}
+
+/* The whole mapping is changed, so that the kernel does not split it. */
+static void heal_by_protection(const struct guard *guard, const struct guard_trap *first)
+{
+    uint64_t start = mapping_start(first), size = (uint64_t)first->pages * CPU_PAGE;
+    if (CALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return;
+    FOR_EACH_TRAP(trap, guard)
+    if (trap->address - start < size && is_in_place(trap))
+        *(volatile uint8_t *)trap->address = trap->old[0];
+    if (!first->writable)
+        CALL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
+}
+
+/* The thread that has the lock is missing in a child of fork, so the wait for it is limited. */
+static void lock(uint32_t *healing)
+{
+    enum { MOST_NAPS = 3000 };
+    struct timespec nap = {.tv_nsec = 1000000};
+    for (int i = 0; i < MOST_NAPS && __atomic_exchange_n(healing, 1, __ATOMIC_ACQUIRE); i++)
+        CALL(SYS_nanosleep, (uintptr_t)&nap);
+}
+
+/* A process that has changed its user cannot open its own memory, and some may not mprotect. */
+static void heal(struct guard *guard)
+{
+    struct guard_data *data = &guard->data;
+    if (!__atomic_load_n(&data->may_heal, __ATOMIC_ACQUIRE))
+        return;
+    lock(&data->healing);
+    if (data->may_heal) {
+        uint64_t memory = (uint64_t)CALL(SYS_openat, (uint64_t)AT_FDCWD,
+                                         (uintptr_t) "/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
+        FOR_EACH_TRAP(trap, guard)
+        if (is_in_place(trap) &&
+            CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
+            heal_by_protection(guard, trap);
+        CALL(SYS_close, memory);
+    }
+    __atomic_store_n(&data->may_heal, false, __ATOMIC_RELEASE);
+    __atomic_store_n(&data->healing, 0, __ATOMIC_RELEASE);
+}
+
+/* Long after the healing, another library may be there, with an int3 of its own. */
+static bool is_same_code(const struct guard_trap *trap)
+{
+    const volatile uint8_t *code = (const volatile uint8_t *)trap->address;
+    for (size_t i = 1; i < sizeof trap->old && (trap->address + i) % CPU_PAGE; i++)
+        if (code[i] != trap->old[i] && code[i] != CPU_TRAP)
+            return false;
+    return true;
+}
+
+static bool has_int3(const struct guard_trap *trap)
+{
+    return *(const volatile uint8_t *)trap->address == CPU_TRAP;
+}
+
+/*
+ * The holder may have died after it had moved the thread back to the breakpoint or on to the copy,
+ * and before it had cancelled the signal. A SIGTRAP of the program's that was pending takes the
+ * place of ours, which only the thread's being in the middle of an instruction gives away.
+ */
+static const struct guard_trap *find_trap(const struct guard *guard, uint64_t pc, bool by_kernel)
+{
+    FOR_EACH_TRAP(trap, guard)
+    {
+        bool after = pc == trap->address + CPU_TRAP_ADVANCE;
+        bool matches = by_kernel ? after || pc == trap->address || pc == trap->copy
+                                 : after && trap->moved_size > CPU_TRAP_ADVANCE && has_int3(trap);
+        if (trap->copy && matches && is_same_code(trap))
+            return trap;
+    }
+    return NULL;
+}
+
+static long change_mask(ucontext_t *context)
+{
+    uint64_t *mask = (uint64_t *)&context->uc_sigmask, before = *mask;
+    const uint64_t *set = (const uint64_t *)context_syscall_argument(context, 2);
+    uint64_t *old = (uint64_t *)context_syscall_argument(context, 3);
+    if (set && !signal_mask_apply(mask, context_syscall_argument(context, 1), *set))
+        return -EINVAL;
+    *mask &= ~TRAP;
+    if (old)
+        *old = before;
+    return 0;
+}
+
+static long change_action(struct guard *guard, const ucontext_t *context)
+{
+    uint64_t signal = (uint32_t)context_syscall_argument(context, 1);
+    const struct signal_action *asked = (void *)context_syscall_argument(context, 2);
+    struct signal_action *old = (void *)context_syscall_argument(context, 3);
+    struct signal_action action = asked ? *asked : (struct signal_action){0}, told = action;
+    struct signal_action *program = &guard->data.program.trap;
+    told.mask &= ~TRAP;
+    if (signal == SIGTRAP)
+        told = guard_action(action, (uintptr_t)guard);
+    long result = CALL(SYS_rt_sigaction, signal, asked ? (uintptr_t)&told : 0, (uintptr_t)old,
+                       sizeof told.mask);
+    if (signal == SIGTRAP && old)
+        *old = *program;
+    if (signal == SIGTRAP && asked)
+        *program = action;
+    return result;
+}
+
+/* With breakpoints still in place, the program must not block SIGTRAP or replace this handler. */
+static void go_past(struct guard *guard, const struct guard_trap *trap, ucontext_t *context)
+{
+    uint64_t *call = context_syscall(context);
+    if (!has_int3(trap)) {
+        *context_pc(context) = trap->address;
+    } else if (trap->is_system_call && (*call == SYS_rt_sigprocmask || *call == SYS_rt_sigaction)) {
+        *call = (uint64_t)(*call == SYS_rt_sigaction ? change_action(guard, context)
+                                                     : change_mask(context));
+        *context_pc(context) = trap->address + CPU_SYSCALL_SIZE;
+    } else {
+        *context_pc(context) = trap->copy;
+    }
+}
+
+/* The signal stays blocked until the handler returns, so the core shows where it really came. */
+static void die_of(const siginfo_t *info)
+{
+    struct signal_action standard = {.handler = HANDLER_DEFAULT};
+    CALL(SYS_rt_sigaction, SIGTRAP, (uintptr_t)&standard, 0, sizeof standard.mask);
+    CALL(SYS_rt_tgsigqueueinfo, (uint64_t)CALL(SYS_getpid, 0), (uint64_t)CALL(SYS_gettid, 0),
+         SIGTRAP, (uintptr_t)info);
+}
+
+/* Returns the program's handler if that is to run, or else 0. */
+uint64_t guard_handle(struct guard *guard, const siginfo_t *info, ucontext_t *context)
+{
+    bool by_kernel = info->si_code == SI_KERNEL;
+    const struct guard_trap *trap = find_trap(guard, *context_pc(context), by_kernel);
+    /* Only a tracer can set a debug register, and only we would leave one set. */
+    bool watched = info->si_code == TRAP_HWBKPT;
+    if (watched || (trap && by_kernel))
+        heal(guard);
+    if (trap && by_kernel)
+        go_past(guard, trap, context);
+    else if (trap)
+        *context_pc(context) = trap->address;
+    if (watched || (trap && by_kernel))
+        return 0;
+
+    struct signal_action *program = &guard->data.program.trap;
+    uint64_t handler = program->handler;
+    if (handler > HANDLER_IGNORE && program->flags & SA_RESETHAND)
+        program->handler = HANDLER_DEFAULT;
+    if (handler > HANDLER_IGNORE)
+        return handler;
+    if (handler == HANDLER_DEFAULT || info->si_code > 0)
+        die_of(info);
+    return 0;
+}

@@ -1,0 +1,94 @@
+/*
+ * The guard is a SIGTRAP handler in the target that keeps it alive if the holder dies with
+ * breakpoints in place. While the holder lives it takes each of our traps first, and the guard only
+ * sees the program's own SIGTRAPs, which it passes on.
+ *
+ *     int3 --> the holder is alive? -- yes --> the holder records the call
+ *                     | no
+ *                 the guard takes every breakpoint out ("heals"), and the thread goes on
+ *                     | the process may not write to its code
+ *                 the thread goes on through the copy of its instruction, now and at each later
+ * trap
+ *
+ * A trap in a thread that blocks SIGTRAP kills the process whatever its handler, so the holder
+ * keeps SIGTRAP unblocked; see holder/breakpoint/sigtrap.h.
+ *
+ * A later release has to clear the guard of this one, so a change of layout takes a new magic
+ * number, and holder/guard.c must go on reading the old. Freestanding.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "tracer/arch/arch.h"
+
+#define GUARD_MAGIC UINT64_C(0x316472746c61cccc)
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* The kernel's struct sigaction. */
+struct signal_action {
+    uint64_t handler, flags, restorer, mask;
+};
+
+enum { HANDLER_DEFAULT, HANDLER_IGNORE };
+
+/* What the program has asked for, where that differs from what the kernel has been told. */
+struct program_signals {
+    struct signal_action trap;
+    uint64_t blocking_trap; /* a bit for each signal whose sa_mask has SIGTRAP */
+};
+
+struct guard_data {
+    struct program_signals program;
+    struct signal_action scratch; /* for the results of the holder's remote calls */
+    uint32_t healing;             /* a lock */
+    bool may_heal;                /* no seccomp filter punishes the calls that it takes */
+};
+
+struct guard_trap {
+    uint64_t address;
+    uint64_t copy;  /* of the instruction; 0 once its library is unloaded */
+    uint8_t old[8]; /* the bytes at `address` without any int3 */
+    /* The mapping that it is in, in pages from the address's own. */
+    uint32_t pages_below, pages;
+    uint8_t moved_size; /* of the instructions in the copy */
+    bool writable, is_system_call;
+};
+
+enum { GUARD_TRAPS = 32768, GUARD_LOG_SIZE = CPU_PAGE, GUARD_ENTRY = 16 };
+
+/* The target can write only `data`. */
+struct guard {
+    union {
+        struct guard_data data;
+        uint8_t data_page[CPU_PAGE];
+    };
+    uint8_t code[CPU_PAGE];               /* GUARD_MAGIC, and the handler at GUARD_ENTRY */
+    uint8_t log[GUARD_LOG_SIZE];          /* the journal's regions */
+    struct guard_trap traps[GUARD_TRAPS]; /* up to one whose address is 0 */
+};
+
+/* What the kernel is told in place of the program's action for SIGTRAP. */
+static inline struct signal_action guard_action(struct signal_action program, uint64_t guard)
+{
+    enum { WITH_INFO = 4, RESTORER = 1 << 26, ON_STACK = 1 << 27, RESTART = 1 << 28 };
+    const uint64_t reset_handler = UINT64_C(1) << 31;
+    uint64_t entry = guard + __builtin_offsetof(struct guard, code) + GUARD_ENTRY;
+    if (program.handler <= HANDLER_IGNORE)
+        return (struct signal_action){entry, WITH_INFO | RESTORER | ON_STACK | RESTART, entry,
+                                      UINT64_MAX};
+    return (struct signal_action){entry, (program.flags | WITH_INFO) & ~reset_handler,
+                                  program.restorer, program.mask};
+}
+
+/* The mask after rt_sigprocmask. Returns false for a `how` that the kernel would refuse. */
+static inline bool signal_mask_apply(uint64_t *mask, uint64_t how, uint64_t set)
+{
+    enum { BLOCK, UNBLOCK, REPLACE };
+    if ((uint32_t)how > REPLACE)
+        return false;
+    *mask = (uint32_t)how == BLOCK ? *mask | set : (uint32_t)how == UNBLOCK ? *mask & ~set : set;
+    return true;
+}
