@@ -1,6 +1,8 @@
 /* Usage: oddities SCENARIO. Things that few programs do, and that a tracer can get wrong. */
 #include <dlfcn.h>
+#include <linux/filter.h>
 #include <linux/futex.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -49,6 +51,21 @@ static void forks_undumpable(void)
             _exit(prctl(PR_GET_DUMPABLE));
         check_child_succeeds(child);
         prctl(PR_SET_DUMPABLE, 1);
+    }
+}
+
+/* The filter allows everything, but a tracer without privileges cannot know that. */
+static void forks_sandboxed(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    while (wait_for_test()) {
+        CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0);
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0);
+        pid_t child = fork();
+        allocate();
+        if (child == 0)
+            _exit(system("true"));
+        check_child_succeeds(child);
     }
 }
 
@@ -185,6 +202,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {"ignored_signals", times_out_among_ignored_signals},
         {"undumpable", forks_undumpable},
+        {"forks_sandboxed", forks_sandboxed},
         {"killed_forking", is_killed_as_it_forks},
         {"moves_code", moves_its_code},
         {"loads", loads_a_library},
