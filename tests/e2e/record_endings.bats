@@ -228,6 +228,8 @@ assert_complete_after() {
 
     run -137 record --force -- sh -c 'kill -KILL $$'
     assert_equal "$(meta ended)" 'the target ended, killed by SIGKILL'
+    run -168 record --force -- sh -c 'kill -40 $$'
+    assert_equal "$(meta ended)" 'the target ended, killed by signal 40'
     run -137 record --force -- sh -c 'exit 137'
     assert_equal "$(meta ended)" 'the target ended'
 }

@@ -96,8 +96,10 @@ static char *describe_ending(int status, const char *killer)
 {
     if (status < PROCESS_BY_SIGNAL)
         return xstrdup("the target ended");
-    return xformat("the target ended, killed by %s%s", strsigno(control_plain_status(status) - 128),
-                   killer);
+    int number = control_plain_status(status) - 128;
+    /* Real-time signals have no fixed names. */
+    return strsigno(number) ? xformat("the target ended, killed by %s%s", strsigno(number), killer)
+                            : xformat("the target ended, killed by signal %d", number);
 }
 
 /* `why` is the holder's reason, or "". With no reason on either side, nothing was left to trace. */
