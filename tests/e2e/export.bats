@@ -72,6 +72,36 @@ in_chromium() {
     assert_matches "$output" '^File: newer$'
 }
 
+# Go's pprof numbers everything anew as it reads, so these look at the file itself.
+decode_pprof() {
+    gzip -dc "$1" | protoc-c --decode=pprof.Profile -I "$ROOT/cli/formats" pprof.proto
+}
+
+# Usage: pprof_ids MESSAGE FILE. Prints the id of each, in the order of the file.
+pprof_ids() {
+    decode_pprof "$2" | awk -v opening="$1 {" '$0 == opening { getline; print $2 }'
+}
+
+# Usage: pprof_field NAME FILE
+pprof_field() {
+    decode_pprof "$2" | sed -n "s/^$1: //p"
+}
+
+@test "pprof's ids count up from 1, as Parca requires, and a window has its own time" {
+    local message start
+    alloctrace export "$TRACE" -o whole.pb.gz
+    for message in mappings locations functions; do
+        pprof_ids "$message" whole.pb.gz >ids
+        (($(wc -l <ids) > 1))
+        assert_equal "$(<ids)" "$(seq "$(wc -l <ids)")"
+    done
+
+    alloctrace export "$TRACE" --since 1ms --until 3ms -o window.pb.gz
+    start=$(pprof_field time_nanos whole.pb.gz)
+    assert_equal "$(pprof_field time_nanos window.pb.gz)" $((start + 1000000))
+    assert_equal "$(pprof_field duration_nanos window.pb.gz)" 2000000
+}
+
 @test "pprof shows the peak when asked" {
     alloctrace export "$TRACE" --by peak -o heap.pb.gz
     run -0 pprof -top -unit=B heap.pb.gz
