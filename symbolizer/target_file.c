@@ -59,16 +59,11 @@ int target_file_open(int root_fd, const char *path)
     return open_located(root_fd, path, 0);
 }
 
-int target_file_open_unlinked(int root_fd, const char *path)
-{
-    return open_located(root_fd, path, O_NOFOLLOW);
-}
-
 /* These calls change only the calling thread. The C library's setgroups would change them all. */
-int target_file_open_as(struct target_user user, int root_fd, const char *path)
+static int open_as(struct target_user user, int root_fd, const char *path, int flags)
 {
     if (geteuid() != 0 || user.uid == 0)
-        return target_file_open(root_fd, path);
+        return open_located(root_fd, path, flags);
     int group_count = getgroups(0, NULL);
     AUTO_FREE gid_t *groups = xcalloc((size_t)group_count + 1, sizeof *groups);
     group_count = getgroups(group_count, groups);
@@ -78,13 +73,23 @@ int target_file_open_as(struct target_user user, int root_fd, const char *path)
     setfsuid(user.uid);
     /* setfsuid reports no error, but a second call says whether the first took effect. */
     errno = EACCES;
-    int fd = (uid_t)setfsuid(user.uid) == user.uid ? target_file_open(root_fd, path) : -1;
+    int fd = (uid_t)setfsuid(user.uid) == user.uid ? open_located(root_fd, path, flags) : -1;
     int cause = errno;
     setfsuid(0);
     setfsgid(getegid());
     syscall(SYS_setgroups, group_count, groups);
     errno = cause;
     return fd;
+}
+
+int target_file_open_as(struct target_user user, int root_fd, const char *path)
+{
+    return open_as(user, root_fd, path, 0);
+}
+
+int target_file_open_unlinked(struct target_user user, int root_fd, const char *path)
+{
+    return open_as(user, root_fd, path, O_NOFOLLOW);
 }
 
 uint64_t target_file_budget_for(uint64_t stored)

@@ -23,8 +23,8 @@ int target_file_open(int root_fd, const char *path);
 /* As target_file_open, but with no more rights than `user` has. */
 int target_file_open_as(struct target_user user, int root_fd, const char *path);
 
-/* As target_file_open, but fails with ELOOP if the last part of `path` is a link of either kind. */
-int target_file_open_unlinked(int root_fd, const char *path);
+/* As target_file_open_as, but fails with ELOOP if `path` ends in a link of either kind. */
+int target_file_open_unlinked(struct target_user user, int root_fd, const char *path);
 
 /*
  * How many bytes it is reasonable to read or unpack from this file. A sparse or highly compressed

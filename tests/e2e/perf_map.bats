@@ -49,6 +49,24 @@ assert_map_refused() {
     assert_lacks "$(report)" 'no name'
 }
 
+step_until_renamed() {
+    step
+    query_is "SELECT count(*) > 0 FROM sites WHERE function = 'successor'" 1
+}
+
+@test "code that takes the place of other code gets its own name, and a note" {
+    start_target "$TARGETS/jit" framed 1
+    attach "$TARGET"
+    step
+    wait_until query_is "$NAMES" generated
+    sed -i s/generated/successor/ "/tmp/perf-$TARGET.map"
+    wait_until step_until_renamed
+    detach
+    finish_target
+    assert_query "$NAMES" generated successor
+    assert_contains "$(report)" 'replaced JIT code at 1 of the addresses'
+}
+
 @test "a link, a FIFO or an old file in place of the map is not read" {
     start_jit
     ln -s "$PWD/saved.map" "$MAP"
@@ -77,6 +95,17 @@ assert_map_refused() {
     start_jit
     install -o "$NOBODY" saved.map "$MAP"
     assert_map_refused 'it belongs to another user'
+    finish_target
+}
+
+@test "a map that the target's user may not read is not read for it" {
+    enter_public_folder
+    install "$TARGETS/jit" .
+    start_target "${AS_NOBODY[@]}" ./jit
+    MAP=/tmp/perf-$TARGET.map
+    chown root "$MAP"
+    chmod 600 "$MAP"
+    assert_map_refused "the process's own user may not read it"
     finish_target
 }
 

@@ -1,6 +1,6 @@
 /*
- * Usage: jit [framed|frameless|opaque]. Calls malloc from code that it has generated, and names
- * that code in its perf map. Each step runs another copy of the code.
+ * Usage: jit [framed|frameless|opaque [COPIES]]. Calls malloc from code that it has generated, and
+ * names that code in its perf map. Each step runs the next copy of the code.
  */
 #include <sys/mman.h>
 
@@ -38,6 +38,8 @@ int main(int argc, char **argv)
     size_t form = 0;
     while (argc > 1 && strcmp(forms[form].name, argv[1]) != 0)
         CHECK(++form < sizeof forms / sizeof *forms);
+    int copies = argc > 2 ? atoi(argv[2]) : COPIES;
+    CHECK(copies > 0 && copies <= COPIES);
     char *page = mmap(NULL, COPIES * SPACING, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(page != MAP_FAILED);
@@ -51,7 +53,7 @@ int main(int argc, char **argv)
         fprintf(map, "%lx %zx generated\n", (uintptr_t)page + copy * SPACING, forms[form].size);
     }
     CHECK(fclose(map) == 0);
-    for (int copy = 0; wait_for_test(); copy = (copy + 1) % COPIES) {
+    for (int copy = 0; wait_for_test(); copy = (copy + 1) % copies) {
         run_generated((void *)(page + copy * SPACING));
         CHECK(memcmp(page + copy * SPACING, forms[form].bytes, forms[form].size) == 0);
     }

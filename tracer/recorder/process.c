@@ -131,6 +131,7 @@ void process_tick(struct process *process)
     if (receive_resume(&process->receiver))
         make_up_for_stall(process);
     samples_tick(&process->samples);
+    unwinder_forget_replaced_code(&process->unwinder);
     int64_t now = process->recorder->clock.now;
     if (process->recorder->options->sample_auto)
         samples_tune(&process->samples, process->pid, now, process->recorder->clock.ns_per_tick);

@@ -58,11 +58,16 @@ static bool read_code(const struct codes *codes, uint64_t address, struct code *
     return code->name && code->file && code->lines.bytes;
 }
 
-/* Opens a regular file as the process would find it, or returns -1. */
+/* Opens a regular file as the process would find it and with its rights, or returns -1. */
 static int open_source(const struct codes *codes, const char *path)
 {
-    AUTO_CLOSE int root = proc_open(proc_live_thread(codes->pid), "root", O_PATH | O_DIRECTORY);
-    return root < 0 || *path != '/' ? -1 : target_file_open(root, path);
+    pid_t tid = proc_live_thread(codes->pid);
+    AUTO_CLOSE int root = proc_open(tid, "root", O_PATH | O_DIRECTORY);
+    struct proc_status status;
+    if (root < 0 || *path != '/' || !proc_status(tid, &status))
+        return -1;
+    struct target_user user = {status.effective_uid, status.effective_gid};
+    return target_file_open_as(user, root, path);
 }
 
 /* A trace is read from other folders. Names such as "<string>" are no paths. */

@@ -26,6 +26,9 @@ struct jit_code {
     struct jit_names *names;
     struct question *unnamed; /* an stb_ds array */
     size_t tried;             /* how many of those the map as it now is has been asked for */
+    bool is_watched;
+    int64_t compared_in; /* the second in which its names were last compared with the map */
+    uint64_t *replaced;  /* an stb_ds array of return addresses, under the namer's lock */
 };
 
 struct namer {
@@ -36,7 +39,7 @@ struct namer {
     } * names;
     pthread_t thread;
     bool threaded;
-    struct jit_code **waiting; /* those with unnamed addresses; the thread's own stb_ds array */
+    struct jit_code **watched; /* those that have been asked about; the thread's own stb_ds array */
 
     pthread_mutex_t lock; /* of all below */
     pthread_cond_t asked;
@@ -93,24 +96,42 @@ static void answer_from_perf_map(struct namer *namer, struct jit_code *jit)
     jit->tried = kept;
 }
 
-static void answer_waiting(struct namer *namer)
+static void find_replaced(struct namer *namer, struct jit_code *jit)
 {
-    for (size_t i = arrlenu(namer->waiting); i-- > 0;) {
-        answer_from_perf_map(namer, namer->waiting[i]);
-        if (arrlen(namer->waiting[i]->unnamed) == 0)
-            arrdelswap(namer->waiting, i);
+    uint64_t *addresses = jit_names_take_replaced(jit->names);
+    pthread_mutex_lock(&namer->lock);
+    FOR_EACH (address, addresses)
+        arrput(jit->replaced, *address + 1);
+    pthread_mutex_unlock(&namer->lock);
+    arrfree(addresses);
+}
+
+/* Finding what was replaced reads a line of the map for each address, so it is done once a second.
+ */
+static void read_perf_maps(struct namer *namer)
+{
+    int64_t second = clock_now() / SECOND;
+    FOR_EACH (each, namer->watched) {
+        struct jit_code *jit = *each;
+        bool is_due = jit->compared_in != second;
+        jit->compared_in = second;
+        if (is_due || arrlen(jit->unnamed))
+            answer_from_perf_map(namer, jit);
+        if (is_due)
+            find_replaced(namer, jit);
     }
 }
 
 static void end_jit(struct namer *namer, struct jit_code *jit)
 {
-    answer_waiting(namer);
-    for (size_t i = arrlenu(namer->waiting); i-- > 0;) {
-        if (namer->waiting[i] == jit) {
-            give_note(namer, jit_names_problem(jit->names));
-            arrdelswap(namer->waiting, i);
-        }
-    }
+    answer_from_perf_map(namer, jit);
+    if (arrlen(jit->unnamed))
+        give_note(namer, jit_names_problem(jit->names));
+    give_note(namer, jit_names_doubt(jit->names));
+    for (size_t i = arrlenu(namer->watched); i-- > 0;)
+        if (namer->watched[i] == jit)
+            arrdelswap(namer->watched, i);
+    arrfree(jit->replaced);
     jit_names_free(jit->names);
     arrfree(jit->unnamed);
     free(jit);
@@ -122,11 +143,12 @@ static void answer_batch(struct namer *namer, const struct question *questions)
     FOR_EACH (question, questions) {
         if (!question->jit || !question->location)
             continue;
-        if (arrlen(question->jit->unnamed) == 0)
-            arrput(namer->waiting, question->jit);
+        if (!question->jit->is_watched)
+            arrput(namer->watched, question->jit);
+        question->jit->is_watched = true;
         arrput(question->jit->unnamed, *question);
     }
-    answer_waiting(namer);
+    read_perf_maps(namer);
     FOR_EACH (question, questions) {
         if (!question->jit)
             answer_from_binary(namer, question);
@@ -135,13 +157,13 @@ static void answer_batch(struct namer *namer, const struct question *questions)
     }
 }
 
-/* Called with the lock held. While addresses wait for a perf map, it returns once a second. */
+/* Called with the lock held. While perf maps are watched, it returns once a second. */
 static void wait_for_questions(struct namer *namer)
 {
     struct timespec soon = {.tv_sec = clock_now() / SECOND + 1};
     int result = 0;
     while (!namer->questions && !namer->finishing && result == 0)
-        result = arrlen(namer->waiting)
+        result = arrlen(namer->watched)
                      ? pthread_cond_clockwait(&namer->asked, &namer->lock, CLOCK_MONOTONIC, &soon)
                      : pthread_cond_wait(&namer->asked, &namer->lock);
 }
@@ -206,6 +228,15 @@ void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_code *jit,
     ask(namer, (struct question){location, address, NULL, jit});
 }
 
+uint64_t *namer_take_replaced(struct namer *namer, struct jit_code *jit)
+{
+    pthread_mutex_lock(&namer->lock);
+    uint64_t *replaced = jit->replaced;
+    jit->replaced = NULL;
+    pthread_mutex_unlock(&namer->lock);
+    return replaced;
+}
+
 void namer_end_jit(struct namer *namer, struct jit_code *jit)
 {
     ask(namer, (struct question){.jit = jit});
@@ -268,7 +299,7 @@ void namer_finish(struct namer *namer)
 
 void namer_free(struct namer *namer)
 {
-    arrfree(namer->waiting);
+    arrfree(namer->watched);
     shfree(namer->names);
     free(namer);
 }

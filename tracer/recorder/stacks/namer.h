@@ -20,6 +20,9 @@ void namer_tell(struct namer *namer, uint32_t location, const struct source_fram
 struct jit_code *namer_begin_jit(pid_t pid);
 void namer_ask_jit(struct namer *namer, uint32_t location, struct jit_code *jit, uint64_t address);
 
+/* The addresses that the map has since given to other code, as an stb_ds array for the caller. */
+uint64_t *namer_take_replaced(struct namer *namer, struct jit_code *jit);
+
 /* Tries the unnamed addresses once more, since some runtimes write the map as they exit. */
 void namer_end_jit(struct namer *namer, struct jit_code *jit);
 

@@ -33,6 +33,12 @@ static void set_rule(struct rules *rules, struct return_address *address, union 
     SHARED_STORE(rules->shared->rule_mask, rules->mask);
 }
 
+/* The same addresses will now make another stack, which needs another hash. */
+static void change_seed(struct rules *rules)
+{
+    SHARED_STORE(rules->shared->seed, hash_scramble(rules->shared->seed + 1));
+}
+
 static void forget(void *context, uint64_t start, uint64_t end)
 {
     struct rules *rules = context;
@@ -46,9 +52,17 @@ static void forget(void *context, uint64_t start, uint64_t end)
         *address = (struct return_address){.pc = address->pc};
         publish(rules, address->pc, address->rule);
     }
-    /* The same addresses will now make another stack, which needs another hash. */
     if (any)
-        SHARED_STORE(rules->shared->seed, hash_scramble(rules->shared->seed + 1));
+        change_seed(rules);
+}
+
+/* `guessed` stays, for the stacks that were walked by the old rule and have yet to be read. */
+void rules_forget_address(struct rules *rules, uint64_t pc)
+{
+    struct return_address *address = rules_entry(rules, pc);
+    *address = (struct return_address){.pc = address->pc, .guessed = address->guessed};
+    publish(rules, address->pc, address->rule);
+    change_seed(rules);
 }
 
 void rules_init(struct rules *rules, struct modules *modules, struct channel *shared)

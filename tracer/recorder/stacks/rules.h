@@ -32,4 +32,7 @@ void rules_destroy(struct rules *rules);
 struct return_address *rules_entry(struct rules *rules, uint64_t pc);
 const struct return_address *rules_for(struct rules *rules, uint64_t pc);
 
+/* For generated code that has been replaced: its rule and its location are found anew. */
+void rules_forget_address(struct rules *rules, uint64_t pc);
+
 void rules_add_probe_frame(struct rules *rules, uint64_t pc, int32_t size);

@@ -39,6 +39,16 @@ void unwinder_destroy(struct unwinder *unwinder)
     rules_destroy(&unwinder->rules);
 }
 
+void unwinder_forget_replaced_code(struct unwinder *unwinder)
+{
+    if (!unwinder->jit)
+        return;
+    uint64_t *replaced = namer_take_replaced(unwinder->stacks->namer, unwinder->jit);
+    FOR_EACH (pc, replaced)
+        rules_forget_address(&unwinder->rules, *pc);
+    arrfree(replaced);
+}
+
 static uint32_t location_of(struct unwinder *unwinder, struct return_address *address)
 {
     uint64_t pc = address->pc;

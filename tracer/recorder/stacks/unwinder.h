@@ -37,6 +37,9 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct st
                    const struct channel_view *view);
 void unwinder_destroy(struct unwinder *unwinder);
 
+/* Generated code that its perf map has renamed makes new stacks from here on. */
+void unwinder_forget_replaced_code(struct unwinder *unwinder);
+
 /* The first `count` frames of `path`, which an engine has walked by the published rules. */
 uint32_t unwinder_take(struct unwinder *unwinder, struct call_path *path, size_t count,
                        enum walk_end end);
