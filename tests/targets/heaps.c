@@ -156,6 +156,23 @@ static void *work_in_rounds(void *thread)
     return NULL;
 }
 
+#ifdef __GLIBC__
+/* So that a static link with jemalloc does not bring in glibc's malloc too. */
+#pragma weak mallinfo
+
+/* What glibc counts in its mapped chunks beyond a block and a word: a word, and any alignment. */
+static size_t mapped_overhead(void)
+{
+    size_t bytes = 0;
+    for (int row = 0; row <= WORKERS; row++)
+        for (int i = 0; i < SLOTS; i++) {
+            const size_t *block = slots[row][i];
+            bytes += block && block[-1] & 2 ? 8 + block[-2] : 0;
+        }
+    return bytes;
+}
+#endif
+
 /* The bytes in use as the allocator counts them, or 0 if it does not. */
 static size_t own_count(void)
 {
@@ -173,7 +190,8 @@ static size_t own_count(void)
 #ifdef __GLIBC__
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
         struct mallinfo info = mallinfo();
-        bytes = (size_t)info.uordblks + (size_t)info.hblkhd - 8 * (size_t)info.hblks;
+        /* A scan counts the fast bins among the caches, as glibc does only its threads' caches. */
+        bytes = (size_t)(info.uordblks + info.fsmblks + info.hblkhd) - mapped_overhead();
 #endif
     }
     return bytes;

@@ -51,9 +51,9 @@ struct walk {
     uint32_t sizes[MOST_CLASSES];
     unsigned class_count, central_count;
     uint64_t system_bytes;
-    uint64_t *caches;         /* an stb_ds array */
-    uint64_t *metadata_pages; /* an stb_ds array */
-    uint64_t steps_left;      /* along lists, which may be damaged into loops */
+    uint64_t *caches;    /* an stb_ds array */
+    uint64_t *spans;     /* an stb_ds array of descriptors */
+    uint64_t steps_left; /* along lists, which may be damaged into loops */
     struct slab slab;
 };
 
@@ -161,14 +161,28 @@ static void walk_spans(struct walk *walk)
                 next_page = pages[1] + 1;
                 walk_span(walk, span, page * PAGE, next_page * PAGE);
                 walk->system_bytes += (next_page - page) * PAGE;
-                if (!walk->metadata_pages || arrlast(walk->metadata_pages) != cpu_page_down(span))
-                    arrput(walk->metadata_pages, cpu_page_down(span));
+                arrput(walk->spans, span);
             }
     }
-    /* Spans that were deleted lie among the others, with stale pointers to blocks. */
-    addresses_sort(&walk->metadata_pages);
-    FOR_EACH (page, walk->metadata_pages)
-        census_add_range(walk->census, *page, *page + CPU_PAGE, RANGE_METADATA);
+}
+
+/*
+ * Spans that were deleted lie among the others, with stale pointers to blocks, so whole pages are
+ * claimed. But the first page comes from sbrk, and begins with what others took from there: in a
+ * static program, the first thread's variables.
+ */
+static void claim_descriptors(struct walk *walk)
+{
+    uint64_t claimed_end = 0;
+    addresses_sort(&walk->spans);
+    FOR_EACH (span, walk->spans) {
+        uint64_t page = cpu_page_down(*span);
+        if (page < claimed_end)
+            continue;
+        census_add_range(walk->census, page == claimed_end ? page : *span, page + CPU_PAGE,
+                         RANGE_METADATA);
+        claimed_end = page + CPU_PAGE;
+    }
 }
 
 /* PageHeap has its statistics soon after the tree's root, and first the bytes that it has. */
@@ -284,6 +298,7 @@ static bool walk_tcmalloc(struct census *census)
     if (found) {
         walk->activity = activity_find(census, walk->leaves->root, STACK_DEPTH);
         walk_spans(walk);
+        claim_descriptors(walk);
         check_total(walk);
         /* As it starts, it replaces its first instance of this class without freeing it. */
         census->own_type = census_type(census, "MallocExtension");
@@ -295,7 +310,7 @@ static bool walk_tcmalloc(struct census *census)
     activity_destroy(&walk->activity);
     arrfree(walk->leaves);
     arrfree(walk->caches);
-    arrfree(walk->metadata_pages);
+    arrfree(walk->spans);
     return found;
 }
 
