@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Targets that are hurt if we borrow their stack, misjudge a wait, or guess at their seccomp filter.
+# Engines: breakpoint fast sample
 
 load recording
 

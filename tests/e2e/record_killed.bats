@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The target survives SIGKILL to all of alloctrace, and a later attach clears what is left.
+# Engines: breakpoint fast sample
 
 load recording
 
@@ -71,6 +72,24 @@ assert_survives_kills() {
         kill_alloctrace
         step
     done
+    assert_next_attach_clears
+    finish_target
+}
+
+# strace kills the holder at the given one of its calls to ptrace, so every gap between two is met.
+@test "between any two steps of an attach" {
+    local call stride kills=0
+    is_sanitized && skip 'a sanitizer does not run under strace'
+    start_target "$TARGETS/stepper"
+    remember_all
+    stride=$(rounds 11 1)
+    for ((call = 1; call < 120; call += stride)); do
+        strace -f -o /dev/null -e trace=ptrace -e "inject=ptrace:signal=KILL:when=$call" \
+            "$ALLOCTRACE" "${ENGINE_OPTIONS[@]}" -q --force -d 1ms -o "$TRACE" -p "$TARGET" ||
+            kills=$((kills + 1))
+        step
+    done
+    ((kills >= 5))
     assert_next_attach_clears
     finish_target
 }

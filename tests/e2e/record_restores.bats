@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Code that the target moves or drops is restored all the same, and hooks that it loses are told of.
+# Engines: breakpoint fast sample
 
 load recording
 

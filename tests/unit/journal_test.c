@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,6 +7,7 @@
 #include <cmocka.h>
 
 #include "common/containers.h"
+#include "common/memory.h"
 #include "tracer/holder/journal.h"
 
 /* Each orphan of a killed parent gets the changes of all spaces, earlier orphans among them. */
@@ -30,8 +32,50 @@ static void doubtful_changes_do_not_multiply(void **state)
         journal_clear(&journals[i]);
 }
 
+static struct journal adopt(const struct change *log, size_t count)
+{
+    AUTO_CLOSE int memory = open("/proc/self/mem", O_RDONLY);
+    struct journal journal = {0};
+    journal_adopt(&journal, memory, (uintptr_t)log, count * sizeof *log);
+    return journal;
+}
+
+static void entries_of_impossible_sizes_are_not_adopted(void **state)
+{
+    (void)state;
+    const struct change log[] = {
+        {.type = CHANGE_CORE, .address = 1, .size = UINT64_C(1) << 46},
+        {.type = CHANGE_REGION, .address = 2, .size = UINT64_MAX},
+        {.type = CHANGE_PATCH, .address = 3, .size = PATCH_MOST + 1},
+        {.type = CHANGE_LANDING, .address = 4, .size = 0},
+        {.type = 1000, .address = 5, .size = 1},
+        {.type = CHANGE_PATCH, .address = 6, .size = 5},
+        {.type = CHANGE_REGION, .address = 7, .size = JOURNAL_MOST_REGION_SIZE},
+    };
+    struct journal journal = adopt(log, COUNT_OF(log));
+    assert_int_equal(arrlen(journal.changes), 2);
+    assert_int_equal(journal.changes[0].address, 6);
+    assert_int_equal(journal.changes[1].address, 7);
+    journal_clear(&journal);
+}
+
+static void a_log_lists_one_core_and_few_regions(void **state)
+{
+    (void)state;
+    static struct change log[4000];
+    for (size_t i = 0; i < COUNT_OF(log); i++)
+        log[i] = (struct change){.type = i % 2 ? CHANGE_REGION : CHANGE_CORE, .size = 4096};
+    struct journal journal = adopt(log, COUNT_OF(log));
+    assert_int_equal(arrlen(journal.changes), 1 + 128);
+    journal_clear(&journal);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(doubtful_changes_do_not_multiply)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(doubtful_changes_do_not_multiply),
+        cmocka_unit_test(entries_of_impossible_sizes_are_not_adopted),
+        cmocka_unit_test(a_log_lists_one_core_and_few_regions),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

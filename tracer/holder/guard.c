@@ -52,12 +52,12 @@ uint64_t guard_map(struct space *space, struct remote *remote, struct error *err
               space_write(space, GUARD_AT(guard, code), guard_code,
                           (size_t)(guard_code_end - guard_code)) &&
               space_write(space, GUARD_AT(guard, code), &(uint64_t){GUARD_MAGIC}, sizeof(uint64_t));
-    remote_keep(remote);
     if (!ok) {
-        REMOTE_CALL(remote, SYS_munmap, guard, size);
+        remote_undo_now(remote);
         remote_explain(remote, "map memory for code", remote_failed(result) ? result : -EIO, error);
         return 0;
     }
+    remote_keep(remote);
     arrput(space->journal.changes, change_for(guard));
     space->journal.log = GUARD_AT(guard, log);
     space->journal.log_room = GUARD_LOG_SIZE / sizeof(struct change);
@@ -207,12 +207,12 @@ static void adopt_traps(struct space *space, uint64_t guard)
     }
 }
 
-void guard_adopt(struct space *space, const struct mapping *mapping)
+bool guard_adopt(struct space *space, const struct mapping *mapping)
 {
     uint64_t guard = mapping->start - offsetof(struct guard, code);
     if (!mapping->executable || mapping->inode || mapping->writable ||
         mapping->end - guard < sizeof(struct guard) || !guard_is_there(space, guard))
-        return;
+        return false;
     arrput(space->journal.changes, change_for(guard));
     journal_adopt(&space->journal, space->memory, GUARD_AT(guard, log), GUARD_LOG_SIZE);
     adopt_traps(space, guard);
@@ -223,6 +223,7 @@ void guard_adopt(struct space *space, const struct mapping *mapping)
         registers_watch((*task)->tid, 0);
         (*task)->trap_was_unblocked = true;
     }
+    return true;
 }
 
 void guard_retire(struct space *space, uint64_t guard)

@@ -28,8 +28,8 @@ void guard_note_signals(const struct task *task, uint64_t guard,
 /* Lets it heal, unless the seccomp filter of a task may punish that. Every task must be held. */
 void guard_decide_healing(struct space *space, uint64_t guard);
 
-/* If the mapping is the code of a guard, adds that and all that it lists to the journal. */
-void guard_adopt(struct space *space, const struct mapping *mapping);
+/* Returns whether the mapping is the code of a guard, and adds all of that to the journal. */
+bool guard_adopt(struct space *space, const struct mapping *mapping);
 
 /* For a killed holder's guard, once its breakpoints are gone. Every task must be held. */
 void guard_retire(struct space *space, uint64_t guard);

@@ -9,6 +9,7 @@
 #include "tracer/holder/engine.h"
 #include "tracer/holder/install.h"
 #include "tracer/holder/messages.h"
+#include "tracer/holder/orphans.h"
 #include "tracer/holder/pause.h"
 #include "tracer/holder/remote.h"
 #include "tracer/holder/removal.h"
@@ -113,7 +114,7 @@ static bool open_memory(struct space *space)
     space->memory_owner = task->tid;
     if (space->origin != SPACE_ATTACHED || !(space->wants & WANT_INSTALL))
         return true;
-    removal_find_orphans(space);
+    orphans_adopt(space);
     if (!attach_sharers(space))
         return true;
     begin_hold(space);

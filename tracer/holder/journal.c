@@ -93,15 +93,37 @@ bool journal_owns(const struct journal *journal, uint64_t address)
     return false;
 }
 
+/* 0 for a type that is never logged. */
+static uint64_t most_size(uint64_t type)
+{
+    switch (type) {
+    case CHANGE_PATCH:
+    case CHANGE_LANDING:
+        return PATCH_MOST;
+    case CHANGE_REGION:
+        return JOURNAL_MOST_REGION_SIZE;
+    case CHANGE_CORE:
+        return JOURNAL_MOST_CORE_SIZE;
+    default:
+        return 0;
+    }
+}
+
 void journal_adopt(struct journal *journal, int memory, uint64_t log, size_t size)
 {
+    /* Each of these is read whole at a detach, so a log of nothing else would take hours. */
+    enum { MOST_REGIONS = 128 };
+    int regions = 0, cores = 0;
     struct change change;
-    for (uint64_t at = log; at + sizeof change <= log + size; at += sizeof change) {
-        if (!proc_peek(memory, at, &change, sizeof change) || change.type == CHANGE_NONE)
+    for (size_t at = 0; at + sizeof change <= size; at += sizeof change) {
+        if (!proc_peek(memory, log + at, &change, sizeof change) || change.type == CHANGE_NONE)
             return;
-        if (change.type <= CHANGE_CORE && (!is_patch(&change) || change.size <= PATCH_MOST) &&
-            change.type != CHANGE_STALE_PATCH)
-            arrput(journal->changes, change);
+        if (!change.size || change.size > most_size(change.type) ||
+            (change.type == CHANGE_REGION && ++regions > MOST_REGIONS) ||
+            (change.type == CHANGE_CORE && ++cores > 1))
+            continue;
+        change.owner = log;
+        arrput(journal->changes, change);
     }
 }
 

@@ -7,6 +7,9 @@
 
 enum { PATCH_MOST = 8 };
 
+/* No release makes a larger one. */
+enum { JOURNAL_MOST_REGION_SIZE = 256 << 10, JOURNAL_MOST_CORE_SIZE = 256 << 20 };
+
 enum change_type {
     CHANGE_NONE,
     CHANGE_PATCH,
@@ -50,7 +53,7 @@ void journal_unload(struct journal *journal, uint64_t start, uint64_t end);
 /* Whether the address is in one of our regions or landings. */
 bool journal_owns(const struct journal *journal, uint64_t address);
 
-/* Adds what another holder logged at `log`. */
+/* Adds what another holder logged at `log`, but for entries that no holder can have written. */
 void journal_adopt(struct journal *journal, int memory, uint64_t log, size_t size);
 
 /* Adds changes that were perhaps never made to this memory, unless it has them already. */

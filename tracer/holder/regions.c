@@ -10,7 +10,7 @@
 #include "tracer/holder/guard.h"
 #include "tracer/holder/space.h"
 
-enum { REGION_SIZE = 256 << 10, LOWEST_ADDRESS = 1 << 20, MAP_TRIES = 5 };
+enum { REGION_SIZE = JOURNAL_MOST_REGION_SIZE, LOWEST_ADDRESS = 1 << 20, MAP_TRIES = 5 };
 #define STACK_ROOM (UINT64_C(64) << 20)
 
 static uint64_t distance(uint64_t a, uint64_t b)

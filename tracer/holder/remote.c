@@ -175,6 +175,15 @@ void remote_keep(struct remote *remote)
     remote->undo.number = 0;
 }
 
+void remote_undo_now(struct remote *remote)
+{
+    /* One write of the registers both cancels the undoing and sets up the same call. */
+    struct remote_undo undo = remote->undo;
+    remote->undo.number = 0;
+    if (undo.number && undo.first != REMOTE_UNDO_RESULT)
+        REMOTE_CALL(remote, undo.number, undo.first, undo.second);
+}
+
 bool remote_explain(const struct remote *remote, const char *action, long result,
                     struct error *error)
 {

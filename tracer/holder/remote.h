@@ -38,10 +38,13 @@ static inline bool remote_failed(long result)
 /*
  * If the holder dies between the next call and remote_keep, the task undoes that call by this one:
  * SYS_munmap after an mmap, or SYS_close after a call that opens. Call remote_keep before the
- * target comes to need the result, and before undoing it yourself.
+ * target comes to need the result, or else remote_undo_now.
  */
 void remote_undo_next(struct remote *remote, long number);
 void remote_keep(struct remote *remote);
+
+/* Makes the undoing call, so that it is made exactly once whenever the holder dies. */
+void remote_undo_now(struct remote *remote);
 
 /* Says why `action`, such as "map memory", gave this result. Returns false. */
 bool remote_explain(const struct remote *remote, const char *action, long result,

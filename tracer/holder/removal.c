@@ -15,21 +15,6 @@
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/send.h"
 
-void removal_find_orphans(struct space *space)
-{
-    struct mapping *maps = proc_maps(space_held_task(space)->tid);
-    FOR_EACH (mapping, maps) {
-        struct probe_header header;
-        if (core_header_find(space->memory, mapping, &header))
-            journal_adopt(&space->journal, space->memory, header.log, header.log_size);
-        guard_adopt(space, mapping);
-    }
-    proc_maps_free(maps);
-    /* No holder has seen these tasks take their signals, so a handler may be on top of our code. */
-    FOR_EACH (task, space->tasks)
-        (*task)->trail.possible = space->journal.changes;
-}
-
 enum need { NEEDS_NOTHING, NEEDS_REGIONS, NEEDS_LANDINGS_TOO };
 
 static enum need need_of(const struct task *task, struct mapping **maps)

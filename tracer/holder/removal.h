@@ -17,14 +17,11 @@
  *       |                                  |
  *     PTRACE_DETACH <----------------------+
  *
- * Every task must be held during each of these calls.
+ * Every task must be held.
  */
 #pragma once
 
 #include "tracer/holder/state.h"
-
-/* Adds to the journal what holders that were killed have left. */
-void removal_find_orphans(struct space *space);
 
 /*
  * Restores the hooked functions. Returns false if a thread is still in our code, which then stays,

@@ -39,9 +39,7 @@ static char *proc_read(pid_t pid, const char *name, size_t *size)
         if (room - used < room / 2)
             text = xrealloc(text, room *= 2);
     }
-    /* The maps of a thread that exits or calls exec between two reads just end early. After that
-     * the file is empty, which tells it from a whole one. */
-    if (got < 0 || (strcmp(name, "maps") == 0 && pread(fd, text + used, 1, 0) != 1)) {
+    if (got < 0) {
         free(text);
         return NULL;
     }
@@ -272,6 +270,15 @@ static bool parse_mapping(char *line, struct mapping *mapping)
     return true;
 }
 
+/*
+ * The maps of a thread that exits or calls exec between two reads just end early. After that the
+ * file is empty, which tells it from a whole one.
+ */
+static bool was_cut_short(FILE *maps)
+{
+    return ferror(maps) || (feof(maps) && pread(fileno(maps), &(char){0}, 1, 0) != 1);
+}
+
 struct mapping *proc_maps_through(pid_t pid, uint64_t address, uint64_t *limit)
 {
     AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
@@ -291,6 +298,10 @@ struct mapping *proc_maps_through(pid_t pid, uint64_t address, uint64_t *limit)
         }
         inode = mapping.inode ? mapping.inode : inode;
         arrput(maps, mapping);
+    }
+    if (file && was_cut_short(file)) {
+        proc_maps_free(maps);
+        maps = NULL;
     }
     if (file)
         fclose(file);

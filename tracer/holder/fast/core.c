@@ -76,8 +76,7 @@ static bool reserve(struct space *space, struct remote *remote, long file, struc
     core->code = core->channel + cpu_page_up(sizeof(struct channel));
     core->state = core->code + cpu_page_up(code_size());
     space->view.shared->header =
-        (struct probe_header){.magic = PROBE_MAGIC_HEADER,
-                              .version = PROBE_VERSION,
+        (struct probe_header){.version = PROBE_VERSION,
                               .start = core->channel,
                               .size = core_size(),
                               .enabled = core->state + offsetof(struct probe_state, enabled),
@@ -85,6 +84,7 @@ static bool reserve(struct space *space, struct remote *remote, long file, struc
                               .log_size = PROBE_LOG_SIZE,
                               .frames = core->state + offsetof(struct probe_state, frames),
                               .frame_count = sizeof(struct probe_frames) / sizeof(uint64_t)};
+    __atomic_store_n(&space->view.shared->header.magic, PROBE_MAGIC_HEADER, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -134,6 +134,7 @@ static bool map_core(struct space *space, struct remote *remote, struct core *co
                      struct channel_memory *memory, struct error *error)
 {
     static const char name[] = PROBE_FILE_NAME;
+    remote_undo_next(remote, SYS_close);
     long file = REMOTE_CALL(remote, SYS_memfd_create, remote_put(remote, name, sizeof name),
                             MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (remote_failed(file))
@@ -144,7 +145,7 @@ static bool map_core(struct space *space, struct remote *remote, struct core *co
                     reserve(space, remote, file, core, error);
     bool mapped = reserved && map_channel(remote, file, memory->segment, core, error) &&
                   map_state(remote, core, error) && map_code(space, remote, core, error);
-    REMOTE_CALL(remote, SYS_close, (uint64_t)file);
+    remote_undo_now(remote);
     if (reserved && !mapped)
         REMOTE_CALL(remote, SYS_munmap, core->channel, core_size());
     return mapped;
