@@ -1,8 +1,9 @@
 #include "db/write/carry.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "common/memory.h"
+#include "common/containers.h"
 
 #define RUNNING "(SELECT id FROM old.processes WHERE end_ns IS NULL)"
 #define OF_RUNNING "process_id IN " RUNNING
@@ -21,7 +22,7 @@ static const struct rule {
     {"notes", "(process_id IS NULL OR " OF_RUNNING ") AND"
               " (rowid <= 50 OR rowid > (SELECT max(rowid) - 50 FROM old.notes))"},
     {"total_rows", OF_RUNNING},
-    {"site_rows", "total_id IN (SELECT id FROM main.total_rows)"},
+    {"site_rows", "total_id IN (SELECT id FROM main.total_rows) AND stays(stack_id)"},
     {"block_rows",
      "lifetime_ns < 0 AND call_id IN (SELECT id FROM old.calls WHERE " OF_RUNNING ")"},
     /* The recorder writes again the calls and the threads that it goes on using. */
@@ -30,6 +31,12 @@ static const struct rule {
     {"unmatched_rows", "false"},
     {"scans", OF_RUNNING " AND (id IN (SELECT min(id) FROM old.scans GROUP BY process_id) OR"
                          " id IN (SELECT max(id) FROM old.scans GROUP BY process_id))"},
+    {"stack_nodes", "stays(id) OR id IN (WITH RECURSIVE up (id) AS ("
+                    " SELECT stack_id FROM old.scan_groups"
+                    " WHERE scan_id IN (SELECT id FROM main.scans)"
+                    " UNION SELECT parent_id FROM up JOIN old.stack_nodes USING (id))"
+                    " SELECT id FROM up)"},
+    {"stacks", "id IN (SELECT id FROM main.stack_nodes)"},
 };
 
 /* Each table, and its rule unless it has one above. */
@@ -69,9 +76,30 @@ static int copy_if_without_rule(void *db, int columns, char **values, char **nam
     return copy_table(db, values[0], values[1]);
 }
 
-int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns)
+static int compare_ids(const void *wanted, const void *kept)
 {
-    int result = run(db, sqlite3_mprintf("ATTACH %Q AS old; BEGIN", old_path));
+    sqlite3_int64 id = *(const sqlite3_int64 *)wanted;
+    return (id > *(const uint32_t *)kept) - (id < *(const uint32_t *)kept);
+}
+
+/* The SQL function stays(NODE). A site with no stack stays too. */
+static void node_stays(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    const struct rotation *rotation = sqlite3_user_data(context);
+    const uint32_t *kept = rotation->kept_nodes;
+    sqlite3_int64 id = sqlite3_value_int64(arguments[0]);
+    sqlite3_result_int(context,
+                       !rotation->sheds || !id ||
+                           (kept && bsearch(&id, kept, arrlenu(kept), sizeof *kept, compare_ids)));
+}
+
+int carry_over(sqlite3 *db, const char *old_path, const struct rotation *rotation)
+{
+    int result = sqlite3_create_function(db, "stays", 1, SQLITE_UTF8, (void *)rotation, node_stays,
+                                         NULL, NULL);
+    if (result == SQLITE_OK)
+        result = run(db, sqlite3_mprintf("ATTACH %Q AS old; BEGIN", old_path));
     for (size_t i = 0; i < COUNT_OF(rules) && result == SQLITE_OK; i++)
         result = copy_table(db, rules[i].table, rules[i].condition);
     if (result == SQLITE_OK)
@@ -79,6 +107,6 @@ int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns)
     if (result == SQLITE_OK)
         result = run(db, sqlite3_mprintf("REPLACE INTO main.meta VALUES ('from_ns', %lld);"
                                          "COMMIT; DETACH old",
-                                         from_ns));
+                                         (long long)rotation->from_ns));
     return result;
 }

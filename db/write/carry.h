@@ -3,8 +3,10 @@
 
 #include <sqlite3.h>
 
+#include "db/write/rotation.h"
+
 /*
- * Fills the empty tables of `db` from the trace at `old_path`, and notes in `meta` that it begins
- * at `from_ns`. Returns SQLite's result code.
+ * Fills the empty tables of `db` from the trace at `old_path`, and notes in `meta` when it begins.
+ * Returns SQLite's result code.
  */
-int carry_over(sqlite3 *db, const char *old_path, sqlite3_int64 from_ns);
+int carry_over(sqlite3 *db, const char *old_path, const struct rotation *rotation);

@@ -165,15 +165,15 @@ static bool publish(struct store *store, struct error *error)
     return open_database(store, error);
 }
 
-enum store_rotation store_rotate(struct store **store, const char *path, int64_t from_ns,
-                                 struct error *error)
+enum store_rotation store_rotate(struct store **store, const char *path,
+                                 const struct rotation *rotation, struct error *error)
 {
     struct store *old = *store;
     AUTO_FREE char *draft = xformat("%s" SERIES_DRAFT_SUFFIX, path);
     struct store *new = create(draft, false, old->many_rows, error);
     if (!new)
         return STORE_STAYED;
-    if (!(carry_over(new->db, old->real_path, from_ns) == SQLITE_OK || failed(new, error)) ||
+    if (!(carry_over(new->db, old->real_path, rotation) == SQLITE_OK || failed(new, error)) ||
         !start_log(new, error) ||
         !run(old, "REPLACE INTO meta VALUES ('ended', '" SERIES_ROTATED "')", error)) {
         discard(new);

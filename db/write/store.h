@@ -3,6 +3,7 @@
 
 #include "common/error.h"
 #include "db/write/batch.h"
+#include "db/write/rotation.h"
 
 /* Returns NULL on failure, and leaves no file. */
 struct store *store_open(const char *path, bool force, bool many_rows, struct error *error);
@@ -32,5 +33,5 @@ enum store_rotation { STORE_ROTATED, STORE_STAYED, STORE_BROKEN };
  * Just after a commit, finishes the file and goes on in a new one, which carry.c fills. The new one
  * gets its name only once it is whole. If it cannot be made, the old one goes on: STORE_STAYED.
  */
-enum store_rotation store_rotate(struct store **store, const char *path, int64_t from_ns,
-                                 struct error *error);
+enum store_rotation store_rotate(struct store **store, const char *path,
+                                 const struct rotation *rotation, struct error *error);

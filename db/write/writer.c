@@ -14,8 +14,8 @@ enum { BATCH_ROWS = 4096, MOST_QUEUED_ROWS = 1 << 18 };
 struct job {
     enum { JOB_STORE, JOB_COMMIT, JOB_ROTATE } type;
     struct batch batch; /* empty unless it is to be stored */
-    char *path;         /* of the next file, and when that begins */
-    int64_t from_ns;
+    char *path;         /* of the next file */
+    struct rotation rotation;
 };
 
 struct writer {
@@ -44,6 +44,7 @@ static void destroy_jobs(struct job **jobs)
     FOR_EACH (job, *jobs) {
         batch_destroy(&job->batch);
         free(job->path);
+        arrfree(job->rotation.kept_nodes);
     }
     arrfree(*jobs);
 }
@@ -71,7 +72,7 @@ static void prepare_retry(struct writer *writer)
 static bool rotate(struct writer *writer, const struct job *job, struct store_size *size,
                    struct error *error)
 {
-    enum store_rotation result = store_rotate(&writer->store, job->path, job->from_ns, error);
+    enum store_rotation result = store_rotate(&writer->store, job->path, &job->rotation, error);
     if (result == STORE_ROTATED)
         *size = store_measure(writer->store, 0);
     pthread_mutex_lock(&writer->lock);
@@ -257,13 +258,13 @@ void writer_get_backlog(struct writer *writer, struct writer_backlog *backlog)
     pthread_mutex_unlock(&writer->lock);
 }
 
-void writer_rotate(struct writer *writer, const char *path, int64_t from_ns)
+void writer_rotate(struct writer *writer, const char *path, struct rotation rotation)
 {
     writer_commit(writer);
     pthread_mutex_lock(&writer->lock);
     writer->rotation = WRITER_ROTATING;
     pthread_mutex_unlock(&writer->lock);
-    enqueue(writer, (struct job){.type = JOB_ROTATE, .path = xstrdup(path), .from_ns = from_ns});
+    enqueue(writer, (struct job){.type = JOB_ROTATE, .path = xstrdup(path), .rotation = rotation});
 }
 
 enum writer_rotation writer_last_rotation(struct writer *writer, struct error *error)

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "db/write/rotation.h"
 #include "db/write/rows.h"
 
 enum { WRITER_USUAL_ROW_BYTES = 36 };
@@ -61,8 +62,9 @@ struct writer_backlog {
 
 void writer_get_backlog(struct writer *writer, struct writer_backlog *backlog);
 
-/* Commits. Later rows go into a new file, which starts with what carry.c says. */
-void writer_rotate(struct writer *writer, const char *path, int64_t from_ns);
+/* Commits. Later rows go into a new file, which starts with what carry.c says. It takes over the
+ * rotation's array. */
+void writer_rotate(struct writer *writer, const char *path, struct rotation rotation);
 
 /* If a new file could not be made, the error says why, and rows go on into the old one. */
 enum writer_rotation { WRITER_ROTATED, WRITER_ROTATING, WRITER_NOT_ROTATED };

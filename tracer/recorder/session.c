@@ -52,9 +52,11 @@ void session_stop(struct session *session, const char *reason)
     recording_stop(&session->recording, reason);
 }
 
-void session_rotate(struct session *session, const char *path)
+void session_rotate(struct session *session, const char *path, size_t most_nodes)
 {
-    unattended_rotate(&session->recording.unattended, session->recording.recorder, path);
+    struct recording *recording = &session->recording;
+    unattended_rotate(&recording->unattended, recording->recorder, recording->processes, path,
+                      most_nodes);
 }
 
 void session_scan(struct session *session, union scan_order order)

@@ -35,8 +35,9 @@ void session_stop(struct session *session, const char *reason);
 /*
  * While an unattended recording is in SESSION_RECORDING, asks it to go on in a new file, with its
  * live blocks. The status counts the rotation once it is over, and has the new path if it worked.
+ * If its stacks have more than `most_nodes` frames in all, it lets go of some: see shedding.h.
  */
-void session_rotate(struct session *session, const char *path);
+void session_rotate(struct session *session, const char *path, size_t most_nodes);
 
 const struct session_status *session_status(const struct session *session);
 

@@ -9,6 +9,8 @@
 #define LONGEST_SLEEP (2 * SECOND)
 /* A file should end with all of its names, but a huge debug file must not hold the rotation up. */
 #define NAMES_PATIENCE (10 * SECOND)
+/* Time for threads to send the events that name a stack by a hash from before shedding. */
+#define OLD_HASHES_PATIENCE (200 * MILLISECOND)
 /* About 16 MiB of rows. Dropping begins at this backlog, and ends at a quarter of it. */
 enum { MOST_BACKLOG_ROWS = 1 << 18, MOST_BACKLOG_COMMITS = 2 };
 
@@ -75,16 +77,27 @@ int unattended_sleep_ms(struct unattended *unattended, const struct recorder *re
 }
 
 void unattended_rotate(struct unattended *unattended, const struct recorder *recorder,
-                       const char *path)
+                       struct process **processes, const char *path, size_t most_nodes)
 {
     if (unattended->next_path)
         return;
     unattended->next_path = xstrdup(path);
     unattended->asked_at = recorder->clock.now;
+    unattended->sheds = shedding_is_due(&unattended->shedding, recorder, most_nodes);
+    if (unattended->sheds)
+        shedding_announce(processes);
+}
+
+static bool is_ready_to_rotate(const struct unattended *unattended, const struct recorder *recorder)
+{
+    int64_t waited = recorder->clock.now - unattended->asked_at;
+    return !unattended->is_behind && (!unattended->sheds || waited > OLD_HASHES_PATIENCE) &&
+           (namer_state(recorder->stacks.namer) != NAMER_WORKING || waited > NAMES_PATIENCE);
 }
 
 /* Every event is in the old file or in the new one, by whether it is before `from_ns`. */
-static void begin_rotation(const char *path, struct recorder *recorder, struct process **processes)
+static void begin_rotation(struct unattended *unattended, struct recorder *recorder,
+                           struct process **processes)
 {
     FOR_EACH (process, processes)
         events_read(*process, UINT64_MAX, true);
@@ -99,8 +112,13 @@ static void begin_rotation(const char *path, struct recorder *recorder, struct p
     block_log_flush(&recorder->ledgers.log, true);
     recorder_commit(recorder);
     recorder_set_number(recorder, "duration_ns", from_ns);
-    writer_rotate(recorder->writer, path, from_ns);
+    struct rotation rotation = {.from_ns = from_ns, .sheds = unattended->sheds};
+    if (rotation.sheds)
+        rotation.kept_nodes = shedding_choose(&unattended->shedding, recorder, processes);
+    writer_rotate(recorder->writer, unattended->next_path, rotation);
 
+    if (rotation.sheds)
+        shedding_apply(&unattended->shedding, recorder, processes);
     block_log_forget_calls(&recorder->ledgers.log);
     FOR_EACH (process, processes)
         thread_table_write_all(&(*process)->threads);
@@ -113,17 +131,18 @@ void unattended_advance(struct unattended *unattended, struct recorder *recorder
     if (!unattended->next_path)
         return;
     if (!unattended->is_rotating) {
-        unattended->is_rotating = processes && !unattended->is_behind &&
-                                  (namer_state(recorder->stacks.namer) != NAMER_WORKING ||
-                                   recorder->clock.now > unattended->asked_at + NAMES_PATIENCE);
+        /* A scan names the stacks of blocks that were live as it began. */
+        unattended->sheds &= !status->scans_running;
+        unattended->is_rotating = processes && is_ready_to_rotate(unattended, recorder);
         if (unattended->is_rotating)
-            begin_rotation(unattended->next_path, recorder, processes);
+            begin_rotation(unattended, recorder, processes);
         return;
     }
     struct error error;
     enum writer_rotation rotation = writer_last_rotation(recorder->writer, &error);
     if (rotation == WRITER_ROTATING)
         return;
+    shedding_settle(&unattended->shedding, recorder, rotation == WRITER_ROTATED);
     if (rotation == WRITER_ROTATED) {
         free(status->path);
         status->path = xstrdup(unattended->next_path);

@@ -1,7 +1,7 @@
 /* What a recording of `watch` does to go on for days: it rotates, and it outlasts a bad disk. */
 #pragma once
 
-#include "tracer/recorder/process.h"
+#include "tracer/recorder/shedding.h"
 #include "tracer/recorder/status.h"
 
 /* Starts zeroed. Times are the recorder's. */
@@ -9,6 +9,8 @@ struct unattended {
     char *next_path;  /* of the rotation that has been asked for; or NULL */
     bool is_rotating; /* the writer has it */
     int64_t asked_at;
+    bool sheds; /* that rotation lets go of stacks */
+    struct shedding shedding;
     bool is_behind;
     int64_t behind_since, dropped_before;
     int64_t events, last_event_at;    /* to tell that the target is idle */
@@ -25,9 +27,9 @@ void unattended_check_backlog(struct unattended *unattended, struct recorder *re
 /* How many milliseconds the recorder may sleep: the longer the target has been idle, the more. */
 int unattended_sleep_ms(struct unattended *unattended, const struct recorder *recorder, int least);
 
-/* Asks for a new file, unless one is on its way. */
+/* As session_rotate. It does nothing if a new file is on its way. */
 void unattended_rotate(struct unattended *unattended, const struct recorder *recorder,
-                       const char *path);
+                       struct process **processes, const char *path, size_t most_nodes);
 
 /* Takes a rotation further. When it is done, the status has the new path. */
 void unattended_advance(struct unattended *unattended, struct recorder *recorder,

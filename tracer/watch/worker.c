@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -21,6 +22,9 @@
 #define PAUSE_AFTER_FAILED_ROTATION (10 * SECOND)
 /* A file is rotated for its size when it passes this share of --keep. */
 enum { FILES_IN_KEEP = 8, LEAST_FREE_BYTES = 1 << 20 };
+
+/* Past either, a new file leaves out the stacks that no live block has. */
+enum { MOST_NODES = 1 << 18, KEEP_BYTES_PER_NODE = 512 };
 
 struct worker {
     const struct worker_options *options;
@@ -98,7 +102,8 @@ static void rotate_if_due(struct worker *worker)
         (now < worker->rotate_at && !is_too_large(worker)))
         return;
     AUTO_FREE char *path = next_path(worker);
-    session_rotate(worker->session, path);
+    session_rotate(worker->session, path,
+                   (size_t)MIN(worker->options->keep_bytes / KEEP_BYTES_PER_NODE, MOST_NODES));
     worker->rotations++;
     /* A sleeping recorder is a little late each time, which must not add up. */
     int64_t period = worker->options->rotate_ns;

@@ -1,5 +1,7 @@
 #include "tracer/recorder/ledger/tally.h"
 
+#include <sys/param.h>
+
 #include "common/containers.h"
 
 struct site_entry {
@@ -11,9 +13,14 @@ uint32_t tally_site(struct tally *tally, uint32_t stack, int64_t time, uint32_t 
 {
     struct site_entry *entry = hash_get(&tally->site_of_stack, sizeof *entry, stack + UINT64_C(1));
     if (__builtin_expect(!entry->index, 0)) {
-        arrput(tally->sites,
-               ((struct tally_site){.id = ++*site_count, .stack = stack, .first_ns = time}));
-        entry->index = arrlenu(tally->sites);
+        if (arrlen(tally->unused_sites) == 0) {
+            arrput(tally->unused_sites, (uint32_t)arrlenu(tally->sites));
+            arrput(tally->sites, (struct tally_site){0});
+        }
+        size_t index = arrpop(tally->unused_sites);
+        tally->sites[index] =
+            (struct tally_site){.id = ++*site_count, .stack = stack, .first_ns = time};
+        entry->index = index + 1;
     }
     return (uint32_t)entry->index - 1;
 }
@@ -72,6 +79,33 @@ void tally_subtract(struct tally *tally, uint32_t site, struct amount amount, bo
     tally->total.temporary += temporary ? amount.count : 0;
 }
 
+bool tally_site_holds_memory(const struct tally *tally, const struct tally_site *site)
+{
+    const struct tally_figures *figures = &site->figures;
+    return figures->live.count || figures->live.bytes ||
+           (figures->peak_bytes && figures->peak_epoch == tally->total.peak_epoch);
+}
+
+struct tally_site tally_remove_site(struct tally *tally, uint32_t site)
+{
+    struct tally_site removed = tally->sites[site];
+    struct site_entry *entry =
+        hash_find(&tally->site_of_stack, sizeof *entry, removed.stack + UINT64_C(1));
+    hash_remove(&tally->site_of_stack, sizeof *entry, entry);
+    tally->sites[site] = (struct tally_site){0};
+    arrput(tally->unused_sites, site);
+    return removed;
+}
+
+void tally_absorb(struct tally *tally, uint32_t site, const struct tally_site *removed)
+{
+    struct tally_site *own = about_to_change(tally, site);
+    add(&own->figures.all, removed->figures.all);
+    own->figures.temporary += removed->figures.temporary;
+    own->max_bytes = MAX(own->max_bytes, removed->max_bytes);
+    own->first_ns = MIN(own->first_ns, removed->first_ns);
+}
+
 static int64_t whole(int64_t count)
 {
     return (count + TALLY_ONE / 2) / TALLY_ONE;
@@ -111,5 +145,6 @@ void tally_destroy(struct tally *tally)
 {
     arrfree(tally->sites);
     arrfree(tally->changed_sites);
+    arrfree(tally->unused_sites);
     hash_clear(&tally->site_of_stack);
 }

@@ -30,8 +30,8 @@ struct tally {
     struct tally_figures total;
     int64_t peak_ns, unmatched_frees;
     bool changed;
-    struct tally_site *sites; /* an stb_ds array, as is `changed_sites` */
-    uint32_t *changed_sites;
+    struct tally_site *sites; /* an stb_ds array, as are the two of indexes into it */
+    uint32_t *changed_sites, *unused_sites;
     struct hash_table site_of_stack;
 };
 
@@ -40,6 +40,15 @@ uint32_t tally_site(struct tally *tally, uint32_t stack, int64_t time, uint32_t 
 
 void tally_add(struct tally *tally, uint32_t site, struct amount amount, int64_t time);
 void tally_subtract(struct tally *tally, uint32_t site, struct amount amount, bool temporary);
+
+/* Whether it has live blocks, or had some at the peak. */
+bool tally_site_holds_memory(const struct tally *tally, const struct tally_site *site);
+
+/* Just after a flush, for a site that holds no memory. Returns it, and leaves its place zeroed. */
+struct tally_site tally_remove_site(struct tally *tally, uint32_t site);
+
+/* Adds the figures of a removed site to another. */
+void tally_absorb(struct tally *tally, uint32_t site, const struct tally_site *removed);
 
 /* Writes what has changed. */
 void tally_flush(struct tally *tally, struct writer *writer);

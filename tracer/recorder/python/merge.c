@@ -141,6 +141,11 @@ uint32_t merger_add(struct merger *merger, uint32_t draft, struct python_half py
     return arrlen(merger->frames) ? store(merger, root) : 0;
 }
 
+void merger_forget_last_stack(struct merger *merger)
+{
+    arrfree(merger->last);
+}
+
 void merger_destroy(struct merger *merger)
 {
     codes_destroy(&merger->codes);

@@ -42,4 +42,5 @@ struct python_half {
 /* Returns the id in the trace of the stack, or 0 if it has no frames. `draft` may be 0. */
 uint32_t merger_add(struct merger *merger, uint32_t draft, struct python_half python);
 
+void merger_forget_last_stack(struct merger *merger);
 void merger_destroy(struct merger *merger);

@@ -60,6 +60,20 @@ uint64_t *sent_stacks_take_list(struct sent_stacks *stacks, uint64_t name)
     return words;
 }
 
+static void begin_generation(struct sent_stacks *stacks)
+{
+    hash_clear(&stacks->older);
+    stacks->older = stacks->current;
+    stacks->current = (struct hash_table){0};
+    stacks->count = 0;
+}
+
+void sent_stacks_change_hashes(struct sent_stacks *stacks)
+{
+    SHARED_ADD(stacks->shared->seed, 1);
+    begin_generation(stacks);
+}
+
 /*
  * Unloading a library changes the seed, and with it every hash. Events that are under way may still
  * use the old hashes, so those are dropped only a generation later, and only once there are many.
@@ -67,12 +81,8 @@ uint64_t *sent_stacks_take_list(struct sent_stacks *stacks, uint64_t name)
 static void retire_old_hashes(struct sent_stacks *stacks)
 {
     uint64_t seed = SHARED_LOAD(stacks->shared->seed);
-    if (seed != stacks->seed && stacks->count > STACKS_KEPT_OVER_UNLOADS) {
-        hash_clear(&stacks->older);
-        stacks->older = stacks->current;
-        stacks->current = (struct hash_table){0};
-        stacks->count = 0;
-    }
+    if (seed != stacks->seed && stacks->count > STACKS_KEPT_OVER_UNLOADS)
+        begin_generation(stacks);
     stacks->seed = seed;
 }
 

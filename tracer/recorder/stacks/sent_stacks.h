@@ -27,6 +27,9 @@ struct sent_stacks {
 void sent_stacks_init(struct sent_stacks *stacks, struct channel *shared);
 void sent_stacks_destroy(struct sent_stacks *stacks);
 
+/* Makes writers send every stack again, into `current`. What that has now moves to `older`. */
+void sent_stacks_change_hashes(struct sent_stacks *stacks);
+
 /* For an OP_PART. */
 void sent_stacks_add_part(struct sent_stacks *stacks, const struct event *event);
 

@@ -1,11 +1,5 @@
 #include "tracer/recorder/stacks/stacks.h"
 
-struct entry {
-    uint64_t key;
-    uint32_t id;
-    bool is_stack; /* a node that some stack ends at */
-};
-
 /* Its frame has no names until the namer replaces it. */
 static uint32_t add_location(struct stacks *stacks, int64_t module, uint64_t offset,
                              const char *language)
@@ -28,7 +22,7 @@ uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t 
 {
     if (!binary->row)
         add_module(stacks, binary);
-    struct entry *entry =
+    struct stacks_entry *entry =
         hash_get(&stacks->locations, sizeof *entry, ((uint64_t)binary->row << 40) + offset);
     if (!entry->id) {
         entry->id = add_location(stacks, binary->row, offset, NULL);
@@ -52,7 +46,7 @@ uint32_t stacks_python_location(struct stacks *stacks, struct binary *interprete
     uint64_t key = hash_scramble((uint64_t)interpreter->row << 32 | (uint32_t)place->line);
     key = hash_bytes(key, place->function, strlen(place->function) + 1);
     key = hash_bytes(key, place->file, place->file ? strlen(place->file) : 0);
-    struct entry *entry = hash_get(&stacks->python_locations, sizeof *entry, key | 1);
+    struct stacks_entry *entry = hash_get(&stacks->python_locations, sizeof *entry, key | 1);
     if (!entry->id) {
         entry->id = add_location(stacks, interpreter->row, 0, "python");
         namer_tell(stacks->namer, entry->id, place);
@@ -60,9 +54,10 @@ uint32_t stacks_python_location(struct stacks *stacks, struct binary *interprete
     return entry->id;
 }
 
-static struct entry *find_node(struct stacks *stacks, int64_t parent, uint32_t location)
+static struct stacks_entry *find_node(struct stacks *stacks, int64_t parent, uint32_t location)
 {
-    struct entry *node = hash_get(&stacks->nodes, sizeof *node, (uint64_t)parent << 32 | location);
+    struct stacks_entry *node =
+        hash_get(&stacks->nodes, sizeof *node, (uint64_t)parent << 32 | location);
     if (!node->id) {
         node->id = ++stacks->node_count;
         WRITER_PUT(stacks->writer, node_row, .id = node->id, .parent_id = parent,
@@ -78,7 +73,7 @@ uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location)
 
 uint32_t stacks_add(struct stacks *stacks, int64_t parent, uint32_t location, enum stack_root root)
 {
-    struct entry *node = find_node(stacks, parent, location);
+    struct stacks_entry *node = find_node(stacks, parent, location);
     if (!node->is_stack)
         WRITER_PUT(stacks->writer, stack_row, .id = node->id,
                    .cut = root == STACK_WHOLE          ? NULL

@@ -5,6 +5,13 @@
 #include "tracer/recorder/ledger/hash_table.h"
 #include "tracer/recorder/stacks/namer.h"
 
+/* A location or a node. The key of a node has its parent above, and its location below. */
+struct stacks_entry {
+    uint64_t key;
+    uint32_t id;
+    bool is_stack; /* a node that some stack ends at */
+};
+
 /* Starts zeroed, but for the first two. */
 struct stacks {
     struct writer *writer;
