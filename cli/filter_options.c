@@ -14,6 +14,11 @@ static bool add_pattern(void *list, const char *value, struct error *error)
     return FAIL(error, "there can be at most %d patterns or paths; join some", FILTER_MAX_PATTERNS);
 }
 
+static bool set_time(void *ns, const char *value, struct error *error)
+{
+    return filter_parse_time(value, ns, error);
+}
+
 static bool set_at(void *filter, const char *value, struct error *error)
 {
     return filter_parse_moment(value, &((struct filter *)filter)->at_ns, error);
@@ -49,9 +54,9 @@ const struct command_option filter_options[] = {
 
 const struct command_option filter_range_options[] = {
     {"since", 0, "TIME", "only blocks allocated at or after TIME",
-     OPTION_TIME(struct filter, since_ns)},
+     OPTION_SETS(set_time, int64_t, struct filter, since_ns)},
     {"until", 0, "TIME", "only blocks allocated at or before TIME",
-     OPTION_TIME(struct filter, until_ns)},
+     OPTION_SETS(set_time, int64_t, struct filter, until_ns)},
     {0},
 };
 
@@ -72,6 +77,7 @@ const struct command_option amount_options[] = {
 
 void filter_check_range(const struct command *command, const struct filter *filter)
 {
-    if (filter->since_ns > filter->until_ns)
+    bool count_alike = (filter->since_ns < 0) == (filter->until_ns < 0);
+    if (count_alike && filter->since_ns > filter->until_ns)
         command_misused(command, "the range of time is empty: --since is later than --until");
 }

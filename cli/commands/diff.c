@@ -3,6 +3,7 @@
 #include "cli/filter_options.h"
 #include "cli/gate.h"
 #include "cli/progress.h"
+#include "cli/trace_operand.h"
 #include "common/memory.h"
 
 static int judge(const struct diff_report *report)
@@ -16,8 +17,10 @@ static int judge(const struct diff_report *report)
 static int compare(struct diff_report *report, const struct filter *filter)
 {
     struct error error;
-    AUTO_TRACE struct trace *old = trace_open(report->sides[DIFF_OLD].path, &error);
-    AUTO_TRACE struct trace *new = old ? trace_open(report->sides[DIFF_NEW].path, &error) : NULL;
+    AUTO_TRACE struct trace *old =
+        trace_operand_open_side(&report->sides[DIFF_OLD], filter, &error);
+    AUTO_TRACE struct trace *new =
+        old ? trace_operand_open_side(&report->sides[DIFF_NEW], filter, &error) : NULL;
     if (!new)
         return command_fail(&error);
     struct progress_line progress;

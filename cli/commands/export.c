@@ -8,6 +8,7 @@
 #include "cli/formats/export.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/trace_operand.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "common/pattern.h"
@@ -109,12 +110,13 @@ static bool export(const struct settings *settings, const char *path, FILE *out,
     if (settings->format->binary && isatty(fileno(out)))
         return FAIL(error, "will not write %s, which is binary, to a terminal; name a file with -o",
                     settings->format->name);
-    AUTO_TRACE struct trace *trace = trace_open(path, error);
+    struct filter filter = settings->filter;
+    AUTO_TRACE struct trace *trace = trace_operand_open(path, &filter, error);
     if (!trace)
         return false;
     struct progress_line progress;
     progress_start(&progress, trace);
-    AUTO_PROFILE struct profile *profile = profile_load(trace, &settings->filter, error);
+    AUTO_PROFILE struct profile *profile = profile_load(trace, &filter, error);
     progress_clear(&progress);
     if (!profile)
         return false;

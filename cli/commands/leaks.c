@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/filter_options.h"
 #include "cli/progress.h"
+#include "cli/trace_operand.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/read/profile_load.h"
@@ -27,12 +28,14 @@ static const struct command_option options[] = {
 static int find_and_write(const char *path, struct filter filter, struct leaks_report *report)
 {
     struct error error;
-    AUTO_TRACE struct trace *trace = trace_open(path, &error);
+    AUTO_TRACE struct trace *trace = trace_operand_open(path, &filter, &error);
     if (!trace)
         return command_fail(&error);
     struct progress_line progress;
     progress_start(&progress, trace);
     /* A verdict needs the whole history, so the range of time applies to the live blocks alone. */
+    report->query.since_ns = filter.since_ns;
+    report->query.until_ns = filter.until_ns;
     filter.since_ns = 0;
     filter.until_ns = FILTER_END;
     AUTO_PROFILE struct profile *profile = profile_load(trace, &filter, &error);
@@ -69,8 +72,6 @@ static int run(int argc, char **argv)
     gate_settle(&report.gate, &leaks_command, UNIT_BYTES);
     report.suppressions.no_defaults = settings.no_defaults;
     report.query = (struct leak_query){.older_than_ns = settings.older_than_ns,
-                                       .since_ns = filter.since_ns,
-                                       .until_ns = filter.until_ns,
                                        .frames = report.listing.frames};
     struct error error;
     bool ok = true;

@@ -3,6 +3,7 @@
 #include "cli/filter_options.h"
 #include "cli/formats/report.h"
 #include "cli/progress.h"
+#include "cli/trace_operand.h"
 #include "common/containers.h"
 #include "db/describe/describe.h"
 #include "db/read/profile_load.h"
@@ -75,7 +76,7 @@ static int run(int argc, char **argv)
     settings.tree |= settings.bottom_up;
 
     struct error error;
-    AUTO_TRACE struct trace *trace = trace_open(argv[first], &error);
+    AUTO_TRACE struct trace *trace = trace_operand_open(argv[first], &filter, &error);
     if (!trace)
         return command_fail(&error);
     struct progress_line progress;

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/formats/rows.h"
+#include "cli/trace_operand.h"
 #include "common/memory.h"
 
 enum { MAX_QUERY_BYTES = 16 << 20 };
@@ -57,7 +58,7 @@ static int run(int argc, char **argv)
         command_misused(&sql_command, "name the trace to query");
 
     struct error error;
-    AUTO_TRACE struct trace *trace = trace_open(argv[first], &error);
+    AUTO_TRACE struct trace *trace = trace_operand_open(argv[first], &FILTER_ALL, &error);
     if (!trace)
         return command_fail(&error);
     const char *query = argv[first + 1];

@@ -1,5 +1,6 @@
 #include "cli/commands/diff_operands.h"
 #include "cli/filter_options.h"
+#include "cli/trace_operand.h"
 #include "tui/browser.h"
 
 struct settings {
@@ -17,24 +18,29 @@ static const struct command_option options[] = {
     {0},
 };
 
-static int browse(struct browser_options *browser, const char *old_path, const char *path)
+static int browse(struct browser_options *browser, const char *operand)
 {
     struct error error;
-    AUTO_TRACE struct trace *old = old_path ? trace_open(old_path, &error) : NULL;
-    AUTO_TRACE struct trace *trace = old || !old_path ? trace_open(path, &error) : NULL;
-    browser->traces[DIFF_OLD] = old;
+    AUTO_TRACE struct trace *trace = trace_operand_open(operand, &browser->filter, &error);
     browser->traces[DIFF_NEW] = trace;
     return trace && browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
 }
 
 static int browse_difference(struct browser_options *browser, char **operands)
 {
-    if (browser->filter.at_ns != FILTER_END)
+    const struct filter *filter = &browser->filter;
+    if (filter->at_ns != FILTER_END)
         command_misused(&view_command, "with --diff, give moments as FILE@TIME and not with --at");
     struct diff_side sides[DIFF_ENDS];
     diff_operands_parse(&view_command, operands, sides);
+    struct error error;
+    AUTO_TRACE struct trace *old = trace_operand_open_side(&sides[DIFF_OLD], filter, &error);
+    AUTO_TRACE struct trace *newer =
+        old ? trace_operand_open_side(&sides[DIFF_NEW], filter, &error) : NULL;
+    browser->traces[DIFF_OLD] = old;
+    browser->traces[DIFF_NEW] = newer;
     browser->sides = sides;
-    int status = browse(browser, sides[DIFF_OLD].path, sides[DIFF_NEW].path);
+    int status = newer && browser_run(browser, &error) ? EXIT_OK : command_fail(&error);
     browser->sides = NULL;
     diff_operands_free(sides);
     return status;
@@ -56,7 +62,7 @@ static int run(int argc, char **argv)
     if (argc - first > 1)
         command_misused(&view_command, "unexpected argument '%s'; --diff compares two traces",
                         argv[first + 1]);
-    return browse(browser, NULL, argv[first]);
+    return browse(browser, argv[first]);
 }
 
 const struct command view_command = {"view", "[OPTION...] [FILE | --diff OLD NEW]",

@@ -1,6 +1,7 @@
 #include "db/read/filter.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/containers.h"
 #include "common/pattern.h"
@@ -13,11 +14,40 @@ bool filter_parse_kind(const char *text, enum kind *kind, struct error *error)
     return *kind != KIND_COUNT || FAIL(error, "'%s' is not one of heap|mmap|custom", text);
 }
 
+bool filter_parse_time(const char *text, int64_t *ns, struct error *error)
+{
+    if (*text != '-')
+        return units_parse_time(text, ns, error);
+    if (!units_parse_time(text + 1, ns, error))
+        return false;
+    *ns = FILTER_BACK - *ns;
+    return true;
+}
+
+bool filter_counts_back(const struct filter *filter)
+{
+    return MIN(filter->since_ns, MIN(filter->until_ns, filter->at_ns)) <= FILTER_BACK;
+}
+
+bool filter_resolve_times(struct filter *filter, const struct summary *summary, struct error *error)
+{
+    int64_t *times[] = {&filter->since_ns, &filter->until_ns, &filter->at_ns};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (*times[i] <= FILTER_BACK)
+            *times[i] = MAX(summary->duration_ns - (FILTER_BACK - *times[i]), 0);
+    if (filter->since_ns > filter->until_ns ||
+        (filter->at_ns != FILTER_PEAK && filter->since_ns > filter->at_ns))
+        return FAIL(error, "the range of time is empty: --since %s is later than %s",
+                    units_time(filter->since_ns).text,
+                    filter->since_ns > filter->until_ns ? "--until" : "--at");
+    return true;
+}
+
 bool filter_parse_moment(const char *text, int64_t *ns, struct error *error)
 {
     bool peak = strcmp(text, "peak") == 0;
     if (!peak && strcmp(text, "end") != 0)
-        return units_parse_time(text, ns, error) ||
+        return filter_parse_time(text, ns, error) ||
                FAIL(error, "%s, or as peak or end", error->message);
     *ns = peak ? FILTER_PEAK : FILTER_END;
     return true;
@@ -76,6 +106,23 @@ static const struct summary_total *highest(const struct filter *filter,
     return best;
 }
 
+static enum kind kind_of(const struct filter *filter, const struct summary *summary)
+{
+    if (filter->kind != FILTER_ANY_KIND)
+        return filter->kind;
+    bool only_custom =
+        !highest(filter, summary, KIND_HEAP) && highest(filter, summary, KIND_CUSTOM);
+    return only_custom ? KIND_CUSTOM : KIND_HEAP;
+}
+
+int64_t filter_moment(const struct filter *filter, const struct summary *summary)
+{
+    if (filter->at_ns != FILTER_PEAK)
+        return filter->at_ns;
+    const struct summary_total *total = highest(filter, summary, kind_of(filter, summary));
+    return total ? total->peak_ns : FILTER_END;
+}
+
 bool filter_resolve(struct filter *filter, const struct summary *summary, const char *path,
                     struct error *error)
 {
@@ -90,22 +137,14 @@ bool filter_resolve(struct filter *filter, const struct summary *summary, const 
     if (!has_thread)
         return FAIL(error, "%s has no thread '%s'; 'SELECT * FROM threads' lists them", path,
                     filter->thread);
-    if (filter->kind == FILTER_ANY_KIND)
-        filter->kind = !highest(filter, summary, KIND_HEAP) && highest(filter, summary, KIND_CUSTOM)
-                           ? KIND_CUSTOM
-                           : KIND_HEAP;
-    if (filter->at_ns == FILTER_PEAK) {
-        const struct summary_total *total = highest(filter, summary, filter->kind);
-        filter->at_ns = total ? total->peak_ns : FILTER_END;
-    }
+    filter->kind = kind_of(filter, summary);
+    filter->at_ns = filter_moment(filter, summary);
+    if (!filter_resolve_times(filter, summary, error))
+        return false;
     if (filter->at_ns < summary->from_ns)
         return FAIL(error,
                     "%s begins at %s, and cannot show what was live at %s; name an earlier file",
                     path, units_time(summary->from_ns).text, units_time(filter->at_ns).text);
-    if (filter->since_ns > filter->until_ns || filter->since_ns > filter->at_ns)
-        return FAIL(error, "the range of time is empty: --since %s is later than %s",
-                    units_time(filter->since_ns).text,
-                    filter->since_ns > filter->until_ns ? "--until" : "--at");
     return true;
 }
 

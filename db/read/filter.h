@@ -7,6 +7,7 @@ enum { FILTER_MAX_PATTERNS = 64 };
 
 #define FILTER_END INT64_MAX       /* as a time: the end of the trace */
 #define FILTER_PEAK INT64_C(-1)    /* as `at_ns`: the highest peak among the chosen processes */
+#define FILTER_BACK INT64_C(-2)    /* a time less than this is so much before the end */
 #define FILTER_ANY_KIND KIND_COUNT /* heap; or custom, if only that has blocks */
 
 /* Plain data that may be copied. Strings are borrowed, and NULL lets everything through. */
@@ -27,10 +28,22 @@ struct filter {
 
 bool filter_parse_kind(const char *text, enum kind *kind, struct error *error);
 
-/* A time, "peak" or "end". */
+/* A time, which with a minus sign counts back from the end. */
+bool filter_parse_time(const char *text, int64_t *ns, struct error *error);
+
+/* Such a time, "peak" or "end". */
 bool filter_parse_moment(const char *text, int64_t *ns, struct error *error);
 
-/* Settles FILTER_ANY_KIND and FILTER_PEAK. Fails if it names what the trace at `path` lacks. */
+bool filter_counts_back(const struct filter *filter);
+
+/* Settles the times that count back, as far as to the start. Fails if the range is then empty. */
+bool filter_resolve_times(struct filter *filter, const struct summary *summary,
+                          struct error *error);
+
+/* Its `at_ns`, or the time of the peak that it asks for. */
+int64_t filter_moment(const struct filter *filter, const struct summary *summary);
+
+/* Settles all times, and FILTER_ANY_KIND. Fails if it names what the trace at `path` lacks. */
 bool filter_resolve(struct filter *filter, const struct summary *summary, const char *path,
                     struct error *error);
 

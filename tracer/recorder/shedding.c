@@ -77,10 +77,11 @@ void shedding_apply(struct shedding *shedding, struct recorder *recorder,
     shedding->nodes_kept = hash_count(&recorder->stacks.nodes);
 
     if (shedding->retired && !shedding->has_told) {
-        recorder_note(recorder, 0,
-                      "there were too many stacks to keep, so those whose blocks were all freed "
-                      "before this file began show only their %d innermost frames",
-                      FRAMES_OF_A_RETIRED_SITE);
+        recorder_note(
+            recorder, 0,
+            "there were too many stacks to keep, so those whose blocks were all freed "
+            "before this file began show only their %d innermost frames, as if cut by --depth",
+            FRAMES_OF_A_RETIRED_SITE);
         shedding->has_told = true;
     }
 }
