@@ -19,9 +19,13 @@ static int start(void **state)
     (void)state;
     static struct channel channel;
     shared = &channel;
-    memset(shared, 0, offsetof(struct channel, rules));
-    memset(shared->slots, 0, 64 * sizeof *shared->slots);
-    receiver = (struct receiver){.view = {.shared = shared, .slot_bits = 6}};
+    static struct event slots[64];
+    static union retirement retired[64];
+    memset(shared, 0, sizeof *shared);
+    memset(slots, 0, sizeof slots);
+    memset(retired, 0, sizeof retired);
+    receiver = (struct receiver){
+        .view = {.shared = shared, .slots = slots, .retired = retired, .slot_bits = 6}};
     return 0;
 }
 
@@ -44,7 +48,7 @@ static uint64_t take_slot(void)
 
 static void fill_slot(uint64_t position, uint64_t number)
 {
-    shared->slots[channel_index(&receiver.view, position)] = (struct event){
+    receiver.view.slots[channel_index(&receiver.view, position)] = (struct event){
         .lap = (uint8_t)channel_lap(&receiver.view, position), .call.address = number};
 }
 

@@ -6,20 +6,27 @@
 #include <cmocka.h>
 
 #include <math.h>
-#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/unit/seeded.h"
 #include "tracer/probe/sampling.h"
+#include "tracer/protocol/map.h"
 #include "tracer/protocol/sampled_set.h"
 
-static struct channel channel;
-static struct sampled_set *const set = &channel.sampled;
+static struct channel_view view;
+static const struct sampled_set *const set = &view.sampled;
 
-static int clear(void **state)
+static int open_channel(void **state)
 {
     (void)state;
-    memset(set, 0, sizeof *set);
-    channel.head = 1;
+    const struct trace_options options = {.fast = true, .sample_bytes = 1, .depth = 1};
+    struct channel_memory memory = {.fd = memfd_create("test", MFD_ALLOW_SEALING)};
+    struct error error;
+    channel_unmap(&view);
+    assert_true(channel_create(&view, &memory, &options, &error));
+    close(memory.fd);
+    view.shared->head = 1;
     return 0;
 }
 
@@ -44,14 +51,15 @@ static void weights_stay_unbiased_while_the_interval_changes(void **state)
 {
     (void)state;
     enum { CALLS = 4000000, SIZE = 100, OWN_INTERVAL = 3000 };
-    static struct probe_state probe = {.settings = {{.shared = &channel}, OWN_INTERVAL}};
+    static struct probe_state probe;
+    probe.settings = (struct probe_settings){.view = view, .sample_bytes = OWN_INTERVAL};
     const struct probe_site site = {.state = &probe, .lanes = probe.lanes[0]};
     const struct capture capture = {.size = SIZE};
     uint64_t seed = 1;
     double estimate = 0;
     for (int i = 0; i < CALLS; i++) {
         if (i % 32 == 0)
-            channel.sample_scale = (uint32_t)seeded_below(&seed, 10);
+            view.shared->sample_scale = (uint32_t)seeded_below(&seed, 10);
         uint8_t scale;
         if (sample_step(&site, &capture, (struct outer_call){0}, &scale))
             estimate -= 1 / expm1(-(SIZE + 1.0) / (double)sample_interval(OWN_INTERVAL, scale));
@@ -72,12 +80,13 @@ static void the_set_has_exactly_the_blocks_that_are_live(void **state)
         assert_int_equal(sampled_take(set, KIND_HEAP, address), live[block]);
         live[block] = !live[block];
         if (live[block])
-            sampled_add(&channel, KIND_HEAP, address);
+            sampled_add(&view, KIND_HEAP, address);
     }
     for (uint64_t block = 0; block < BLOCKS; block++)
         assert_int_equal(sampled_take(set, KIND_HEAP, (block + 1) * STEP), live[block]);
-    static struct sampled_set empty;
-    assert_memory_equal(set, &empty, sizeof empty);
+    /* The filter and the tiers are the last tables of the channel. */
+    for (const uint8_t *byte = set->filter; byte < (uint8_t *)view.shared + view.size; byte++)
+        assert_int_equal(*byte, 0);
 }
 
 static void a_set_that_overflows_misses_no_free(void **state)
@@ -85,7 +94,7 @@ static void a_set_that_overflows_misses_no_free(void **state)
     (void)state;
     enum { BLOCKS = 700000 };
     for (uint64_t block = 1; block <= BLOCKS; block++)
-        sampled_add(&channel, KIND_HEAP, block * 16);
+        sampled_add(&view, KIND_HEAP, block * 16);
     for (uint64_t block = 1; block <= BLOCKS; block++)
         assert_true(sampled_may_have(set, KIND_HEAP, block * 16) &&
                     sampled_take(set, KIND_HEAP, block * 16));
@@ -95,12 +104,12 @@ static void the_recorder_forgets_only_a_block_that_was_not_sampled_again(void **
 {
     (void)state;
     enum { OLD = 0x1000, REUSED = 0x2000, ARENA_FREED_AT = 70 };
-    sampled_add(&channel, KIND_HEAP, OLD);
-    sampled_add(&channel, KIND_HEAP, REUSED);
-    channel.head = ARENA_FREED_AT + 2;
-    sampled_add(&channel, KIND_HEAP, REUSED);
-    sampled_forget(&channel, KIND_HEAP, OLD, ARENA_FREED_AT);
-    sampled_forget(&channel, KIND_HEAP, REUSED, ARENA_FREED_AT);
+    sampled_add(&view, KIND_HEAP, OLD);
+    sampled_add(&view, KIND_HEAP, REUSED);
+    view.shared->head = ARENA_FREED_AT + 2;
+    sampled_add(&view, KIND_HEAP, REUSED);
+    sampled_forget(&view, KIND_HEAP, OLD, ARENA_FREED_AT);
+    sampled_forget(&view, KIND_HEAP, REUSED, ARENA_FREED_AT);
     assert_int_equal(*sampled_filter(set, OLD), 0);
     assert_true(sampled_take(set, KIND_HEAP, REUSED));
     assert_false(sampled_take(set, KIND_HEAP, REUSED));
@@ -110,10 +119,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gaps_between_samples_are_exponential),
-        cmocka_unit_test(weights_stay_unbiased_while_the_interval_changes),
-        cmocka_unit_test_setup(the_set_has_exactly_the_blocks_that_are_live, clear),
-        cmocka_unit_test_setup(a_set_that_overflows_misses_no_free, clear),
-        cmocka_unit_test_setup(the_recorder_forgets_only_a_block_that_was_not_sampled_again, clear),
+        cmocka_unit_test_setup(weights_stay_unbiased_while_the_interval_changes, open_channel),
+        cmocka_unit_test_setup(the_set_has_exactly_the_blocks_that_are_live, open_channel),
+        cmocka_unit_test_setup(a_set_that_overflows_misses_no_free, open_channel),
+        cmocka_unit_test_setup(the_recorder_forgets_only_a_block_that_was_not_sampled_again,
+                               open_channel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,10 +51,10 @@ static __attribute__((noinline, unused)) uint64_t capture_send_stack(const struc
     if (walk->end == WALK_NEEDS_RECORDER) {
         /* It is never remembered, so that the recorder is asked again the next time. */
         hash = even_if_cut && last_walk_send(view, walk) ? hash : STACK_NONE;
-    } else if (!channel_knows_stack(view->shared, hash)) {
+    } else if (!channel_knows_stack(view, hash)) {
         hash = last_walk_send(view, walk) ? hash : STACK_NONE;
         if (hash != STACK_NONE)
-            channel_remember_stack(view->shared, hash);
+            channel_remember_stack(view, hash);
     }
     last_walk_release(walk);
     return hash;
@@ -101,12 +101,11 @@ static inline bool capture_is_inside(const struct capture *capture, struct outer
 {
     if (!capture_slot_is_intact(capture, outer))
         return false;
-    const struct channel *shared = capture->view->shared;
     struct frame frame;
     if (!walk_begin(capture->cpu, capture->window, &frame))
         return true;
     for (bool asked = false; frame.sp <= outer.sp;) {
-        union rule rule = walk_rule(shared, walk_rule_mask(shared), frame.pc);
+        union rule rule = walk_rule(walk_rules(capture->view), frame.pc);
         if (rule.type == RULE_UNKNOWN && !asked) {
             asked = true;
             request_ask(capture->view, REQUEST_RULES, capture->cpu, 0);

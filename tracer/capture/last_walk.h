@@ -50,8 +50,7 @@ static __attribute__((noinline, unused)) bool last_walk_ends_alike(const struct 
         !__STDC_HOSTED__ && !stack_shows(&window, frame_end + (uint64_t)CPU_RETURN_SLOT)
             ? walk_cross(view, rule, &window, &frame, frame_end)
             : walk_step(rule, &window, &frame);
-    if (end == WALK_GOES_ON &&
-        walk_rule(view->shared, walk_rule_mask(view->shared), frame.pc).type == RULE_NOT_CODE)
+    if (end == WALK_GOES_ON && walk_rule(walk_rules(view), frame.pc).type == RULE_NOT_CODE)
         end = WALK_BROKEN;
     return end == walk->end;
 }
@@ -134,12 +133,11 @@ HOT enum walk_end last_walk_push_frames(const struct channel_view *view,
                                         const struct last_walk *walk, struct walker *result,
                                         struct stack_window *window, struct kept_registers *kept)
 {
-    const struct channel *shared = view->shared;
-    uint32_t mask = walk_rule_mask(shared);
+    struct rule_table rules = walk_rules(view);
     struct walker walker = *result;
     enum walk_end end = WALK_GOES_ON;
     while (end == WALK_GOES_ON && !last_walk_join(view, walk, &walker, window)) {
-        union rule rule = walk_rule(shared, mask, walker.frame.pc);
+        union rule rule = walk_rule(rules, walker.frame.pc);
         if (__builtin_expect(walk_shows(rule), 1)) {
             if (walker.fresh == walk->frames) {
                 end = rule.type == RULE_UNKNOWN ? WALK_NEEDS_RECORDER : WALK_TOO_DEEP;

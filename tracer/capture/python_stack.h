@@ -54,7 +54,7 @@ python_send_stack(const struct python_caller *caller, uint64_t innermost, uint64
         return STACK_NONE;
     if (again != hash)
         return STACK_NONE;
-    channel_remember_stack(view->shared, hash);
+    channel_remember_stack(view, hash);
     return hash;
 }
 
@@ -71,7 +71,6 @@ HOT uint64_t python_stack(const struct python_caller *caller, uint64_t native)
     if (caller->kind == KIND_MMAP)
         python_check_tables(view, &reader);
     python_walk(view, &reader, innermost, NULL, &hash);
-    return channel_knows_stack(view->shared, hash)
-               ? hash
-               : python_send_stack(caller, innermost, native, hash);
+    return channel_knows_stack(view, hash) ? hash
+                                           : python_send_stack(caller, innermost, native, hash);
 }

@@ -68,7 +68,7 @@ SELDOM enum walk_end walk_cross(const struct channel_view *view, union rule rule
     }
 
     enum walk_end outcome = walk_step(rule, window, frame);
-    union rule next = walk_rule(shared, walk_rule_mask(shared), frame->pc);
+    union rule next = walk_rule(walk_rules(view), frame->pc);
     if (outcome == WALK_GOES_ON && next.type == RULE_NOT_CODE)
         outcome = WALK_BROKEN;
     if (outcome != WALK_GOES_ON || next.type != RULE_UNKNOWN)

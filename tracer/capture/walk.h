@@ -39,17 +39,29 @@ HOT bool stack_read(struct stack_window *window, uint64_t address, uint64_t *wor
     return true;
 }
 
-HOT uint32_t walk_rule_mask(const struct channel *shared)
+/* The table of rules, at the size that it has grown to by now. */
+struct rule_table {
+    const struct rule_entry *entries;
+    uint32_t mask;
+};
+
+HOT struct rule_table walk_rules(const struct channel_view *view)
 {
-    return SHARED_LOAD(shared->rule_mask) & (CHANNEL_RULES - 1);
+    return (struct rule_table){view->rules,
+                               SHARED_LOAD(view->shared->rule_mask) & view->most_rule_mask};
 }
 
-HOT union rule walk_rule(const struct channel *shared, uint32_t mask, uint64_t pc)
+HOT union rule walk_rule(struct rule_table table, uint64_t pc)
 {
-    const struct rule_entry *entry = channel_first_rule(shared->rules, mask, pc);
-    for (int i = 0; i < CHANNEL_RULE_PROBES; i++, entry++)
+    const struct rule_entry *entry = channel_first_rule(table.entries, table.mask, pc);
+    for (int i = 0; i < CHANNEL_RULE_PROBES; i++, entry++) {
+        if (__builtin_expect(SHARED_LOAD(entry->pc) != pc, 0))
+            continue;
+        union rule rule = {.word = SHARED_LOAD(entry->rule.word)};
+        /* In a full table, the recorder may have given the entry to another address meanwhile. */
         if (__builtin_expect(SHARED_LOAD(entry->pc) == pc, 1))
-            return (union rule){.word = SHARED_LOAD(entry->rule.word)};
+            return rule;
+    }
     return (union rule){.word = 0};
 }
 

@@ -172,7 +172,7 @@ void install_first(struct space *space)
                               .process = space->id,
                               .start = {.pid = space->pid,
                                         .parent = space->parent,
-                                        .segment = channel.segment,
+                                        .channel = channel,
                                         .after_exec = space->origin == SPACE_EXECUTED,
                                         .program_break = (uint64_t)program_break}};
     messages_send(holder, &message, (int[]){space->memory, fd});

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/memory.h"
 
@@ -64,6 +65,17 @@ static char *cgroup_of(pid_t pid, const struct controller *controller)
     if (file)
         fclose(file);
     return found;
+}
+
+bool cgroup_is_ours(pid_t pid)
+{
+    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+        AUTO_FREE char *theirs = cgroup_of(pid, &controllers[i]);
+        AUTO_FREE char *ours = cgroup_of(getpid(), &controllers[i]);
+        if (theirs && ours && strcmp(theirs, ours) != 0)
+            return false;
+    }
+    return true;
 }
 
 /* The folder of `cgroup`, which the caller frees; or NULL. Sets the length of its mount point. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -11,6 +12,9 @@ struct memory_room {
     /* The folder of the cgroup that leaves the least, or "" if the machine does. */
     char cgroup[PATH_MAX];
 };
+
+/* Whether the process is in the memory cgroup that we are in. */
+bool cgroup_is_ours(pid_t pid);
 
 /* Cgroups that are not visible from our mount and cgroup namespaces are not counted. */
 void cgroup_memory_room(pid_t pid, struct memory_room *room);

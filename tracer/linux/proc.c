@@ -74,6 +74,10 @@ bool proc_status(pid_t tid, struct proc_status *status)
         .parent = atoi(field(text, "\nPPid:")),
         .tracer = atoi(field(text, "\nTracerPid:")),
         .inner_tgid = last_number(field(text, "\nNStgid:")),
+        .inner_tid = last_number(field(text, "\nNSpid:")),
+        .mapped_bytes = atoll(field(text, "\nVmSize:")) * 1024,
+        .data_bytes = atoll(field(text, "\nVmData:")) * 1024,
+        .locked_bytes = atoll(field(text, "\nVmLck:")) * 1024,
         .uid = (uid_t)strtoul(field(text, "\nUid:"), &second_uid, 10),
         .seccomp_mode = atoi(field(text, "\nSeccomp:")),
         .seccomp_filters = atoi(field(text, "\nSeccomp_filters:")),
@@ -90,6 +94,20 @@ bool proc_status(pid_t tid, struct proc_status *status)
     const char *name = field(text, "Name:");
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
     return true;
+}
+
+static int64_t soft_limit(const char *limits, const char *name)
+{
+    long long limit;
+    return limits && sscanf(field(limits, name), "%lld", &limit) == 1 ? limit : INT64_MAX;
+}
+
+struct memory_limits proc_memory_limits(pid_t pid)
+{
+    AUTO_FREE char *text = proc_read(pid, "limits", NULL);
+    return (struct memory_limits){.addresses = soft_limit(text, "Max address space"),
+                                  .data = soft_limit(text, "Max data size"),
+                                  .locked = soft_limit(text, "Max locked memory")};
 }
 
 static char *read_joined(pid_t pid, const char *name)

@@ -10,12 +10,13 @@ struct proc_status {
     char name[64];
     char state;
     pid_t tgid, parent, tracer;
-    pid_t inner_tgid; /* in its own PID namespace */
+    pid_t inner_tgid, inner_tid; /* in its own PID namespace */
     uid_t uid, effective_uid;
     gid_t effective_gid;
     int seccomp_mode, seccomp_filters;
     bool kernel_thread, shadow_stack;
     uint64_t ignored, caught, capabilities, voluntary_switches;
+    int64_t mapped_bytes, data_bytes, locked_bytes;
 };
 
 struct mapping {
@@ -56,6 +57,13 @@ struct memory_use {
 };
 
 struct memory_use proc_memory_use(pid_t pid);
+
+/* Its soft limits in bytes, or INT64_MAX. Unlike prlimit, this works for any user's process. */
+struct memory_limits {
+    int64_t addresses, data, locked;
+};
+
+struct memory_limits proc_memory_limits(pid_t pid);
 
 /* Resident bytes, or -1. */
 int64_t proc_rss(pid_t pid);

@@ -1,10 +1,12 @@
 #include "tracer/linux/self.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/containers.h"
+#include "common/memory.h"
 #include "tracer/linux/proc.h"
 
 void self_keep_descriptors(const int *kept, size_t count)
@@ -27,4 +29,10 @@ void self_raise_limits(void)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+void self_volunteer_for_oom_killer(void)
+{
+    AUTO_CLOSE int score = proc_open(getpid(), "oom_score_adj", O_WRONLY);
+    dprintf(score, "1000");
 }

@@ -11,3 +11,6 @@ void self_keep_descriptors(const int *kept, size_t count);
 
 /* Each process and each library takes descriptors. */
 void self_raise_limits(void);
+
+/* If memory runs out, the kernel is to kill us, and neither the target nor an existing holder. */
+void self_volunteer_for_oom_killer(void);

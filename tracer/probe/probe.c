@@ -15,7 +15,8 @@ void probe_leave(struct probe_frame *frame, uint64_t result);
 HOT struct probe_thread *find_thread(struct probe_state *state)
 {
     uint64_t key = cpu_thread_pointer(state->settings.has_thread_pointer_instruction);
-    struct probe_thread *thread = &state->threads[probe_thread_home(key)];
+    struct probe_thread *thread =
+        &state->threads[probe_thread_home(key, state->settings.thread_mask)];
     for (int i = 0; i < PROBE_THREAD_TRIES && thread->key; i++, thread++)
         if (__builtin_expect(thread->key == key, 1))
             return thread;
@@ -132,7 +133,7 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     struct hook hook = capture->hook;
     uint64_t sp = frame->cpu.reg[CPU_SP], old = capture_old_block(capture);
     struct outer_call call = {.return_address = *(const uint64_t *)sp, .sp = sp};
-    struct sampled_set *set = &capture->view->shared->sampled;
+    const struct sampled_set *set = &capture->view->sampled;
     bool nested = is_nested(capture, thread);
     bool resizes = old && (!sampled || sampled_may_have(set, hook.kind, old));
     unsigned flags = sampled ? sampled_free_flags(site, thread) : 0;
@@ -149,7 +150,7 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
     frame->stack = STACK_NONE;
     if (frame->wanted) {
         frame->stack = capture_hash_stack(capture);
-        __builtin_prefetch(channel_known_stacks(capture->view->shared, frame->stack));
+        __builtin_prefetch(channel_known_stacks(capture->view, frame->stack));
     }
     if (sampled && resizes)
         sampled_take(set, hook.kind, old);
@@ -168,7 +169,7 @@ HOT bool begin_call(struct probe_frame *frame, const struct capture *capture,
 HOT void free_sampled(const struct capture *capture, unsigned flags)
 {
     uint64_t address = capture_old_block(capture);
-    if (address && sampled_take(&capture->view->shared->sampled, capture->hook.kind, address))
+    if (address && sampled_take(&capture->view->sampled, capture->hook.kind, address))
         capture_send(capture, OP_FREE, flags, address, *(const uint64_t *)capture->cpu->reg[CPU_SP],
                      STACK_NONE);
 }
@@ -236,7 +237,7 @@ HOT void return_sampled(const struct probe_frame *frame, struct capture capture,
     }
     capture_return(&capture, block, frame->resizes, frame->wanted, frame->stack);
     if (is_sample || keeps_old)
-        sampled_add(capture.view->shared, kind, is_sample ? block : capture_old_block(&capture));
+        sampled_add(capture.view, kind, is_sample ? block : capture_old_block(&capture));
 }
 
 HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hook, bool sampled)
@@ -254,8 +255,7 @@ HOT void finish_call(struct probe_frame *frame, uint64_t result, struct hook hoo
     bool stored = hook.result == RESULT_STORED && (uint32_t)result == 0;
     uint64_t block = capture_new_block(
         &capture, result, stored ? *(const uint64_t *)cpu_argument(&frame->cpu, 1) : 0);
-    if (frame->wanted &&
-        __builtin_expect(!channel_knows_stack(capture.view->shared, frame->stack), 0))
+    if (frame->wanted && __builtin_expect(!channel_knows_stack(capture.view, frame->stack), 0))
         frame->stack = introduce_stack(frame);
     if (frame->wanted && capture.view->python)
         frame->stack = capture_add_python(&capture, frame->stack);

@@ -34,12 +34,8 @@
 #include "tracer/protocol/rule.h"
 
 enum {
-    CHANNEL_MOST_SLOTS = 1 << 18,
-    CHANNEL_SAMPLING_SLOTS = 1 << 15,
-    CHANNEL_RULES = 1 << 19,
     CHANNEL_RULE_PROBES = 8,
     CHANNEL_REQUESTS = 64,
-    CHANNEL_KNOWN_STACKS = 1 << 22,
     CHANNEL_FIRST_MASK = 4095, /* both tables start small, since a target's RSS includes them */
     CHANNEL_MOST_DEPTH = 10000,
     CHANNEL_PATIENCE_MS = 3000, /* how long a target waits for a recorder that makes no progress */
@@ -87,13 +83,7 @@ struct request_slot {
     struct request request;
 } __attribute__((aligned(64)));
 
-enum {
-    SAMPLED_WAYS = 7,
-    SAMPLED_TIERS = 3,
-    SAMPLED_SMALL_BUCKETS = 1 << 9,
-    SAMPLED_MEDIUM_BUCKETS = 1 << 13,
-    SAMPLED_LARGE_BUCKETS = 1 << 16,
-};
+enum { SAMPLED_WAYS = 7, SAMPLED_TIERS = 3 };
 
 struct sampled_bucket {
     uint64_t entries[SAMPLED_WAYS];
@@ -102,14 +92,14 @@ struct sampled_bucket {
 
 /* See sampled_set.h. */
 struct sampled_set {
-    uint8_t filter[PROBE_FILTER_SIZE];
-    struct sampled_bucket small[SAMPLED_SMALL_BUCKETS];
-    struct sampled_bucket medium[SAMPLED_MEDIUM_BUCKETS];
-    struct sampled_bucket large[SAMPLED_LARGE_BUCKETS];
+    uint8_t *filter; /* of PROBE_FILTER_SIZE counters */
+    struct sampled_bucket *tiers[SAMPLED_TIERS];
+    uint32_t masks[SAMPLED_TIERS]; /* one less than the number of buckets in each */
 };
 
 #define OWN_LINE __attribute__((aligned(128)))
 
+/* The part of a channel that has a fixed size. The tables of a channel_view follow it. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side writes its own lines */
 struct channel {
     struct probe_header header; /* zero under the breakpoint engine */
@@ -137,28 +127,26 @@ struct channel {
     OWN_LINE uint64_t asked; /* a bit for each request that the recorder has yet to see */
     struct request_slot requests[CHANNEL_REQUESTS];
 
-    union retirement retired[CHANNEL_MOST_SLOTS];
-    struct rule_entry rules[CHANNEL_RULES + CHANNEL_RULE_PROBES];
-    uint64_t known_stacks[CHANNEL_KNOWN_STACKS]; /* hashes whose frames have been sent */
     OWN_LINE struct python_channel python;
-    OWN_LINE union {
-        struct event slots[CHANNEL_MOST_SLOTS];
-        struct {
-            struct event slots_when_sampling[CHANNEL_SAMPLING_SLOTS];
-            OWN_LINE struct sampled_set sampled;
-        };
-    };
 };
 
-/* A channel, with the facts about it that are not taken from the shared memory. */
+/* A channel, with the facts about it that are not taken from the shared memory; see map.h. */
 struct channel_view {
     struct channel *shared;
-    uint32_t slot_bits;
-    uint32_t depth;           /* frames in a stack */
+    struct event *slots;
+    struct rule_entry *rules; /* with CHANNEL_RULE_PROBES more than the mask says */
+    uint64_t *known_stacks;   /* hashes whose frames have been sent */
     struct last_walks *walks; /* the engine's own; NULL in the recorder */
-    uint32_t walk_mask;       /* one less than last_walks_count */
-    bool python;              /* stacks are to have Python frames */
-    bool unattended;          /* a stall is STALL_PASSING, and comes much sooner */
+    uint32_t slot_bits;
+    uint32_t most_rule_mask, most_known_mask; /* that those in `shared` can grow to */
+    uint32_t depth;                           /* frames in a stack */
+    uint32_t walk_mask;                       /* one less than the number of last walks */
+    bool python;                              /* stacks are to have Python frames */
+    bool unattended;                          /* a stall is STALL_PASSING, and comes much sooner */
+    bool charged_to_us;                       /* see channel_charge */
+    union retirement *retired;                /* one for each slot */
+    struct sampled_set sampled;               /* all zero without sampling */
+    size_t size;                              /* of it all, in whole pages */
 };
 
 #define SELDOM static __attribute__((noinline, cold, unused))
@@ -198,8 +186,8 @@ static inline bool channel_skips(const struct channel_view *view, uint64_t posit
 {
     if (__builtin_expect(!SHARED_LOAD(view->shared->any_retired), 1))
         return false;
-    union retirement slot = {
-        .word = SHARED_LOAD(view->shared->retired[channel_index(view, position)].word)};
+    union retirement slot = {.word =
+                                 SHARED_LOAD(view->retired[channel_index(view, position)].word)};
     return slot.after < channel_lap(view, position) && channel_lap(view, position) <= slot.until;
 }
 
@@ -211,22 +199,23 @@ static inline struct rule_entry *channel_first_rule(const struct rule_entry *rul
                                  (pc & (uint64_t)mask * 2) * (sizeof *rules / 2));
 }
 
-static inline uint64_t *channel_known_stacks(struct channel *shared, uint64_t hash)
+/* A pair of entries. */
+static inline uint64_t *channel_known_stacks(const struct channel_view *view, uint64_t hash)
 {
-    return &shared
-                ->known_stacks[hash & SHARED_LOAD(shared->known_mask) & (CHANNEL_KNOWN_STACKS - 2)];
+    return &view->known_stacks[hash & SHARED_LOAD(view->shared->known_mask) &
+                               (view->most_known_mask - 1)];
 }
 
 /* Whether the recorder has been sent the frames of this hash. */
-static inline bool channel_knows_stack(struct channel *shared, uint64_t hash)
+static inline bool channel_knows_stack(const struct channel_view *view, uint64_t hash)
 {
-    const uint64_t *known = channel_known_stacks(shared, hash);
+    const uint64_t *known = channel_known_stacks(view, hash);
     return hash != STACK_NONE && (SHARED_LOAD(known[0]) == hash || SHARED_LOAD(known[1]) == hash);
 }
 
-static inline void channel_remember_stack(struct channel *shared, uint64_t hash)
+static inline void channel_remember_stack(const struct channel_view *view, uint64_t hash)
 {
-    uint64_t *known = channel_known_stacks(shared, hash);
+    uint64_t *known = channel_known_stacks(view, hash);
     SHARED_STORE(known[1], SHARED_LOAD(known[0]));
     SHARED_STORE(known[0], hash);
 }

@@ -8,6 +8,7 @@
 #include "tracer/arch/code.h"
 #include "tracer/linux/proc.h"
 #include "tracer/protocol/hook.h"
+#include "tracer/protocol/map.h"
 
 /*
  * Each comment names the members of `struct message` that the type uses.
@@ -63,9 +64,9 @@ static inline int control_plain_status(int status)
 
 struct process_start {
     int pid;
-    uint32_t parent; /* an id in the trace, or 0 */
-    int segment;     /* as in a channel_memory */
-    bool after_exec; /* so that its loader has yet to run */
+    uint32_t parent;               /* an id in the trace, or 0 */
+    struct channel_memory channel; /* but its descriptor comes with the message */
+    bool after_exec;               /* so that its loader has yet to run */
     uint64_t program_break;
 };
 

@@ -5,7 +5,7 @@
 
 enum {
     LAST_WALKS_MOST = 256,
-    LAST_WALKS_FRAMES = 1 << 16, /* which they share equally */
+    LAST_WALKS_FRAMES = 1 << 15, /* which they share equally */
     LAST_WALKS_CROSSINGS = 1 << 14,
 };
 

@@ -46,9 +46,3 @@ struct trace_options {
     struct debug_catalog *debug_files; /* those of --debug-dir, or NULL */
     bool debuginfod;
 };
-
-/* The ring is only as big as the rate of events needs, since a target's RSS includes it. */
-static inline uint32_t options_slot_bits(const struct trace_options *options)
-{
-    return !options->fast ? 13 : options->sample_bytes ? 15 : 18;
-}

@@ -13,10 +13,11 @@
 #include "tracer/protocol/hook.h"
 
 enum {
-    PROBE_THREADS = 1 << 14,
+    PROBE_MOST_THREADS = 1 << 14,
+    PROBE_LEAST_THREADS = 1 << 10,
     PROBE_THREAD_TRIES = 64,
-    PROBE_THREAD_GONE = 1,                                   /* as a key */
-    PROBE_FIRST_THREAD = PROBE_THREADS + PROBE_THREAD_TRIES, /* stands for any that is not found */
+    PROBE_THREAD_GONE = 1,  /* as a key */
+    PROBE_FIRST_THREAD = 0, /* as an index: stands for any that is not found */
     PROBE_FRAMES = 1 << 13,
     PROBE_FRAME_TRIES = 16,
     PROBE_LOG_SIZE = 1 << 18,
@@ -55,22 +56,29 @@ struct probe_state {
     PROBE_PAGE struct probe_settings {
         struct channel_view view;
         uint64_t sample_bytes;
+        uint32_t thread_mask;
         bool has_thread_pointer_instruction;
     } settings;
-    struct probe_thread threads[PROBE_FIRST_THREAD + 1];
     struct probe_lane lanes[2][PROBE_LANES]; /* heap and custom */
     /* The frames whose calls are under way, which a detach has to find. */
     struct probe_frames {
-        uint64_t of_thread[PROBE_FIRST_THREAD + 1];
+        uint64_t of_thread[1 + PROBE_MOST_THREADS + PROBE_THREAD_TRIES];
         uint64_t shared[PROBE_FRAMES + PROBE_FRAME_TRIES]; /* for a second frame of a thread */
     } frames;
     struct last_walks walks;
     uint8_t log[PROBE_LOG_SIZE]; /* the holder's journal, for its successors */
+    struct probe_thread threads[];
 };
 
-static inline size_t probe_thread_home(uint64_t key)
+/* How many entries `threads` has. */
+static inline size_t probe_thread_count(uint32_t thread_mask)
 {
-    return channel_mix(0, key) % PROBE_THREADS;
+    return 1 + (thread_mask + 1) + PROBE_THREAD_TRIES;
+}
+
+static inline size_t probe_thread_home(uint64_t key, uint32_t thread_mask)
+{
+    return 1 + (channel_mix(0, key) & thread_mask);
 }
 
 /* Put together in a register: from fields, gcc would store parts and stall on loading the whole. */

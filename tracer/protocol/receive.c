@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "tracer/protocol/map.h"
 #include "tracer/protocol/send.h"
 
 #define HOLE_PATIENCE (10 * MILLISECOND)
@@ -15,8 +16,10 @@ uint64_t receive_backlog(const struct receiver *receiver)
 
 static void retire(const struct channel_view *view, uint64_t position, uint32_t until)
 {
+    if (!SHARED_LOAD(view->shared->any_retired))
+        channel_charge(view, view->retired, channel_slot_count(view) * sizeof *view->retired);
     union retirement slot = {.after = channel_lap(view, position), .until = until};
-    SHARED_STORE(view->shared->retired[channel_index(view, position)].word, slot.word);
+    SHARED_STORE(view->retired[channel_index(view, position)].word, slot.word);
     SHARED_STORE(view->shared->any_retired, 1);
 }
 
@@ -28,7 +31,7 @@ static bool take_from_hole(struct receiver *receiver, struct event *event)
             continue;
         /* Writers may have skipped the slot as far as a ringful ahead, but no further. */
         uint32_t until = channel_lap(view, receiver->tail) + 1;
-        view->shared->slots[channel_index(view, *hole)].lap =
+        view->slots[channel_index(view, *hole)].lap =
             (uint8_t)(channel_lap(view, receiver->tail) - 1);
         retire(view, *hole, until);
         receiver->late_position = *hole;

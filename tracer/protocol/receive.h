@@ -18,7 +18,7 @@ bool receive_slowly(struct receiver *receiver, bool patient, struct event *event
 static inline bool receive_slot(const struct channel_view *view, uint64_t position,
                                 struct event *event)
 {
-    const struct event *slot = &view->shared->slots[channel_index(view, position)];
+    const struct event *slot = &view->slots[channel_index(view, position)];
     if (SHARED_LOAD(slot->lap) != (uint8_t)channel_lap(view, position))
         return false;
     *event = *slot;
@@ -44,7 +44,7 @@ static inline uint64_t receive_last_position(const struct receiver *receiver)
 /* A slot that has not been read yet, and may hold anything. */
 static inline const struct event *receive_peek(const struct receiver *receiver, uint64_t ahead)
 {
-    return &receiver->view.shared->slots[channel_index(&receiver->view, receiver->tail + ahead)];
+    return &receiver->view.slots[channel_index(&receiver->view, receiver->tail + ahead)];
 }
 
 /* How many slots have been handed out and not read. */

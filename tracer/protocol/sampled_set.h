@@ -7,7 +7,7 @@
  *                        | yes
  *               take it out, and send the free
  *
- * The filter counts the set's blocks by their address. The tiers grow sixteenfold and eightfold, so
+ * The filter counts the set's blocks by their address. Each tier is larger than the last, so
  * a few samples touch few pages. A block that finds all three of its buckets full is only counted,
  * and from then on every free that reaches its last bucket is sent.
  */
@@ -24,21 +24,19 @@ static inline uint64_t sampled_key(enum kind kind, uint64_t address)
     return channel_mix(channel_mix(0, address), kind + 1) >> SAMPLED_STAMP_BITS | 1;
 }
 
-static inline struct sampled_bucket *sampled_bucket(struct sampled_set *set, uint64_t key, int tier)
+static inline struct sampled_bucket *sampled_bucket(const struct sampled_set *set, uint64_t key,
+                                                    int tier)
 {
-    uint64_t index = key >> 1;
-    return tier == 0   ? &set->small[index % SAMPLED_SMALL_BUCKETS]
-           : tier == 1 ? &set->medium[index % SAMPLED_MEDIUM_BUCKETS]
-                       : &set->large[index % SAMPLED_LARGE_BUCKETS];
+    return &set->tiers[tier][key >> 1 & set->masks[tier]];
 }
 
-static inline uint8_t *sampled_filter(struct sampled_set *set, uint64_t address)
+static inline uint8_t *sampled_filter(const struct sampled_set *set, uint64_t address)
 {
     return &set->filter[address >> PROBE_FILTER_SHIFT & (PROBE_FILTER_SIZE - 1)];
 }
 
 /* A counter that has reached its top stays there. */
-static inline void sampled_filter_add(struct sampled_set *set, uint64_t address, int change)
+static inline void sampled_filter_add(const struct sampled_set *set, uint64_t address, int change)
 {
     uint8_t *counter = sampled_filter(set, address), old = SHARED_LOAD(*counter);
     while (old != UINT8_MAX && old + change >= 0 &&
@@ -52,7 +50,7 @@ struct sampled_place {
     int tier;        /* SAMPLED_TIERS if the block may be one of those that found no room */
 };
 
-static inline struct sampled_place sampled_find(struct sampled_set *set, uint64_t key)
+static inline struct sampled_place sampled_find(const struct sampled_set *set, uint64_t key)
 {
     for (int tier = 0; tier < SAMPLED_TIERS; tier++) {
         struct sampled_bucket *bucket = sampled_bucket(set, key, tier);
@@ -67,7 +65,7 @@ static inline struct sampled_place sampled_find(struct sampled_set *set, uint64_
     return (struct sampled_place){.tier = SAMPLED_TIERS};
 }
 
-static inline bool sampled_may_have(struct sampled_set *set, enum kind kind, uint64_t address)
+static inline bool sampled_may_have(const struct sampled_set *set, enum kind kind, uint64_t address)
 {
     if (!SHARED_LOAD(*sampled_filter(set, address)))
         return false;
@@ -76,11 +74,11 @@ static inline bool sampled_may_have(struct sampled_set *set, enum kind kind, uin
 }
 
 /* After the block's event has been sent, and before the block is handed to the program. */
-SELDOM void sampled_add(struct channel *shared, enum kind kind, uint64_t address)
+SELDOM void sampled_add(const struct channel_view *view, enum kind kind, uint64_t address)
 {
-    struct sampled_set *set = &shared->sampled;
+    const struct sampled_set *set = &view->sampled;
     uint64_t key = sampled_key(kind, address);
-    uint64_t value = key << SAMPLED_STAMP_BITS | (uint16_t)(SHARED_LOAD(shared->head) - 1);
+    uint64_t value = key << SAMPLED_STAMP_BITS | (uint16_t)(SHARED_LOAD(view->shared->head) - 1);
     /* The last block at this address may have ended with its arena, and not by a free. */
     struct sampled_place old = sampled_find(set, key);
     if (old.entry && SHARED_REPLACE(*old.entry, old.value, value))
@@ -98,7 +96,7 @@ SELDOM void sampled_add(struct channel *shared, enum kind kind, uint64_t address
     }
 }
 
-static inline void sampled_erase(struct sampled_set *set, uint64_t address,
+static inline void sampled_erase(const struct sampled_set *set, uint64_t address,
                                  struct sampled_place place)
 {
     uint64_t key = place.value >> SAMPLED_STAMP_BITS;
@@ -110,7 +108,7 @@ static inline void sampled_erase(struct sampled_set *set, uint64_t address,
 }
 
 /* Before the block is freed. Returns whether that needs an event. */
-static inline bool sampled_take(struct sampled_set *set, enum kind kind, uint64_t address)
+static inline bool sampled_take(const struct sampled_set *set, enum kind kind, uint64_t address)
 {
     struct sampled_place place = sampled_find(set, sampled_key(kind, address));
     if (place.entry)
@@ -122,10 +120,11 @@ static inline bool sampled_take(struct sampled_set *set, enum kind kind, uint64_
  * For the recorder, when the event at `position` has ended a block. The address may have been
  * sampled again by now, and an entry that is stamped with that position or a later one stays.
  */
-static inline void sampled_forget(struct channel *shared, enum kind kind, uint64_t address,
+static inline void sampled_forget(const struct channel_view *view, enum kind kind, uint64_t address,
                                   uint64_t position)
 {
-    struct sampled_place place = sampled_find(&shared->sampled, sampled_key(kind, address));
-    if (place.entry && (uint16_t)(place.value - position) >= SHARED_LOAD(shared->head) - position)
-        sampled_erase(&shared->sampled, address, place);
+    struct sampled_place place = sampled_find(&view->sampled, sampled_key(kind, address));
+    if (place.entry &&
+        (uint16_t)(place.value - position) >= SHARED_LOAD(view->shared->head) - position)
+        sampled_erase(&view->sampled, address, place);
 }

@@ -133,7 +133,7 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
         position = SHARED_ADD(shared->head, 1);
     } while (channel_skips(view, position));
 
-    struct event *slot = &shared->slots[channel_index(view, position)];
+    struct event *slot = &view->slots[channel_index(view, position)];
     /* Word by word, so that the compiler keeps `event` in registers. */
     slot->call.address = event.call.address;
     slot->call.size = event.call.size;
@@ -145,7 +145,7 @@ HOT uint64_t send_event(const struct channel_view *view, struct event event)
     slot->flags = event.flags;
     SHARED_STORE(slot->lap, (uint8_t)channel_lap(view, position));
 
-    cpu_prefetch_to_write(&shared->slots[channel_index(view, position + 16)]);
+    cpu_prefetch_to_write(&view->slots[channel_index(view, position + 16)]);
     if (__builtin_expect((position & (channel_slot_count(view) - 1) / 128) == 0, 0))
         send_keep_watch(view, position);
     return position + 1;

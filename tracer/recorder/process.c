@@ -55,8 +55,9 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     struct process *process = xcalloc(1, sizeof *process);
     struct channel_view *view = &process->receiver.view;
     AUTO_CLOSE int channel = fds[1];
-    if (!channel_map(view, (struct channel_memory){channel, message->start.segment},
-                     recorder->options) ||
+    struct channel_memory memory = message->start.channel;
+    memory.fd = channel;
+    if (!channel_map(view, memory, recorder->options) ||
         !(process->lifeline = lifeline_start(view->shared, recorder->wake_fd))) {
         error_set(error, "the recorder is out of memory, threads or descriptors");
         channel_unmap(view);
@@ -88,7 +89,7 @@ struct process *process_new(struct recorder *recorder, const struct message *mes
     python_init(&process->python, recorder, process->id, &process->modules, view->shared);
     if (view->python)
         process->unwinder.drafts = &process->python.merger.drafts;
-    sent_stacks_init(&process->sent_stacks, view->shared);
+    sent_stacks_init(&process->sent_stacks, view);
     process->threads =
         (struct thread_table){.recorder = recorder, .process = process->id, .pid = process->pid};
     begin_accounts(process, message->start.program_break);

@@ -16,7 +16,7 @@ static bool is_sampled(const struct samples *samples, int kind)
 static void forget_block(void *context, uint64_t address)
 {
     const struct sampled_kind *sampled = context;
-    sampled_forget(sampled->receiver->view.shared, sampled->kind, address,
+    sampled_forget(&sampled->receiver->view, sampled->kind, address,
                    receive_last_position(sampled->receiver));
 }
 
@@ -31,9 +31,7 @@ void samples_init(struct samples *samples, struct receiver *receiver, struct acc
         blocks->on_gone = forget_block;
         blocks->context = &samples->kinds[kind];
     }
-    struct sampled_set *set = &receiver->view.shared->sampled;
-    if (is_sampled(samples, KIND_HEAP))
-        channel_charge(set, offsetof(struct sampled_set, medium));
+    samples_tick(samples);
 }
 
 int64_t samples_set_interval(struct samples *samples, int64_t bytes)
@@ -102,16 +100,19 @@ void samples_tick(struct samples *samples)
         if (is_sampled(samples, kind))
             count += hash_count(&samples->accounts->ledgers[kind].blocks.table);
     /* A tier hardly spills before it has two blocks to a bucket. */
-    struct sampled_set *set = &samples->receiver->view.shared->sampled;
-    if (!samples->medium_charged && (samples->medium_charged = count / 2 > COUNT_OF(set->small)))
-        channel_charge(set->medium, sizeof set->medium);
-    if (!samples->large_charged && (samples->large_charged = count / 2 > COUNT_OF(set->medium)))
-        channel_charge(set->large, sizeof set->large);
+    const struct channel_view *view = &samples->receiver->view;
+    for (int tier = samples->charged_tiers; view->sampled.filter && tier < SAMPLED_TIERS; tier++) {
+        if (tier > 0 && count / 2 <= view->sampled.masks[tier - 1])
+            break;
+        channel_charge(view, view->sampled.tiers[tier],
+                       (view->sampled.masks[tier] + 1) * sizeof(struct sampled_bucket));
+        samples->charged_tiers++;
+    }
 }
 
 void samples_end_freed(struct samples *samples, const struct ledger_call *call)
 {
-    struct sampled_set *set = &samples->receiver->view.shared->sampled;
+    const struct sampled_set *set = &samples->receiver->view.sampled;
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         if (!is_sampled(samples, kind))
             continue;

@@ -13,7 +13,7 @@
 struct samples {
     struct receiver *receiver;
     struct accounts *accounts;
-    bool medium_charged, large_charged; /* see channel_charge */
+    int charged_tiers; /* see channel_charge */
     struct auto_interval automatic;
     int64_t coarsest; /* of the intervals that it has chosen */
     struct sampled_kind {

@@ -10,6 +10,7 @@
 #include "common/containers.h"
 #include "db/write/file.h"
 #include "tracer/holder/holder.h"
+#include "tracer/linux/self.h"
 #include "tracer/recorder/events.h"
 #include "tracer/recorder/recording.h"
 
@@ -33,6 +34,7 @@ struct session *session_new(const struct trace_options *options, struct error *e
     pid_t holder = holder_start(options, &control, error);
     if (holder < 0)
         return NULL;
+    self_volunteer_for_oom_killer();
     struct session *session = xcalloc(1, sizeof *session);
     *session = (struct session){.holder = holder,
                                 .recording = {.options = options,

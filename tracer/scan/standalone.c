@@ -12,18 +12,12 @@
 #include "tracer/holder/holder.h"
 #include "tracer/linux/cgroup.h"
 #include "tracer/linux/proc.h"
+#include "tracer/linux/self.h"
 #include "tracer/protocol/control.h"
 #include "tracer/scan/image/core.h"
 #include "tracer/scan/scanner.h"
 
 enum { ATTACH_PATIENCE_MS = 30000 };
-
-/* If memory runs out after all, the kernel is to kill us, and neither the target nor the holder. */
-static void volunteer_for_oom_killer(void)
-{
-    AUTO_CLOSE int score = proc_open(getpid(), "oom_score_adj", O_WRONLY);
-    dprintf(score, "1000");
-}
 
 static bool await_attach(int control, struct error *error)
 {
@@ -45,7 +39,7 @@ static bool scan_with_new_holder(struct scanner *scanner, struct error *error)
     pid_t holder = holder_start(options, &control, error);
     if (holder < 0)
         return false;
-    volunteer_for_oom_killer();
+    self_volunteer_for_oom_killer();
     scanner->target = (struct scan_target){
         .pid = options->pid, .control = control, .exit_socket = -1, .then_detach = true};
     bool ok = await_attach(control, error) &&
@@ -100,7 +94,7 @@ bool standalone_scan_core(const struct trace_options *options, const char *path,
     struct scan_request request = {.contents = options->scan.contents,
                                    .debug_files = &debug_files,
                                    .room = (uint64_t)room.bytes + 1};
-    volunteer_for_oom_killer();
+    self_volunteer_for_oom_killer();
     bool ok = scan_analyse(&image, &request, &found->scan.result, error) ||
               FAIL(error, "cannot scan %s: %s; use a machine or a cgroup with more room", path,
                    error->message);

@@ -58,10 +58,18 @@ static long attach_segment(struct remote *remote, int segment, uint64_t address)
     return REMOTE_CALL(remote, SYS_shmat, (uint64_t)segment, address, SHM_REMAP);
 }
 
-static uint64_t core_size(void)
+static uint64_t core_size(const struct core *core)
 {
-    return cpu_page_up(sizeof(struct channel)) + cpu_page_up(code_size()) +
-           sizeof(struct probe_state);
+    return core->budget.channel_size + cpu_page_up(code_size()) + core->budget.state_size;
+}
+
+/*
+ * After mlockall a new mapping is locked, and all of it is made resident as soon as it may be
+ * accessed. So ours are mapped with no access, unlocked, and only then opened.
+ */
+static void unlock(struct remote *remote, uint64_t address, size_t size)
+{
+    REMOTE_CALL(remote, SYS_munlock, address, size);
 }
 
 /* Takes the addresses of the whole core, and writes its header before the target can see that. */
@@ -69,16 +77,17 @@ static bool reserve(struct space *space, struct remote *remote, long file, struc
                     struct error *error)
 {
     long result =
-        REMOTE_CALL(remote, SYS_mmap, 0, core_size(), PROT_NONE, MAP_SHARED, (uint64_t)file, 0);
+        REMOTE_CALL(remote, SYS_mmap, 0, core_size(core), PROT_NONE, MAP_SHARED, (uint64_t)file, 0);
     if (remote_failed(result))
         return remote_explain(remote, "map memory", result, error);
     core->channel = (uint64_t)result;
-    core->code = core->channel + cpu_page_up(sizeof(struct channel));
+    unlock(remote, core->channel, core_size(core));
+    core->code = core->channel + core->budget.channel_size;
     core->state = core->code + cpu_page_up(code_size());
     space->view.shared->header =
         (struct probe_header){.version = PROBE_VERSION,
                               .start = core->channel,
-                              .size = core_size(),
+                              .size = core_size(core),
                               .enabled = core->state + offsetof(struct probe_state, enabled),
                               .log = core->state + offsetof(struct probe_state, log),
                               .log_size = PROBE_LOG_SIZE,
@@ -88,17 +97,16 @@ static bool reserve(struct space *space, struct remote *remote, long file, struc
     return true;
 }
 
-static bool map_channel(struct remote *remote, long file, int segment, const struct core *core,
+static bool map_channel(struct remote *remote, int segment, const struct core *core,
                         struct error *error)
 {
     long result = segment >= 0 ? attach_segment(remote, segment, core->channel)
-                               : REMOTE_CALL(remote, SYS_mmap, core->channel,
-                                             sizeof(struct channel), PROT_READ | PROT_WRITE,
-                                             MAP_SHARED | MAP_FIXED, (uint64_t)file, 0);
+                               : REMOTE_CALL(remote, SYS_mprotect, core->channel,
+                                             core->budget.channel_size, PROT_READ | PROT_WRITE);
     if (remote_failed(result))
         return remote_explain(remote, "map shared memory", result, error);
     /* Or a core dump would allocate and write all of it. */
-    REMOTE_CALL(remote, SYS_madvise, core->channel, sizeof(struct channel), MADV_DONTDUMP);
+    REMOTE_CALL(remote, SYS_madvise, core->channel, core->budget.channel_size, MADV_DONTDUMP);
     return true;
 }
 
@@ -119,12 +127,17 @@ static bool map_code(struct space *space, struct remote *remote, const struct co
 
 static bool map_state(struct remote *remote, const struct core *core, struct error *error)
 {
-    long result = REMOTE_CALL(remote, SYS_mmap, core->state, sizeof(struct probe_state),
-                              PROT_READ | PROT_WRITE, OVER_RESERVED | MAP_NORESERVE, UINT64_MAX, 0);
+    size_t size = core->budget.state_size;
+    long result = REMOTE_CALL(remote, SYS_mmap, core->state, size, PROT_NONE,
+                              OVER_RESERVED | MAP_NORESERVE, UINT64_MAX, 0);
+    if (!remote_failed(result)) {
+        unlock(remote, core->state, size);
+        /* The tables are sparse, and huge pages would make megabytes of them resident. */
+        REMOTE_CALL(remote, SYS_madvise, core->state, size, MADV_NOHUGEPAGE);
+        result = REMOTE_CALL(remote, SYS_mprotect, core->state, size, PROT_READ | PROT_WRITE);
+    }
     if (remote_failed(result))
         return remote_explain(remote, "map memory", result, error);
-    /* The tables are sparse, and huge pages would make megabytes of them resident. */
-    REMOTE_CALL(remote, SYS_madvise, core->state, sizeof(struct probe_state), MADV_NOHUGEPAGE);
     result = REMOTE_CALL(remote, SYS_madvise, core->state, CPU_PAGE, MADV_WIPEONFORK);
     return result == 0 || remote_explain(remote, "mark a page as wiped on fork", result, error);
 }
@@ -143,30 +156,40 @@ static bool map_core(struct space *space, struct remote *remote, struct core *co
     memory->fd = proc_open(remote->task->tid, path, O_RDWR);
     bool reserved = channel_create(&space->view, memory, space->holder->options, error) &&
                     reserve(space, remote, file, core, error);
-    bool mapped = reserved && map_channel(remote, file, memory->segment, core, error) &&
+    bool mapped = reserved && map_channel(remote, memory->segment, core, error) &&
                   map_state(remote, core, error) && map_code(space, remote, core, error);
     remote_undo_now(remote);
     if (reserved && !mapped)
-        REMOTE_CALL(remote, SYS_munmap, core->channel, core_size());
+        REMOTE_CALL(remote, SYS_munmap, core->channel, core_size(core));
     return mapped;
+}
+
+struct channel_view core_view(const struct space *space, const struct core *core)
+{
+    struct channel_view view =
+        channel_lay_out(core->channel, core->budget.channel, space->holder->options);
+    view.walks = (struct last_walks *)(core->state + offsetof(struct probe_state, walks));
+    return view;
 }
 
 bool core_create(struct space *space, struct remote *remote, struct core *core,
                  struct channel_memory *memory, struct error *error)
 {
+    if (!budget_choose(remote->task, &core->budget, error))
+        return false;
+    *memory = core->budget.channel;
     if (!map_core(space, remote, core, memory, error))
         return false;
     space->journal.log = core->state + offsetof(struct probe_state, log);
     space->journal.log_room = PROBE_LOG_SIZE / sizeof(struct change);
     journal_add(
         &space->journal, space->memory,
-        (struct change){.type = CHANGE_CORE, .address = core->channel, .size = core_size()});
+        (struct change){.type = CHANGE_CORE, .address = core->channel, .size = core_size(core)});
     struct probe_settings settings = {
-        .view = space->view,
+        .view = core_view(space, core),
+        .thread_mask = core->budget.thread_mask,
         .sample_bytes = (uint64_t)space->holder->options->sample_bytes,
         .has_thread_pointer_instruction = registers_can_read_thread_pointer()};
-    settings.view.walks = (struct last_walks *)(core->state + offsetof(struct probe_state, walks));
-    settings.view.shared = (struct channel *)core->channel;
     proc_poke(space->memory, core->state + offsetof(struct probe_state, settings), &settings,
               sizeof settings);
     proc_poke(space->memory, core->state + offsetof(struct probe_state, enabled), "\1", 1);

@@ -41,7 +41,7 @@ static bool open_space(struct space *space, struct remote *remote, struct channe
     probes->landing =
         (struct landing){.address = core.code + PROBE_CODE_LANDING,
                          .frame_size = (sizeof(struct probe_frame) + CPU_CALL_PUSH + 15) / 16 * 16};
-    threads_init(&probes->threads, core.state, remote->task);
+    threads_init(&probes->threads, &core, remote->task);
     return true;
 }
 
@@ -86,18 +86,17 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
                                               : offsetof(struct probe_state, lanes[0]);
     bool sampled = hook.role == ROLE_ALLOCATOR && !hook_handles_pools(hook) &&
                    kind_is_sampled(space->holder->options->sample_bytes, hook.kind);
-    return (struct probe_site){
-        .state = (struct probe_state *)core->state,
-        .enter = core->code + PROBE_CODE_ENTER,
-        .lanes = (struct probe_lane *)(core->state + lanes),
-        .filter = (uint8_t *)(core->channel + offsetof(struct channel, sampled.filter)),
-        .hook = hook,
-        .landing = probes->landing,
-        .shape = sampled                                     ? SHAPE_ANY
-                 : is_like(hook, probe_like_malloc(hook.id)) ? SHAPE_MALLOC
-                 : is_like(hook, probe_like_free(hook.id))   ? SHAPE_FREE
-                                                             : SHAPE_ANY,
-        .sampled = sampled};
+    return (struct probe_site){.state = (struct probe_state *)core->state,
+                               .enter = core->code + PROBE_CODE_ENTER,
+                               .lanes = (struct probe_lane *)(core->state + lanes),
+                               .filter = core_view(space, core).sampled.filter,
+                               .hook = hook,
+                               .landing = probes->landing,
+                               .shape = sampled                                     ? SHAPE_ANY
+                                        : is_like(hook, probe_like_malloc(hook.id)) ? SHAPE_MALLOC
+                                        : is_like(hook, probe_like_free(hook.id))   ? SHAPE_FREE
+                                                                                    : SHAPE_ANY,
+                               .sampled = sampled};
 }
 
 static struct stub stub_for(struct probe_site site, uint64_t address)

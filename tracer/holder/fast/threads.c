@@ -11,10 +11,12 @@ static uint64_t entry_address(const struct thread_table *table, const uint64_t *
            (uint64_t)(key - table->keys) * sizeof(struct probe_thread);
 }
 
-void threads_init(struct thread_table *table, uint64_t state, const struct task *task)
+void threads_init(struct thread_table *table, const struct core *core, const struct task *task)
 {
-    *table = (struct thread_table){.state = state,
-                                   .keys = xcalloc(PROBE_FIRST_THREAD, sizeof *table->keys)};
+    uint32_t mask = core->budget.thread_mask;
+    *table = (struct thread_table){.state = core->state,
+                                   .mask = mask,
+                                   .keys = xcalloc(probe_thread_count(mask), sizeof *table->keys)};
     struct mapping *maps = proc_maps(task->tid);
     FOR_EACH (mapping, maps)
         if (strcmp(mapping->path, "[stack]") == 0)
@@ -22,8 +24,7 @@ void threads_init(struct thread_table *table, uint64_t state, const struct task 
     proc_maps_free(maps);
     struct probe_thread first = {
         .tid = (uint32_t)task->space->pid, .low = table->stack_end, .top = table->stack_end};
-    proc_poke(task->space->memory,
-              state + offsetof(struct probe_state, threads[PROBE_FIRST_THREAD]), &first,
+    proc_poke(task->space->memory, entry_address(table, &table->keys[PROBE_FIRST_THREAD]), &first,
               sizeof first);
 }
 
@@ -35,7 +36,7 @@ void threads_destroy(struct thread_table *table)
 /* NULL if there is no room, or another task has this key, as the parent of a vfork has. */
 static uint64_t *find_room(struct thread_table *table, uint64_t key)
 {
-    uint64_t *room = NULL, *entry = &table->keys[probe_thread_home(key)];
+    uint64_t *room = NULL, *entry = &table->keys[probe_thread_home(key, table->mask)];
     for (int i = 0; i < PROBE_THREAD_TRIES; i++, entry++) {
         if (*entry == key)
             return NULL;

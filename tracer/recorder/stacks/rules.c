@@ -1,42 +1,62 @@
 #include "tracer/recorder/stacks/rules.h"
 
 #include "tracer/arch/code.h"
+#include "tracer/capture/walk.h"
 #include "tracer/protocol/header.h"
+#include "tracer/protocol/map.h"
 
-/* An entry never changes its pc, so a reader cannot pair one address with another's rule. */
+/* The entry that has `pc`, or else a free one; or NULL. */
+static struct rule_entry *find_entry(const struct rules *rules, uint64_t pc)
+{
+    struct rule_entry *entry = channel_first_rule(rules->view->rules, rules->mask, pc);
+    for (int i = 0; i < CHANNEL_RULE_PROBES; i++, entry++)
+        if (entry->pc == pc || !entry->pc)
+            return entry;
+    return NULL;
+}
+
+/* Where there is no room, another address loses its entry, and is asked for again if need be. */
 static void publish(struct rules *rules, uint64_t pc, union rule rule)
 {
-    struct rule_entry *entry = channel_first_rule(rules->shared->rules, rules->mask, pc);
-    for (int i = 0; i < CHANNEL_RULE_PROBES; i++, entry++) {
-        if (entry->pc == pc || !entry->pc) {
-            rules->published += !entry->pc;
-            SHARED_STORE(entry->rule.word, rule.word);
-            SHARED_STORE(entry->pc, pc);
-            return;
-        }
+    struct rule_entry *entry = find_entry(rules, pc);
+    if (!entry) {
+        entry = channel_first_rule(rules->view->rules, rules->mask, pc) +
+                rules->evictions++ % CHANNEL_RULE_PROBES;
+        SHARED_STORE(entry->pc, 0);
+        rules->published = rules->mask;
     }
-    rules->published = rules->mask;
+    rules->published += !entry->pc;
+    SHARED_STORE(entry->rule.word, rule.word);
+    SHARED_STORE(entry->pc, pc);
+}
+
+static void resize_table(struct rules *rules, uint32_t mask)
+{
+    const struct channel_view *view = rules->view;
+    rules->mask = mask & view->most_rule_mask;
+    rules->published = 0;
+    channel_charge(view, view->rules,
+                   (rules->mask + 1 + CHANNEL_RULE_PROBES) * sizeof *view->rules);
+    uint64_t cursor = 0;
+    for (struct return_address *address;
+         (address = hash_next(&rules->addresses, sizeof *address, &cursor));)
+        if (address->rule.type != RULE_UNKNOWN)
+            publish(rules, address->pc, address->rule);
+    SHARED_STORE(view->shared->rule_mask, rules->mask);
 }
 
 static void set_rule(struct rules *rules, struct return_address *address, union rule rule)
 {
     address->rule = rule;
     publish(rules, address->pc, rule);
-    if (rules->published <= rules->mask / 4 || rules->mask == CHANNEL_RULES - 1)
-        return;
-    rules->mask = (rules->mask << 2 | 3) & (CHANNEL_RULES - 1);
-    rules->published = 0;
-    uint64_t cursor = 0;
-    while ((address = hash_next(&rules->addresses, sizeof *address, &cursor)))
-        if (address->rule.type != RULE_UNKNOWN)
-            publish(rules, address->pc, address->rule);
-    SHARED_STORE(rules->shared->rule_mask, rules->mask);
+    if (rules->published > rules->mask / 4 && rules->mask < rules->view->most_rule_mask)
+        resize_table(rules, rules->mask << 2 | 3);
 }
 
 /* The same addresses will now make another stack, which needs another hash. */
 static void change_seed(struct rules *rules)
 {
-    SHARED_STORE(rules->shared->seed, hash_scramble(rules->shared->seed + 1));
+    SHARED_STORE(rules->view->shared->seed, hash_scramble(rules->view->shared->seed + 1));
 }
 
 static void forget(void *context, uint64_t start, uint64_t end)
@@ -65,10 +85,10 @@ void rules_forget_address(struct rules *rules, uint64_t pc)
     change_seed(rules);
 }
 
-void rules_init(struct rules *rules, struct modules *modules, struct channel *shared)
+void rules_init(struct rules *rules, struct modules *modules, const struct channel_view *view)
 {
-    *rules = (struct rules){.modules = modules, .shared = shared, .mask = CHANNEL_FIRST_MASK};
-    SHARED_STORE(shared->rule_mask, rules->mask);
+    *rules = (struct rules){.modules = modules, .view = view};
+    resize_table(rules, CHANNEL_FIRST_MASK);
     modules->on_change = forget;
     modules->context = rules;
 }
@@ -192,6 +212,9 @@ const struct return_address *rules_for(struct rules *rules, uint64_t pc)
     struct return_address *address = rules_entry(rules, pc);
     if (address->rule.type == RULE_UNKNOWN)
         set_rule(rules, address, work_out(rules, address));
+    else if (rules->evictions &&
+             walk_rule(walk_rules(rules->view), address->pc).type == RULE_UNKNOWN)
+        publish(rules, address->pc, address->rule);
     return address;
 }
 

@@ -16,16 +16,17 @@ struct return_address {
 
 struct rules {
     struct modules *modules;
-    struct channel *shared;
+    const struct channel_view *view;
     struct hash_table addresses;
     struct address_set in_order; /* the same */
     uint32_t mask;
     uint32_t published;
+    uint64_t evictions;
     enum jit_habit jit_habit;
 };
 
 /* `rules` must stay where it is, since `modules` tells it of changes. */
-void rules_init(struct rules *rules, struct modules *modules, struct channel *shared);
+void rules_init(struct rules *rules, struct modules *modules, const struct channel_view *view);
 void rules_destroy(struct rules *rules);
 
 /* Each is valid until the next call. rules_for may read the process, which must be waiting. */

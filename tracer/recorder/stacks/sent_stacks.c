@@ -1,6 +1,7 @@
 #include "tracer/recorder/stacks/sent_stacks.h"
 
 #include "common/containers.h"
+#include "tracer/protocol/map.h"
 
 enum { USUAL_LIST_WORDS = 120, MOST_LISTS = 1 << 16, STACKS_KEPT_OVER_UNLOADS = 1 << 16 };
 
@@ -9,10 +10,18 @@ struct list {
     uint64_t *words; /* an stb_ds array */
 };
 
-void sent_stacks_init(struct sent_stacks *stacks, struct channel *shared)
+static void resize_cache(struct sent_stacks *stacks, uint32_t mask)
 {
-    *stacks = (struct sent_stacks){.shared = shared, .known_mask = CHANNEL_FIRST_MASK};
-    SHARED_STORE(shared->known_mask, stacks->known_mask);
+    const struct channel_view *view = stacks->view;
+    stacks->known_mask = mask & view->most_known_mask;
+    channel_charge(view, view->known_stacks, (stacks->known_mask + 1) * sizeof *view->known_stacks);
+    SHARED_STORE(view->shared->known_mask, stacks->known_mask);
+}
+
+void sent_stacks_init(struct sent_stacks *stacks, const struct channel_view *view)
+{
+    *stacks = (struct sent_stacks){.view = view};
+    resize_cache(stacks, CHANNEL_FIRST_MASK);
 }
 
 static void drop_lists(struct sent_stacks *stacks)
@@ -70,7 +79,7 @@ static void begin_generation(struct sent_stacks *stacks)
 
 void sent_stacks_change_hashes(struct sent_stacks *stacks)
 {
-    SHARED_ADD(stacks->shared->seed, 1);
+    SHARED_ADD(stacks->view->shared->seed, 1);
     begin_generation(stacks);
 }
 
@@ -80,7 +89,7 @@ void sent_stacks_change_hashes(struct sent_stacks *stacks)
  */
 static void retire_old_hashes(struct sent_stacks *stacks)
 {
-    uint64_t seed = SHARED_LOAD(stacks->shared->seed);
+    uint64_t seed = SHARED_LOAD(stacks->view->shared->seed);
     if (seed != stacks->seed && stacks->count > STACKS_KEPT_OVER_UNLOADS)
         begin_generation(stacks);
     stacks->seed = seed;
@@ -89,10 +98,9 @@ static void retire_old_hashes(struct sent_stacks *stacks)
 /* Growing the channel's cache moves its entries, so writers send those stacks once more. */
 static void keep_cache_roomy(struct sent_stacks *stacks)
 {
-    if (stacks->count <= stacks->known_mask / 8)
-        return;
-    stacks->known_mask = (stacks->known_mask << 2 | 3) & (CHANNEL_KNOWN_STACKS - 1);
-    SHARED_STORE(stacks->shared->known_mask, stacks->known_mask);
+    if (stacks->count > stacks->known_mask / 8 &&
+        stacks->known_mask < stacks->view->most_known_mask)
+        resize_cache(stacks, stacks->known_mask << 2 | 3);
 }
 
 struct sent_stack *sent_stacks_begin(struct sent_stacks *stacks, uint64_t hash)
@@ -107,7 +115,7 @@ struct sent_stack *sent_stacks_begin(struct sent_stacks *stacks, uint64_t hash)
 
 uint64_t sent_stacks_name(struct sent_stacks *stacks, uint32_t id)
 {
-    uint64_t hash = channel_mix(channel_mix(SHARED_LOAD(stacks->shared->seed), id), 1) | 1;
+    uint64_t hash = channel_mix(channel_mix(SHARED_LOAD(stacks->view->shared->seed), id), 1) | 1;
     struct sent_stack *stack = sent_stacks_begin(stacks, hash);
     if (stack)
         stack->id = id;

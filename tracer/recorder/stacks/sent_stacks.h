@@ -16,7 +16,7 @@ struct sent_stack {
 };
 
 struct sent_stacks {
-    struct channel *shared;
+    const struct channel_view *view;
     struct hash_table lists; /* those that are still being sent, by name */
     struct hash_table current, older;
     struct call_path paths[LAST_WALKS_MOST]; /* the last stack from each walk */
@@ -24,7 +24,7 @@ struct sent_stacks {
     uint32_t count, known_mask;
 };
 
-void sent_stacks_init(struct sent_stacks *stacks, struct channel *shared);
+void sent_stacks_init(struct sent_stacks *stacks, const struct channel_view *view);
 void sent_stacks_destroy(struct sent_stacks *stacks);
 
 /* Makes writers send every stack again, into `current`. What that has now moves to `older`. */

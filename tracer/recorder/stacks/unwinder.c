@@ -27,7 +27,7 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct st
                    const struct channel_view *view)
 {
     *unwinder = (struct unwinder){.stacks = stacks, .depth = view->depth};
-    rules_init(&unwinder->rules, modules, view->shared);
+    rules_init(&unwinder->rules, modules, view);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
@@ -66,7 +66,7 @@ static uint32_t location_of(struct unwinder *unwinder, struct return_address *ad
 
 static void forget_unloaded_code(struct unwinder *unwinder)
 {
-    uint64_t seed = SHARED_LOAD(unwinder->rules.shared->seed);
+    uint64_t seed = SHARED_LOAD(unwinder->rules.view->shared->seed);
     if (unwinder->seed == seed)
         return;
     unwinder->seed = seed;
@@ -77,7 +77,7 @@ static void forget_unloaded_code(struct unwinder *unwinder)
 /* Outermost first, so that once a site has its name, its callers have theirs. */
 static void locate_frames(struct unwinder *unwinder, struct call_path *path, size_t count)
 {
-    uint64_t seed = SHARED_LOAD(unwinder->rules.shared->seed);
+    uint64_t seed = SHARED_LOAD(unwinder->rules.view->shared->seed);
     if (path->seed != seed)
         path->located = 0;
     path->seed = seed;
