@@ -121,6 +121,8 @@ static inline void look_ahead(struct process *process)
     if (event_is_call(ahead)) {
         ledger_prefetch(&process->accounts.ledgers[KIND_HEAP], ahead->call.address);
         sent_stacks_prefetch(&process->sent_stacks, ahead->call.stack);
+    } else if (ahead->op == OP_STACK) {
+        sent_stacks_prefetch(&process->sent_stacks, ahead->stack.hash);
     }
 }
 

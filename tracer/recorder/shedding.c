@@ -7,7 +7,7 @@ enum { FRAMES_OF_A_RETIRED_SITE = 4 };
 bool shedding_is_due(const struct shedding *shedding, const struct recorder *recorder,
                      size_t most_nodes)
 {
-    size_t count = hash_count(&recorder->stacks.nodes);
+    size_t count = stacks_count_nodes(&recorder->stacks);
     return count > most_nodes && count > 2 * shedding->nodes_kept;
 }
 
@@ -74,7 +74,7 @@ void shedding_apply(struct shedding *shedding, struct recorder *recorder,
         for (int kind = 0; kind < (*process)->accounts.kind_count; kind++)
             retire_sites(shedding, recorder, &(*process)->accounts.ledgers[kind].blocks.tally);
     node_list_destroy(&shedding->nodes);
-    shedding->nodes_kept = hash_count(&recorder->stacks.nodes);
+    shedding->nodes_kept = stacks_count_nodes(&recorder->stacks);
 
     if (shedding->retired && !shedding->has_told) {
         recorder_note(

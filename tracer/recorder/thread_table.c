@@ -32,7 +32,7 @@ struct thread *thread_table_look_up(struct thread_table *threads, pid_t tid)
         write_row(threads, entry->thread);
     }
     entry->thread->active = true;
-    return threads->last = entry->thread;
+    return threads->recent[(uint32_t)tid % RECENT_THREADS] = entry->thread;
 }
 
 void thread_table_set_name(struct thread_table *threads, struct thread *thread, const char name[16])
@@ -46,7 +46,7 @@ void thread_table_set_name(struct thread_table *threads, struct thread *thread, 
 void thread_table_remove(struct thread_table *threads, struct thread *thread)
 {
     hash_remove(&threads->by_tid, sizeof(struct entry), entry_of(threads, thread->tid));
-    threads->last = NULL;
+    threads->recent[(uint32_t)thread->tid % RECENT_THREADS] = NULL;
     free(thread);
 }
 
@@ -63,7 +63,7 @@ void thread_table_refresh_names(struct thread_table *threads, bool all)
             thread_table_set_name(threads, thread, name);
     }
     /* Only a lookup marks a thread as active again. */
-    threads->last = NULL;
+    memset(threads->recent, 0, sizeof threads->recent);
 }
 
 void thread_table_write_all(struct thread_table *threads)

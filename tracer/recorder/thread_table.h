@@ -14,14 +14,16 @@ struct thread {
     uint32_t active_commits; /* how many commits found it active */
 };
 
+enum { RECENT_THREADS = 256 };
+
 /* Starts zeroed, but for the first three. */
 struct thread_table {
     struct recorder *recorder;
     uint32_t process;
     pid_t pid;
     struct hash_table by_tid;
-    int64_t count;       /* of all that it has ever had */
-    struct thread *last; /* the one that was asked for last; or NULL */
+    int64_t count;                         /* of all that it has ever had */
+    struct thread *recent[RECENT_THREADS]; /* those that were asked for last, by tid; or NULL */
 };
 
 struct thread *thread_table_look_up(struct thread_table *threads, pid_t tid);
@@ -29,8 +31,8 @@ struct thread *thread_table_look_up(struct thread_table *threads, pid_t tid);
 /* The thread with this id, which is added if it is new. */
 static inline struct thread *thread_table_get(struct thread_table *threads, pid_t tid)
 {
-    return threads->last && threads->last->tid == tid ? threads->last
-                                                      : thread_table_look_up(threads, tid);
+    struct thread *recent = threads->recent[(uint32_t)tid % RECENT_THREADS];
+    return recent && recent->tid == tid ? recent : thread_table_look_up(threads, tid);
 }
 
 void thread_table_set_name(struct thread_table *threads, struct thread *thread,

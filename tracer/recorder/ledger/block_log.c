@@ -17,23 +17,26 @@ struct late_free {
     int64_t time;
 };
 
-static __attribute__((noinline)) const struct logged_call *
-add_call(struct block_log *log, const struct caller *caller, uint64_t key, uint64_t address)
+struct call_entry {
+    uint64_t key;
+    struct logged_call call;
+};
+
+struct logged_call block_log_new_call(struct block_log *log, const struct caller *caller,
+                                      uint64_t address)
 {
-    if (++log->call_count % MOST_CALLS == 0)
+    struct logged_call call = {++log->call_count, caller->kind == KIND_MMAP ? 0 : address};
+    if (log->call_count % MOST_CALLS == 0)
         hash_clear(&log->calls);
-    struct logged_call *call = hash_get(&log->calls, sizeof *call, key);
-    call->id = log->call_count;
-    call->base = caller->kind == KIND_MMAP ? 0 : address;
-    WRITER_PUT(log->writer, call_row, .id = call->id, .process_id = caller->process,
+    WRITER_PUT(log->writer, call_row, .id = call.id, .process_id = caller->process,
                .thread_id = caller->thread, .kind = schema_kind_name(caller->kind),
                .api = caller->api, .stack_id = caller->stack, .site_id = caller->site,
-               .base = (int64_t)call->base, .weight = caller->weight);
+               .base = (int64_t)call.base, .weight = caller->weight);
     return call;
 }
 
-const struct logged_call *block_log_call(struct block_log *log, const struct caller *caller,
-                                         uint64_t address)
+struct logged_call block_log_call(struct block_log *log, const struct caller *caller,
+                                  uint64_t address)
 {
     uint64_t weight;
     memcpy(&weight, &caller->weight, sizeof weight);
@@ -42,8 +45,12 @@ const struct logged_call *block_log_call(struct block_log *log, const struct cal
     uint64_t key =
         (hash_scramble(hash_scramble(who) + caller->kind) ^ weight ^ (uintptr_t)caller->api << 1) |
         1;
-    const struct logged_call *call = hash_find(&log->calls, sizeof *call, key);
-    return call ? call : add_call(log, caller, key, address);
+    struct call_entry *entry = hash_find(&log->calls, sizeof *entry, key);
+    if (entry)
+        return entry->call;
+    struct logged_call call = block_log_new_call(log, caller, address);
+    entry = hash_get(&log->calls, sizeof *entry, key);
+    return entry->call = call;
 }
 
 static struct block_row **chunk_of(struct block_log *log, int64_t index)
@@ -61,7 +68,12 @@ static struct block_row *waiting_row(struct block_log *log, int64_t id)
 static void hand_over_first_chunk(struct block_log *log)
 {
     int64_t count = log->waiting < LOG_CHUNK_ROWS ? log->waiting : LOG_CHUNK_ROWS;
-    writer_put_blocks(log->writer, *chunk_of(log, 0), (size_t)count);
+    struct block_row *rows = *chunk_of(log, 0);
+    for (struct block_row *row = rows; row < rows + count; row++)
+        if (row->lifetime_ns != BLOCK_LIVE_LIFETIME)
+            row->lifetime_ns =
+                row->lifetime_ns > row->alloc_ns ? row->lifetime_ns - row->alloc_ns : 0;
+    writer_put_blocks(log->writer, rows, (size_t)count);
     log->first_chunk++;
     log->handed_over += count;
     log->waiting -= count;
@@ -119,16 +131,16 @@ static void add_late_free(struct block_log *log, int64_t id, int64_t time, int64
         hand_over_frees(log, range);
 }
 
-void block_log_close(struct block_log *log, int64_t id, const struct logged_call *call,
-                     int64_t time)
+void block_log_close(struct block_log *log, int64_t id, int64_t call_id, int64_t time)
 {
     struct block_row *row = waiting_row(log, id);
     if (!row) {
-        add_late_free(log, id, time, call->id);
+        add_late_free(log, id, time, call_id);
         return;
     }
-    row->lifetime_ns = time > row->alloc_ns ? time - row->alloc_ns : 0;
-    row->free_call_id = call->id;
+    /* To read alloc_ns here would wait for memory, so it is subtracted at the handing over. */
+    row->lifetime_ns = time;
+    row->free_call_id = call_id;
 }
 
 void block_log_set_range(struct block_log *log, int64_t id, uint64_t address, uint64_t size)

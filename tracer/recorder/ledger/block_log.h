@@ -27,12 +27,11 @@ struct caller {
 
 /* A caller's row in `calls`. */
 struct logged_call {
-    uint64_t key;
     int64_t id;
     uint64_t base; /* addresses are stored relative to this, which keeps them short */
 };
 
-/* The last call of a site, or the last free, which spares most lookups. */
+/* The last call of a site, or the last free of a thread, which spares most lookups. */
 struct recent_call {
     uint64_t thread_and_api; /* 0 if there is none */
     struct logged_call call;
@@ -51,15 +50,18 @@ struct block_log {
     int64_t late_frees;
 };
 
-/* Valid until the next call. A new one takes `address` for its base, unless its kind is mmap. */
-const struct logged_call *block_log_call(struct block_log *log, const struct caller *caller,
-                                         uint64_t address);
+/* A new one takes `address` for its base, unless its kind is mmap. */
+struct logged_call block_log_call(struct block_log *log, const struct caller *caller,
+                                  uint64_t address);
+
+/* The same for a caller that is known to be new, which block_log_call will not find later. */
+struct logged_call block_log_new_call(struct block_log *log, const struct caller *caller,
+                                      uint64_t address);
 
 /* Adds a live block, and returns its id. */
 int64_t block_log_open(struct block_log *log, const struct logged_call *call, uint64_t address,
                        uint64_t size, int64_t time);
-void block_log_close(struct block_log *log, int64_t id, const struct logged_call *call,
-                     int64_t time);
+void block_log_close(struct block_log *log, int64_t id, int64_t call_id, int64_t time);
 
 /* Only for kind mmap. */
 void block_log_set_range(struct block_log *log, int64_t id, uint64_t address, uint64_t size);

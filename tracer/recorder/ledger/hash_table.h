@@ -15,6 +15,7 @@ enum { HASH_SHARD_BITS = 4, HASH_SHARDS = 1 << HASH_SHARD_BITS };
 struct hash_table {
     struct hash_shard {
         char *entries;
+        size_t bytes;
         uint32_t count, room, most;
     } shards[HASH_SHARDS];
 };

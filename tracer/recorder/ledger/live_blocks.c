@@ -52,7 +52,11 @@ look_up_call(struct live_blocks *blocks, const struct block *block, struct tally
                             .kind = blocks->tally.kind,
                             .api = blocks->shared->apis[block->api],
                             .weight = weight_of(blocks, block)};
-    site->recent_call.call = *block_log_call(&blocks->shared->log, &caller, block->address);
+    /* Most sites only ever have one caller, which then need not be in the log's table. */
+    bool is_first = !site->recent_call.thread_and_api && !is_sampled(blocks);
+    struct block_log *log = &blocks->shared->log;
+    site->recent_call.call = is_first ? block_log_new_call(log, &caller, block->address)
+                                      : block_log_call(log, &caller, block->address);
 }
 
 static inline int64_t open_row(struct live_blocks *blocks, const struct block *block, int64_t time)
@@ -66,7 +70,7 @@ static inline int64_t open_row(struct live_blocks *blocks, const struct block *b
                           block->size, time);
 }
 
-static __attribute__((noinline)) const struct logged_call *
+static __attribute__((noinline)) struct logged_call
 look_up_free(struct live_blocks *blocks, const struct ledger_call *call, uint64_t address)
 {
     struct caller caller = {.process = blocks->tally.process,
@@ -78,16 +82,16 @@ look_up_free(struct live_blocks *blocks, const struct ledger_call *call, uint64_
     return block_log_call(&blocks->shared->log, &caller, address);
 }
 
-static inline const struct logged_call *free_call(struct live_blocks *blocks,
-                                                  const struct ledger_call *call, uint64_t address)
+static inline struct logged_call free_call(struct live_blocks *blocks,
+                                           const struct ledger_call *call, uint64_t address)
 {
     uint64_t thread_and_api = (uint64_t)call->thread->id << 16 | call->api;
     if (call->stack)
         return look_up_free(blocks, call, address);
-    if (blocks->recent_free.thread_and_api != thread_and_api)
-        blocks->recent_free =
-            (struct recent_call){thread_and_api, *look_up_free(blocks, call, address)};
-    return &blocks->recent_free.call;
+    struct recent_call *recent = &blocks->recent_frees[call->thread->id % RECENT_FREES];
+    if (recent->thread_and_api != thread_and_api)
+        *recent = (struct recent_call){thread_and_api, look_up_free(blocks, call, address)};
+    return recent->call;
 }
 
 void block_place(struct live_blocks *blocks, struct block *block, int64_t time)
@@ -166,7 +170,8 @@ void block_end(struct live_blocks *blocks, const struct block *block,
             return;
         row = open_row(blocks, block, ~row);
     }
-    block_log_close(&blocks->shared->log, row, free_call(blocks, call, block->address), call->time);
+    block_log_close(&blocks->shared->log, row, free_call(blocks, call, block->address).id,
+                    call->time);
 }
 
 void block_set_pool(struct live_blocks *blocks, struct block *block, uint64_t pool)
@@ -190,9 +195,9 @@ void block_unmatched(struct live_blocks *blocks, const struct ledger_call *call,
     }
     blocks->tally.unmatched_frees++;
     blocks->tally.changed = true;
-    const struct logged_call *row = free_call(blocks, call, address);
-    WRITER_PUT(blocks->shared->log.writer, unmatched_row, .call_id = row->id,
-               .address = (int64_t)(address - row->base), .time_ns = call->time);
+    struct logged_call row = free_call(blocks, call, address);
+    WRITER_PUT(blocks->shared->log.writer, unmatched_row, .call_id = row.id,
+               .address = (int64_t)(address - row.base), .time_ns = call->time);
 }
 
 /* Logs each block from `time` or before that is not logged yet. */
@@ -224,7 +229,7 @@ void live_blocks_end_file(struct live_blocks *blocks)
 {
     if (blocks->oldest_unlogged != INT64_MAX)
         sweep(blocks, INT64_MAX);
-    blocks->recent_free = (struct recent_call){0};
+    memset(blocks->recent_frees, 0, sizeof blocks->recent_frees);
     FOR_EACH (site, blocks->tally.sites)
         site->recent_call = (struct recent_call){0};
 }

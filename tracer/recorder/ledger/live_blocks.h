@@ -8,7 +8,7 @@
 
 #define BLOCK_MOST_THREAD ((1u << 30) - 1)
 #define BLOCK_MOST_SIZE ((UINT64_C(1) << 47) - 1)
-enum { BLOCK_MOST_API = (1 << 12) - 1 };
+enum { BLOCK_MOST_API = (1 << 12) - 1, RECENT_FREES = 64 };
 
 /* What all the ledgers of a recording share. */
 struct ledger_shared {
@@ -44,7 +44,7 @@ struct live_blocks {
     /* If set, told of each block that stops being live. */
     void (*on_gone)(void *context, uint64_t address);
     void *context;
-    struct recent_call recent_free;
+    struct recent_call recent_frees[RECENT_FREES]; /* by thread */
     int64_t oldest_unlogged; /* no later than the time of any block that is not logged */
     int64_t next_sweep;
     int64_t begun; /* how many blocks there have been, each sample counted as one */

@@ -4,25 +4,35 @@
 
 #include "common/containers.h"
 
+/* New stacks have neighbouring ids, so they mostly find their entry in the CPU's cache. */
+enum { STACKS_PER_ENTRY = 14 };
+
 struct site_entry {
     uint64_t key;
-    uint64_t index; /* plus 1 */
+    uint32_t indexes[STACKS_PER_ENTRY]; /* plus 1 */
 };
+
+static inline struct site_entry *entry_of(struct tally *tally, uint32_t stack)
+{
+    return hash_get(&tally->site_of_stack, sizeof(struct site_entry),
+                    stack / STACKS_PER_ENTRY + UINT64_C(1));
+}
 
 uint32_t tally_site(struct tally *tally, uint32_t stack, int64_t time, uint32_t *site_count)
 {
-    struct site_entry *entry = hash_get(&tally->site_of_stack, sizeof *entry, stack + UINT64_C(1));
-    if (__builtin_expect(!entry->index, 0)) {
-        if (arrlen(tally->unused_sites) == 0) {
-            arrput(tally->unused_sites, (uint32_t)arrlenu(tally->sites));
+    struct site_entry *entry = entry_of(tally, stack);
+    uint32_t *index = &entry->indexes[stack % STACKS_PER_ENTRY];
+    if (__builtin_expect(!*index, 0)) {
+        if (arrlen(tally->unused_sites) > 0) {
+            *index = arrpop(tally->unused_sites) + 1;
+        } else {
             arrput(tally->sites, (struct tally_site){0});
+            *index = (uint32_t)arrlenu(tally->sites);
         }
-        size_t index = arrpop(tally->unused_sites);
-        tally->sites[index] =
+        tally->sites[*index - 1] =
             (struct tally_site){.id = ++*site_count, .stack = stack, .first_ns = time};
-        entry->index = index + 1;
     }
-    return (uint32_t)entry->index - 1;
+    return *index - 1;
 }
 
 /*
@@ -89,9 +99,11 @@ bool tally_site_holds_memory(const struct tally *tally, const struct tally_site 
 struct tally_site tally_remove_site(struct tally *tally, uint32_t site)
 {
     struct tally_site removed = tally->sites[site];
-    struct site_entry *entry =
-        hash_find(&tally->site_of_stack, sizeof *entry, removed.stack + UINT64_C(1));
-    hash_remove(&tally->site_of_stack, sizeof *entry, entry);
+    static const struct site_entry empty;
+    struct site_entry *entry = entry_of(tally, removed.stack);
+    entry->indexes[removed.stack % STACKS_PER_ENTRY] = 0;
+    if (memcmp(entry->indexes, empty.indexes, sizeof empty.indexes) == 0)
+        hash_remove(&tally->site_of_stack, sizeof *entry, entry);
     tally->sites[site] = (struct tally_site){0};
     arrput(tally->unused_sites, site);
     return removed;

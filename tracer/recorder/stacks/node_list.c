@@ -19,13 +19,13 @@ static struct listed_node *find(struct node_list *list, int64_t id)
 void node_list_init(struct node_list *list, const struct stacks *stacks)
 {
     *list = (struct node_list){0};
-    uint64_t cursor = 0;
-    for (const struct stacks_entry *node;
-         (node = hash_next(&stacks->nodes, sizeof *node, &cursor));) {
+    struct stacks_entry *nodes = stacks_list_nodes(stacks);
+    FOR_EACH (node, nodes) {
         struct listed_node *listed = hash_get(&list->by_id, sizeof *listed, node->id);
         listed->parent = (int32_t)(node->key >> 32);
         listed->location = (uint32_t)node->key;
     }
+    arrfree(nodes);
 }
 
 void node_list_destroy(struct node_list *list)
@@ -66,14 +66,13 @@ uint32_t *node_list_kept_ids(const struct node_list *list)
 
 void node_list_forget_others(struct node_list *list, struct stacks *stacks)
 {
-    struct hash_table kept = {0};
-    uint64_t cursor = 0;
-    for (const struct stacks_entry *node;
-         (node = hash_next(&stacks->nodes, sizeof *node, &cursor));)
+    struct stacks_entry *nodes = stacks_list_nodes(stacks);
+    size_t kept = 0;
+    FOR_EACH (node, nodes)
         if (node_list_is_kept(list, node->id))
-            *(struct stacks_entry *)hash_get(&kept, sizeof *node, node->key) = *node;
-    hash_clear(&stacks->nodes);
-    stacks->nodes = kept;
+            nodes[kept++] = *node;
+    stacks_keep_only(stacks, nodes, kept);
+    arrfree(nodes);
 }
 
 uint32_t node_list_add_innermost(struct node_list *list, struct stacks *stacks, uint32_t id,

@@ -1,5 +1,15 @@
 #include "tracer/recorder/stacks/stacks.h"
 
+#include "common/containers.h"
+
+enum { MOST_LOCATION = (1 << 30) - 1 };
+
+struct recent_node {
+    uint32_t location : 30;
+    uint32_t follows_parent : 1; /* its parent's id is one less than its own */
+    uint32_t is_stack : 1;       /* some stack ends at it */
+};
+
 /* Its frame has no names until the namer replaces it. */
 static uint32_t add_location(struct stacks *stacks, int64_t module, uint64_t offset,
                              const char *language)
@@ -54,38 +64,114 @@ uint32_t stacks_python_location(struct stacks *stacks, struct binary *interprete
     return entry->id;
 }
 
-static struct stacks_entry *find_node(struct stacks *stacks, int64_t parent, uint32_t location)
+static uint32_t last_id(const struct stacks *stacks)
 {
-    struct stacks_entry *node =
-        hash_get(&stacks->nodes, sizeof *node, (uint64_t)parent << 32 | location);
-    if (!node->id) {
-        node->id = ++stacks->node_count;
-        WRITER_PUT(stacks->writer, node_row, .id = node->id, .parent_id = parent,
-                   .location_id = location);
-    }
-    return node;
+    return stacks->last_older_id + (uint32_t)arrlenu(stacks->recent);
 }
 
+/* NULL for an older node, and for a stack_root. */
+static struct recent_node *find_recent(const struct stacks *stacks, int64_t id)
+{
+    return id > stacks->last_older_id ? &stacks->recent[id - stacks->last_older_id - 1] : NULL;
+}
+
+static uint64_t key_of(int64_t parent, uint32_t location)
+{
+    return (uint64_t)parent << 32 | location;
+}
+
+static uint32_t add_node(struct stacks *stacks, int64_t parent, uint32_t location)
+{
+    bool follows_parent = parent > 0 && parent == last_id(stacks);
+    arrput(stacks->recent, ((struct recent_node){.location = location & MOST_LOCATION,
+                                                 .follows_parent = follows_parent}));
+    uint32_t id = last_id(stacks);
+    WRITER_PUT(stacks->writer, node_row, .id = id, .parent_id = parent, .location_id = location);
+    return id;
+}
+
+/*
+ * The new frames of a stack become nodes in a row, so most nodes directly follow their parent. Only
+ * the others are in a hash table, in which each search misses the CPU's cache.
+ */
 uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location)
 {
-    return find_node(stacks, parent, location)->id;
+    if (parent > 0 && parent == last_id(stacks))
+        return add_node(stacks, parent, location);
+    const struct recent_node *next = parent > 0 ? find_recent(stacks, parent + 1) : NULL;
+    if (next && next->follows_parent && next->location == location)
+        return (uint32_t)parent + 1;
+    struct stacks_entry *branch =
+        hash_get(&stacks->branches, sizeof *branch, key_of(parent, location));
+    if (!branch->id)
+        branch->id = add_node(stacks, parent, location);
+    return branch->id;
 }
 
 uint32_t stacks_add(struct stacks *stacks, int64_t parent, uint32_t location, enum stack_root root)
 {
-    struct stacks_entry *node = find_node(stacks, parent, location);
-    if (!node->is_stack)
-        WRITER_PUT(stacks->writer, stack_row, .id = node->id,
+    uint32_t id = stacks_node(stacks, parent, location);
+    struct recent_node *recent = find_recent(stacks, id);
+    bool was_stack;
+    if (recent) {
+        was_stack = recent->is_stack;
+        recent->is_stack = true;
+    } else {
+        struct stacks_entry *older =
+            hash_get(&stacks->branches, sizeof *older, key_of(parent, location));
+        was_stack = older->is_stack;
+        older->is_stack = true;
+    }
+    if (!was_stack)
+        WRITER_PUT(stacks->writer, stack_row, .id = id,
                    .cut = root == STACK_WHOLE          ? NULL
                           : root == STACK_CUT_BY_DEPTH ? "depth"
                                                        : "unwind");
-    node->is_stack = true;
-    return node->id;
+    return id;
+}
+
+size_t stacks_count_nodes(const struct stacks *stacks)
+{
+    return stacks->older_count + arrlenu(stacks->recent);
+}
+
+struct stacks_entry *stacks_list_nodes(const struct stacks *stacks)
+{
+    struct stacks_entry *nodes = NULL;
+    uint64_t cursor = 0;
+    for (const struct stacks_entry *branch;
+         (branch = hash_next(&stacks->branches, sizeof *branch, &cursor));) {
+        const struct recent_node *recent = find_recent(stacks, branch->id);
+        arrput(nodes, *branch);
+        if (recent)
+            arrlast(nodes).is_stack = recent->is_stack;
+    }
+    for (uint32_t id = stacks->last_older_id + 1; id <= last_id(stacks); id++) {
+        const struct recent_node *node = find_recent(stacks, id);
+        if (node->follows_parent)
+            arrput(nodes, ((struct stacks_entry){.key = key_of(id - 1, node->location),
+                                                 .id = id,
+                                                 .is_stack = node->is_stack}));
+    }
+    return nodes;
+}
+
+void stacks_keep_only(struct stacks *stacks, const struct stacks_entry *nodes, size_t count)
+{
+    stacks->last_older_id = last_id(stacks);
+    stacks->older_count = count;
+    arrfree(stacks->recent);
+    hash_clear(&stacks->branches);
+    for (size_t i = 0; i < count; i++) {
+        struct stacks_entry *older = hash_get(&stacks->branches, sizeof *older, nodes[i].key);
+        *older = nodes[i];
+    }
 }
 
 void stacks_destroy(struct stacks *stacks)
 {
     hash_clear(&stacks->locations);
     hash_clear(&stacks->python_locations);
-    hash_clear(&stacks->nodes);
+    hash_clear(&stacks->branches);
+    arrfree(stacks->recent);
 }

@@ -16,8 +16,12 @@ struct stacks_entry {
 struct stacks {
     struct writer *writer;
     struct namer *namer;
-    struct hash_table locations, python_locations, nodes;
-    uint32_t module_count, location_count, node_count;
+    struct hash_table locations, python_locations;
+    struct recent_node *recent; /* an stb_ds array of the nodes since stacks_keep_only, in order */
+    struct hash_table branches; /* the older nodes, and those that do not follow their parent */
+    size_t older_count;
+    uint32_t last_older_id;
+    uint32_t module_count, location_count;
 };
 
 uint32_t stacks_location(struct stacks *stacks, struct binary *binary, uint64_t offset);
@@ -34,5 +38,13 @@ uint32_t stacks_node(struct stacks *stacks, int64_t parent, uint32_t location);
 
 /* As stacks_node, for the innermost frame. The result is the stack's id. */
 uint32_t stacks_add(struct stacks *stacks, int64_t parent, uint32_t location, enum stack_root root);
+
+size_t stacks_count_nodes(const struct stacks *stacks);
+
+/* An stb_ds array, in no order, that the caller frees. */
+struct stacks_entry *stacks_list_nodes(const struct stacks *stacks);
+
+/* Forgets all other nodes. Their ids are not used again. */
+void stacks_keep_only(struct stacks *stacks, const struct stacks_entry *nodes, size_t count);
 
 void stacks_destroy(struct stacks *stacks);
