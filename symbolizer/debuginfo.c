@@ -62,16 +62,36 @@ static void open_dwarf(struct debuginfo *info, struct elf_file *file, const char
     }
 }
 
+/* The name of a kind of debug data in the file that is not read, or NULL. */
+static const char *other_format(struct elf_file *file)
+{
+    static const struct {
+        const char *section, *name;
+    } formats[] = {{".stab", "STABS"}, {".ctf", "CTF"}, {".BTF", "BTF"}};
+    for (size_t i = 0; file && i < COUNT_OF(formats); i++)
+        if (elf_sections_next(elf_file_handle(file), NULL, formats[i].section))
+            return formats[i].name;
+    return NULL;
+}
+
+static bool has_line_tables(struct elf_file *file)
+{
+    return file && elf_sections_next(elf_file_handle(file), NULL, ".debug_line");
+}
+
 static void open_separate(struct debuginfo *info)
 {
     struct debug_file found = debug_file_find(&info->source, info->program);
     info->separate = elf_file_open(found.fd);
-    if (info->separate && elf_file_has_dwarf(info->separate))
+    if (has_line_tables(info->separate) || (info->separate && elf_file_has_dwarf(info->separate)))
         open_dwarf(info, info->separate, found.path);
+    else if (has_line_tables(info->program))
+        open_dwarf(info, info->program, info->source.path);
     else if (found.complaint)
         info->problem = xformat("the debug file %s", found.complaint);
-    else if (info->program && elf_sections_next(elf_file_handle(info->program), NULL, ".stab"))
-        info->problem = xstrdup("its debug data is in the STABS format, and only DWARF is read");
+    else if (other_format(info->program))
+        info->problem = xformat("its debug data is in the %s format, and only DWARF is read",
+                                other_format(info->program));
     else if (!info->separate && info->source.image && info->source.path &&
              info->source.path[0] == '/')
         info->problem = xstrdup("the file was deleted or could not be opened, so it was read from "

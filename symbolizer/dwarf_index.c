@@ -7,12 +7,14 @@
 #include "symbolizer/dwarf_names.h"
 #include "symbolizer/elf_sections.h"
 #include "symbolizer/ranges.h"
+#include "symbolizer/reader.h"
 
 struct unit {
-    Dwarf_Die root;    /* has the ranges and the line table */
+    Dwarf_Die root;    /* has the ranges and the line table; zeroed for a table with no unit */
     Dwarf_Die entries; /* the same, or with -gsplit-dwarf the root in the .dwo file */
     bool is_skeleton, read;
     struct line_table lines;
+    Dwarf_Files *files; /* of the line table, once they have been asked for */
     Dwarf_Die *functions;
     struct range *extents; /* values index `functions` */
 };
@@ -24,10 +26,11 @@ struct known_name {
 };
 
 struct dwarf_index {
+    Dwarf *dwarf;
     struct dwarf_split *split;
     const Elf_Data *line_section; /* or NULL */
     uint64_t lowest_code;
-    bool damaged;
+    bool damaged, has_sought_bare_tables;
     struct unit *units;
     struct range *extents; /* values index `units` */
     struct known_name *names;
@@ -46,14 +49,16 @@ static uint64_t find_lowest_code(Elf *elf)
 }
 
 /* Returns whether the entry has any code. */
-static bool add_extents(const struct dwarf_index *index, struct range **extents, Dwarf_Die *entry,
+static bool add_extents(struct dwarf_index *index, struct range **extents, Dwarf_Die *entry,
                         size_t value)
 {
     size_t before = arrlenu(*extents);
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
+    ptrdiff_t at = 0;
+    while ((at = dwarf_ranges(entry, at, &base, &start, &end)) > 0)
         if (start >= index->lowest_code)
             ranges_add(extents, start, end, value);
+    index->damaged |= at < 0;
     return arrlenu(*extents) > before;
 }
 
@@ -62,14 +67,17 @@ struct dwarf_index *dwarf_index_new(Dwarf *dwarf, struct elf_file *file, struct 
 {
     struct dwarf_index *index = xcalloc(1, sizeof *index);
     Elf_Scn *lines = elf_sections_next(elf_file_handle(file), NULL, ".debug_line");
+    index->dwarf = dwarf;
     index->split = split;
     index->line_section = lines ? elf_file_unpack(file, lines) : NULL;
     index->lowest_code = find_lowest_code(elf_file_handle(file));
     struct unit unit = {0};
     uint8_t type;
     Dwarf_CU *at = NULL;
-    int result;
-    while ((result = dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.root, NULL)) == 0) {
+    int result = 0;
+    bool has_units = elf_sections_next(elf_file_handle(file), NULL, ".debug_info");
+    while (has_units &&
+           (result = dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.root, NULL)) == 0) {
         /* libdw does not take a skeleton that has children for one, and rustc writes such. */
         unit.is_skeleton = type == DW_UT_skeleton || dwarf_hasattr(&unit.root, DW_AT_GNU_dwo_id);
         if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
@@ -116,7 +124,7 @@ static bool may_hold_functions(int tag)
            tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram || is_block(tag);
 }
 
-static void collect_functions(const struct dwarf_index *index, struct unit *unit, Dwarf_Die *scope,
+static void collect_functions(struct dwarf_index *index, struct unit *unit, Dwarf_Die *scope,
                               int depth)
 {
     Dwarf_Die entry;
@@ -133,13 +141,17 @@ static void collect_functions(const struct dwarf_index *index, struct unit *unit
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
+static bool find_line_offset(struct unit *unit, Dwarf_Word *offset)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formudata(dwarf_attr(&unit->root, DW_AT_stmt_list, &attribute), offset) == 0;
+}
+
 static void read_unit(struct dwarf_index *index, struct unit *unit)
 {
     unit->read = true;
-    Dwarf_Attribute attribute;
     Dwarf_Word offset;
-    if (index->line_section &&
-        dwarf_formudata(dwarf_attr(&unit->root, DW_AT_stmt_list, &attribute), &offset) == 0)
+    if (index->line_section && find_line_offset(unit, &offset))
         dwarf_lines_read(&unit->lines, index->line_section, offset, index->lowest_code);
     if (!unit->is_skeleton || !dwarf_split_find(index->split, &unit->root, &unit->entries))
         unit->entries = unit->root;
@@ -147,9 +159,51 @@ static void read_unit(struct dwarf_index *index, struct unit *unit)
     ranges_sort(unit->extents);
 }
 
+static void add_bare_table(struct dwarf_index *index, uint64_t offset)
+{
+    struct unit unit = {.read = true};
+    dwarf_lines_read(&unit.lines, index->line_section, offset, index->lowest_code);
+    Dwarf_Off next;
+    Dwarf_CU *owner = NULL;
+    size_t count;
+    if (!unit.lines.sequences ||
+        dwarf_next_lines(index->dwarf, offset, &next, &owner, &unit.files, &count, NULL, NULL)) {
+        index->damaged |= unit.lines.sequences != NULL;
+        dwarf_lines_destroy(&unit.lines);
+        return;
+    }
+    FOR_EACH (sequence, unit.lines.sequences)
+        ranges_add(&index->extents, sequence->start, sequence->end, arrlenu(index->units));
+    arrput(index->units, unit);
+}
+
+/* Adds the line tables that no unit refers to, as from -gline-directives-only in clang or rustc. */
+static void add_bare_tables(struct dwarf_index *index)
+{
+    index->has_sought_bare_tables = true;
+    struct {
+        Dwarf_Word key;
+    } *claimed = NULL, claim;
+    FOR_EACH (unit, index->units)
+        if (find_line_offset(unit, &claim.key))
+            hmputs(claimed, claim);
+    const Elf_Data *section = index->line_section;
+    struct reader rest = {.next = section->d_buf, .left = section->d_size};
+    for (size_t offset_size; rest.left > 0; reader_take_table(&rest, &offset_size)) {
+        Dwarf_Word offset = section->d_size - rest.left;
+        if (hmgeti(claimed, offset) < 0)
+            add_bare_table(index, offset);
+    }
+    hmfree(claimed);
+    ranges_sort(index->extents);
+}
+
 /* The range of a dropped function can make a unit claim an address that it has no line for. */
 static struct unit *find_unit(struct dwarf_index *index, uint64_t address)
 {
+    if (index->line_section && !index->has_sought_bare_tables &&
+        !ranges_find(index->extents, address, NULL))
+        add_bare_tables(index);
     struct unit *nearest = NULL;
     for (const struct range *extent = NULL;
          (extent = ranges_find(index->extents, address, extent));) {
@@ -198,14 +252,13 @@ static const char *function_name(struct dwarf_index *index, Dwarf_Die *entry)
 
 static const char *file_name(struct dwarf_index *index, struct unit *unit, uint64_t number)
 {
-    Dwarf_Files *files;
-    if (dwarf_getsrcfiles(&unit->root, &files, NULL) != 0) {
+    if (!unit->files && dwarf_getsrcfiles(&unit->root, &unit->files, NULL) != 0) {
         index->damaged = true;
         return NULL;
     }
-    const void *key = dwarf_filesrc(files, number, NULL, NULL);
+    const void *key = dwarf_filesrc(unit->files, number, NULL, NULL);
     if (key && hmgeti(index->names, key) < 0) {
-        char *name = dwarf_names_file(&unit->root, key);
+        char *name = dwarf_names_file(unit->root.addr ? &unit->root : NULL, key);
         hmput(index->names, key, name);
     }
     return key ? hmget(index->names, key) : NULL;
@@ -254,6 +307,7 @@ void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, bool name_o
     for (; count > 1; count--) {
         frame.function = function_name(index, &chain[count - 1]);
         frame.inlined = true;
+        index->damaged |= !frame.function;
         arrput(*frames, frame);
         frame = place_of_call(index, unit, &chain[count - 1]);
     }

@@ -147,7 +147,7 @@ static void tidy_path(char *path)
 
 char *dwarf_names_file(Dwarf_Die *unit, const char *file)
 {
-    const char *directory = text_of(unit, DW_AT_comp_dir);
+    const char *directory = unit ? text_of(unit, DW_AT_comp_dir) : NULL;
     char *path = file[0] != '/' && directory && directory[0] == '/'
                      ? xformat("%s/%s", directory, file)
                      : xstrdup(file);

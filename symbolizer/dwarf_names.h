@@ -13,5 +13,5 @@ bool dwarf_names_follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target);
 /* The qualified name of a function or of an inlined call, which the caller frees; or NULL. */
 char *dwarf_names_function(Dwarf_Die *function);
 
-/* `file` from the line table of `unit`, made absolute if the unit allows. The caller frees it. */
+/* `file` from a line table, made absolute if it has a `unit` that allows. The caller frees it. */
 char *dwarf_names_file(Dwarf_Die *unit, const char *file);

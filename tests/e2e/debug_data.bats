@@ -20,6 +20,11 @@ assert_frames_named() {
     assert_query 'SELECT text FROM notes' ''
 }
 
+# With no entries for inlined calls, a function has the line of the code that was inlined into it.
+assert_lines_only() {
+    assert_query "$FRAMES" "outer:$(line_of named.c 'line: innermost ')" "$(frame main)"
+}
+
 # Usage: assert_program_named [OPTION...]
 assert_program_named() {
     record -q --force "$@" -- ./program
@@ -55,6 +60,22 @@ build_split() {
     for flag in -gdwarf-2 -gdwarf-3 -gdwarf64; do
         compile gcc program named.c "$flag"
         assert_program_named
+    done
+}
+
+@test "line tables that no unit describes still give lines" {
+    compile clang program named.c -gline-directives-only
+    record -q -- ./program
+    assert_lines_only
+    assert_query "SELECT DISTINCT file LIKE '%named.c' FROM frames WHERE function = 'outer'" 1
+    assert_query 'SELECT text FROM notes' ''
+}
+
+@test "debug data that is not DWARF gets a note that names it" {
+    local format
+    for format in CTF BTF; do
+        gcc -O2 -fno-builtin "-g${format,,}" -o program "$ROOT/tests/targets/named.c"
+        assert_program_noted "in the $format format"
     done
 }
 
@@ -167,6 +188,11 @@ build_split() {
     objcopy --update-section .debug_info=junk "$TARGETS/named" program
     assert_program_noted 'DWARF is damaged'
 
+    for section in .debug_str .debug_rnglists; do
+        objcopy --remove-section "$section" "$TARGETS/named" program
+        assert_program_noted 'DWARF is damaged'
+    done
+
     head -c -500 "$TARGETS/named" >program
     assert_program_noted 'sections is damaged or cut off'
 }
@@ -177,7 +203,7 @@ build_split() {
     objcopy --compress-debug-sections=zstd huge program
     rm huge
     assert_program_noted 'far more debug data'
-    assert_query "$FRAMES" 'outer:?' 'main:?'
+    assert_lines_only
 }
 
 @test "a debug file is not read for a program whose user could not read it" {
