@@ -87,3 +87,57 @@ start_heaps() {
         [mimalloc]=libmimalloc.so.2)
     start_target env "LD_PRELOAD=${library[$1]}" "$TARGETS/heaps" "$2"
 }
+
+# Usage: assert_known_leaks ALLOCATOR, after a scan of `heaps leaks`.
+assert_known_leaks() {
+    assert_query 'SELECT allocator, complete FROM scans' "$1|1"
+    assert_matches "$(blocks_in lost) $(blocks_in indirect)" '^117\|[0-9]+ 79\|'
+    assert_matches "$(blocks_in lost cycle)" '^3\|'
+    assert_matches "$(blocks_in lost "type = 'text'")" '^100\|'
+}
+
+assert_nothing_lost() {
+    assert_query 'SELECT complete FROM scans' 1
+    assert_equal "$(blocks_in lost)" '0|0'
+}
+
+# Prints the bytes that an allocator counts as in use, less what it keeps for its own tables.
+census_as_counted_by() {
+    local -A figure=([glibc]='bytes + cached_bytes + 8 * (count + cached_count)'
+        [jemalloc]='bytes + cached_bytes' [tcmalloc]=bytes)
+    query "SELECT ${figure[$1]} FROM scan_allocators WHERE name = '$1'"
+}
+
+# Usage: assert_census ALLOCATOR. Scans two rounds of `heaps census`. What the allocator counts
+# beyond the blocks is its own tables, which must be the same both times.
+assert_census() {
+    local differences=() count bytes counted
+    for _ in 1 2; do
+        step
+        scan
+        assert_nothing_lost
+        read -r _ count bytes _ _ counted < <(grep holds target.log | tail -n 1 | tr -d ,)
+        # A stale pointer in a slot's block may lead on to one of the few that libc has.
+        assert_query "SELECT count - $count BETWEEN 0 AND 6 FROM scan_holders WHERE name = 'slots'" 1
+        assert_query "SELECT sum(count) - $count BETWEEN 0 AND 6 FROM scan_groups" 1
+        # mimalloc keeps no count, and leaves out of a size what it skips for alignment.
+        [[ $1 != mimalloc ]] || continue
+        assert_query "SELECT sum(bytes) - $bytes BETWEEN 0 AND 90000 FROM scan_groups" 1
+        differences+=($((counted - $(census_as_counted_by "$1"))))
+    done
+    assert_equal "${differences[0]-}" "${differences[1]-}"
+}
+
+# Usage: scan_churn SCANS PERCENT. No scan of `heaps churn` may find a leak, and at least this
+# share of them must be complete.
+scan_churn() {
+    local round complete=0
+    for ((round = 0; round < $1; round++)); do
+        scan >screen 2>&1 || fail "$(<screen)" || return
+        [[ $(blocks_in lost) == '0|0' ]] || fail "scan $round: $(<screen)" || return
+        if grep '^Not complete' screen; then continue; fi
+        complete=$((complete + 1))
+    done
+    (($2 == 0)) || echo "# $complete of $1 scans were complete" >&3
+    ((complete * 100 >= $1 * $2))
+}

@@ -16,44 +16,10 @@ assert_share_held() {
                   FROM scan_holders WHERE name LIKE '$1'" 1
 }
 
-assert_known_leaks() {
-    assert_query 'SELECT allocator, complete FROM scans' "$1|1"
-    assert_matches "$(blocks_in lost) $(blocks_in indirect)" '^117\|[0-9]+ 79\|'
-    assert_matches "$(blocks_in lost cycle)" '^3\|'
-    assert_matches "$(blocks_in lost "type = 'text'")" '^100\|'
-}
-
-assert_nothing_lost() {
-    assert_query 'SELECT complete FROM scans' 1
-    assert_equal "$(blocks_in lost)" '0|0'
-}
-
-# Prints the bytes that an allocator counts as in use, less what it keeps for its own tables.
-census_as_counted_by() {
-    local -A figure=([glibc]='bytes + cached_bytes + 8 * (count + cached_count)'
-        [jemalloc]='bytes + cached_bytes' [tcmalloc]=bytes)
-    query "SELECT ${figure[$1]} FROM scan_allocators WHERE name = '$1'"
-}
-
 @test "the census equals the program's count and the allocator's own" {
     for allocator in "${ALLOCATORS[@]}"; do
         start_heaps "$allocator" census
-        local differences=()
-        for _ in 1 2; do
-            step
-            scan
-            assert_nothing_lost
-            read -r _ count bytes _ _ counted < <(grep holds target.log | tail -n 1 | tr -d ,)
-            # A stale pointer in a slot's block may lead on to one of the few that libc has.
-            local held="FROM scan_holders WHERE name = 'slots'"
-            assert_query "SELECT count - $count BETWEEN 0 AND 6 $held" 1
-            assert_query "SELECT sum(count) - $count BETWEEN 0 AND 6 FROM scan_groups" 1
-            # mimalloc keeps no count, and leaves out of a size what it skips for alignment.
-            [[ $allocator != mimalloc ]] || continue
-            assert_query "SELECT sum(bytes) - $bytes BETWEEN 0 AND 90000 FROM scan_groups" 1
-            differences+=($((counted - $(census_as_counted_by "$allocator"))))
-        done
-        assert_equal "${differences[0]-}" "${differences[1]-}"
+        assert_census "$allocator"
         finish_target
     done
 }
@@ -136,10 +102,7 @@ kept_by_its_middle|blocks|1'
 @test "threads that only allocate give no false leak" {
     for allocator in "${ALLOCATORS[@]}"; do
         start_heaps "$allocator" churn
-        for _ in 1 2 3 4 5; do
-            scan
-            assert_equal "$allocator $(blocks_in lost)" "$allocator 0|0"
-        done
+        scan_churn 5 0
         finish_target
     done
 }
