@@ -65,6 +65,12 @@ const struct command_option filter_moment_options[] = {
     {0},
 };
 
+const struct command_option filter_holder_options[] = {
+    {"holders", 0, NULL, "the holders that a scan found, in place of stacks",
+     OPTION_FLAG(struct filter, holders)},
+    {0},
+};
+
 const struct command_option metric_options[] = {
     {"by", 0, METRIC_CHOICES, "the figure to go by", .set = set_metric},
     {0},

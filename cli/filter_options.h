@@ -13,6 +13,9 @@ extern const struct command_option filter_range_options[];
 /* --at. */
 extern const struct command_option filter_moment_options[];
 
+/* --holders. */
+extern const struct command_option filter_holder_options[];
+
 /* --by, which sets an `enum metric` instead. */
 extern const struct command_option metric_options[];
 
@@ -22,8 +25,9 @@ extern const struct command_option amount_options[];
 /* Exits as for any wrong usage if --since is later than --until. */
 void filter_check_range(const struct command *command, const struct filter *filter);
 
-/* All three groups of a filter, for the list given to command_parse. */
+/* All groups of a filter, for the list given to command_parse. */
 /* clang-format off */
 #define FILTER_OPTION_GROUPS(filter)                                                               \
-    {filter_options, filter}, {filter_moment_options, filter}, {filter_range_options, filter}
+    {filter_options, filter}, {filter_moment_options, filter}, {filter_range_options, filter}, \
+    {filter_holder_options, filter}
 /* clang-format on */

@@ -1,5 +1,4 @@
-/* The FILE of a command that reads: a trace, a folder of `watch`, or NULL for the newest trace
- * here. */
+/* A reader's FILE: a trace, a folder of `watch`, or NULL for the newest trace here. */
 #pragma once
 
 #include "db/analysis/diff.h"

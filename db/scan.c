@@ -1,5 +1,7 @@
 #include "db/scan.h"
 
+#include <string.h>
+
 #include "common/containers.h"
 #include "common/lines.h"
 
@@ -27,6 +29,27 @@ const char *scan_state_name(enum scan_state state)
 {
     static const char *const names[] = {"reachable", "lost", "indirect"};
     return names[state];
+}
+
+/* Whether `text` ends with this word, which is then cut off. */
+static bool cut_last_word(char *text, const char *word)
+{
+    char *space = strrchr(text, ' '), *last = space ? space + 1 : text;
+    if (strcmp(last, word) != 0)
+        return false;
+    *(space ? space : text) = '\0';
+    return true;
+}
+
+char *scan_holder_stable_name(const struct scan_holder *holder)
+{
+    AUTO_FREE char *name = xstrdup(holder->name);
+    if (!holder->parent)
+        return xstrdup(name);
+    if (!cut_last_word(name, "(list)"))
+        cut_last_word(name, "(tree)");
+    bool is_guess = cut_last_word(name, "text") || cut_last_word(name, "array");
+    return xformat("%s%s", name, !is_guess ? "" : *name ? " blocks" : "blocks");
 }
 
 const char *scan_allocator_name(const struct scan_result *result)

@@ -25,7 +25,7 @@ enum scan_state { SCAN_REACHABLE, SCAN_LOST, SCAN_INDIRECT };
  * A node of the shortest-path tree of the reachable blocks. A root is named like `sessions`,
  * `libfoo.so+0x4010` or `thread worker: serve`, and has no blocks of its own. Below it, a name says
  * how the parent points to the blocks and what they are, like `+0x18 Session (list)` or `[] text`.
- * Siblings have distinct names, which stay the same from one scan of a process to the next.
+ * Siblings have distinct names.
  */
 struct scan_holder {
     uint32_t parent; /* always lower than its own id */
@@ -98,6 +98,12 @@ void scan_result_destroy(struct scan_result *result);
 /* The values of the columns `part` and `state`. */
 const char *scan_part_name(enum scan_part part);
 const char *scan_state_name(enum scan_state state);
+
+/*
+ * The name without the words that follow from the blocks of the moment, such as `array` and
+ * `(list)`. It is what holders of two scans are matched by. The caller frees it.
+ */
+char *scan_holder_stable_name(const struct scan_holder *holder);
 
 /* The allocator that has the most, or NULL if none was recognised. */
 const char *scan_allocator_name(const struct scan_result *result);

@@ -120,6 +120,9 @@ static bool export(const struct settings *settings, const char *path, FILE *out,
     progress_clear(&progress);
     if (!profile)
         return false;
+    if (profile->filter.holders && !settings->format->takes_holders)
+        return FAIL(error, "%s cannot show the holders of a scan; use folded, svg or pprof",
+                    settings->format->name);
     if (settings->format->one_process)
         keep_one_process(profile);
     else if (!settings->format->is_sequence)

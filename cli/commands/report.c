@@ -7,6 +7,7 @@
 #include "common/containers.h"
 #include "db/describe/describe.h"
 #include "db/read/profile_load.h"
+#include "db/read/profile_scans.h"
 
 /* Unless told otherwise, a tree with more sites than this leaves out what is under 1%. */
 enum { USUAL_TOP = 20, WHOLE_TEXT_TREE = 50, WHOLE_JSON_TREE = 10000 };
@@ -48,20 +49,28 @@ static const struct command_option options[] = {
 static void write_report(const struct settings *settings, const struct profile *profile,
                          enum metric metric, const char *path)
 {
-    enum grouping usual = settings->tree ? GROUP_FUNCTION : GROUP_LINE;
+    bool as_tree = settings->tree || profile->filter.holders;
+    enum grouping usual = as_tree ? GROUP_FUNCTION : GROUP_LINE;
     int64_t top = settings->top >= 0 ? settings->top : settings->json ? 0 : USUAL_TOP;
     bool is_big = arrlen(profile->sites) > (settings->json ? WHOLE_JSON_TREE : WHOLE_TEXT_TREE);
     struct report report = {
         .path = path,
-        .tree = calltree_new(profile, settings->tree && !settings->bottom_up ? TOP_DOWN : BOTTOM_UP,
+        .tree = calltree_new(profile, as_tree && !settings->bottom_up ? TOP_DOWN : BOTTOM_UP,
                              settings->grouping == GROUPINGS ? usual : settings->grouping,
                              metric == METRICS ? profile_usual_metric(profile) : metric),
-        .as_tree = settings->tree,
+        .as_tree = as_tree,
         .top = top ? (size_t)top : SIZE_MAX,
         .threshold = (settings->percent >= 0 ? settings->percent : is_big) / 100,
     };
     (settings->json ? report_write_json : report_write_text)(&report);
     calltree_free(report.tree);
+}
+
+/* A scan is of the whole heap, so it would not agree with a report on a part. */
+static bool shows_scans(const struct filter *filter)
+{
+    return filter->kind == KIND_HEAP && !filter->function && !filter->thread &&
+           filter->since_ns <= 0 && filter->until_ns == FILTER_END;
 }
 
 static int run(int argc, char **argv)
@@ -82,11 +91,17 @@ static int run(int argc, char **argv)
     struct progress_line progress;
     progress_start(&progress, trace);
     AUTO_PROFILE struct profile *profile = profile_load(trace, &filter, &error);
+    bool ok = profile && (profile->scans || !shows_scans(&profile->filter) ||
+                          profile_scans_load(profile, trace, &error));
     progress_clear(&progress);
     trace_release(trace);
-    if (!profile || (metric != METRICS && !profile_has_metric(profile, metric, &error)))
+    if (!ok || (metric != METRICS && !profile_has_metric(profile, metric, &error)))
         return command_fail(&error);
-    write_report(&settings, profile, metric, trace_path(trace));
+    bool wants_tree = settings.tree || filter.holders || filter.function || metric != METRICS;
+    if (summary_is_only_scan(profile->summary) && !wants_tree && !settings.json)
+        report_write_scans(profile);
+    else
+        write_report(&settings, profile, metric, trace_path(trace));
     return EXIT_OK;
 }
 

@@ -54,16 +54,6 @@ static bool await_answers(struct trace *trace, uint32_t token, struct scan_answe
     }
 }
 
-static struct scan_report report_of(const struct scan *scan, const struct profile *profile)
-{
-    const struct summary_process *process =
-        summary_find_process(profile->summary, scan->process_id);
-    return (struct scan_report){.scan = scan,
-                                .pid = process ? process->pid : 0,
-                                .command = process ? process->command : "",
-                                .profile = profile};
-}
-
 static bool is_among(const int64_t *ids, int64_t id)
 {
     FOR_EACH (each, ids)
@@ -85,7 +75,7 @@ static bool print_scans(struct trace *trace, const int64_t *ids, bool json, stru
     FOR_EACH (scan, scans) {
         if (!ok || !is_among(ids, scan->id))
             continue;
-        struct scan_report report = report_of(scan, profile);
+        struct scan_report report = scan_report_of(scan, profile);
         if (json) {
             scan_write_json(trace_path(trace), &report);
         } else {
@@ -147,7 +137,7 @@ bool scan_recording_print_last(const char *path, FILE *out)
     struct scan *scan = scans_latest(scans, 1) ? scans_latest(scans, 1) : scans_latest(scans, 0);
     if (!profile || !scans_load_details(trace, scan, &error))
         return false;
-    struct scan_report report = report_of(scan, profile);
+    struct scan_report report = scan_report_of(scan, profile);
     fputc('\n', out);
     scan_write_text(out, &report);
     fputc('\n', out);

@@ -1,11 +1,17 @@
 #include "cli/formats/diff.h"
 
+#include "cli/formats/holder_diff.h"
 #include "cli/formats/members.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "db/describe/describe.h"
 
 static const char *const end_names[DIFF_ENDS] = {"old", "new"};
+
+static enum metric holder_metric(const struct diff_report *report)
+{
+    return report->holders == report->diff ? report->metric : METRIC_LIVE;
+}
 
 static void print_figure(const struct diff *diff, const struct figures *figures, enum metric metric,
                          bool is_change)
@@ -23,8 +29,20 @@ static void print_figures(const struct diff *diff, const struct diff_pair *pair,
         print_figure(diff, &pair->ends[end], metric, false);
 }
 
+void diff_print_headings(const struct diff *diff, enum metric metric, const char *rows,
+                         const char *heading)
+{
+    struct filter filter = diff->change->filter;
+    filter.at_ns = FILTER_END;
+    filter.holders = false;
+    AUTO_FREE char *selection = describe_filter(&filter);
+    print_line("%s by change in %s (%s)", rows, metric_table[metric].name, selection);
+    printf(" %12s %12s %12s%s  %s\n", "CHANGE", "OLD", "NEW",
+           metric == METRIC_LIVE || metric == METRIC_BYTES ? "       BLOCKS" : "", heading);
+}
+
 /* The change in blocks goes with one in bytes. */
-static void print_row(const struct diff *diff, const struct diff_pair *pair, enum metric metric)
+void diff_print_row(const struct diff *diff, const struct diff_pair *pair, enum metric metric)
 {
     struct figures change = diff_change(pair);
     change.count = metric == METRIC_LIVE ? change.live_count : change.count;
@@ -37,13 +55,16 @@ static void print_row(const struct diff *diff, const struct diff_pair *pair, enu
 static void print_header(const struct diff_report *report)
 {
     const struct diff *diff = report->diff;
-    print_line("Old       %s: %s", report->operands[DIFF_OLD], diff->commands[DIFF_OLD]);
-    print_line("New       %s: %s", report->operands[DIFF_NEW], diff->commands[DIFF_NEW]);
+    for (enum diff_end end = 0; end < DIFF_ENDS; end++) {
+        AUTO_FREE char *moment = xformat(", scanned at %s", units_time(diff->at_ns[end]).text);
+        print_line("%s       %s%s: %s", end == DIFF_OLD ? "Old" : "New", report->operands[end],
+                   report->holders == diff && diff->at_ns[end] != FILTER_END ? moment : "",
+                   diff->commands[end]);
+    }
     print_notes(diff->change);
     printf("\n %12s %12s %12s  TOTALS\n", "CHANGE", "OLD", "NEW");
     for (enum metric metric = 0; metric < METRIC_FIRST; metric++) {
-        struct error why;
-        if (!profile_has_metric(diff->change, metric, &why))
+        if (!profile_shows_metric(diff->change, metric))
             continue;
         print_figures(diff, &diff->total, metric);
         printf("  %s\n", metric_table[metric].name);
@@ -51,14 +72,13 @@ static void print_header(const struct diff_report *report)
     putchar('\n');
 }
 
-static void write_text(const struct diff_report *report, const struct diff_pair *sites)
+static void print_sites(const struct diff_report *report, const struct diff_pair *sites)
 {
     const struct diff *diff = report->diff;
     enum metric metric = report->metric;
     struct filter filter = diff->change->filter;
     filter.at_ns = FILTER_END;
     AUTO_FREE char *selection = describe_filter(&filter);
-    print_header(report);
 
     size_t count = 0, limit = listing_limit(&report->listing);
     struct diff_pair rest = {0};
@@ -66,24 +86,32 @@ static void write_text(const struct diff_report *report, const struct diff_pair 
         struct figures change = diff_change(site);
         if (!figures_get(&change, metric) || ferror(stdout))
             break;
-        if (count == 0) {
-            print_line("Sites by change in %s (%s)", metric_table[metric].name, selection);
-            printf(" %12s %12s %12s%s  SITE\n", "CHANGE", "OLD", "NEW",
-                   metric == METRIC_LIVE || metric == METRIC_BYTES ? "       BLOCKS" : "");
-        }
+        if (count == 0)
+            diff_print_headings(diff, metric, "Sites", "SITE");
         if (count++ < limit) {
-            print_row(diff, site, metric);
+            diff_print_row(diff, site, metric);
             listing_print_site(&report->listing, diff->change, "", site->link);
         } else {
             diff_add(&rest, site);
         }
     }
     if (count > limit) {
-        print_row(diff, &rest, metric);
+        diff_print_row(diff, &rest, metric);
         printf("(%zu more; see --top)\n", count - limit);
     }
     if (count == 0)
         print_line("No site changed in %s (%s).", metric_table[metric].name, selection);
+}
+
+static void write_text(const struct diff_report *report, const struct diff_pair *sites)
+{
+    print_header(report);
+    if (report->holders != report->diff)
+        print_sites(report, sites);
+    if (report->holders && report->holders != report->diff)
+        putchar('\n');
+    if (report->holders)
+        holder_diff_print(report->holders, holder_metric(report), &report->listing);
 }
 
 static void put_figures(struct json *json, const struct profile *change, const char *name,
@@ -94,7 +122,7 @@ static void put_figures(struct json *json, const struct profile *change, const c
     json_end(json);
 }
 
-static void put_pair(struct json *json, const struct profile *change, const struct diff_pair *pair)
+void diff_put_pair(struct json *json, const struct profile *change, const struct diff_pair *pair)
 {
     put_figures(json, change, "change", diff_change(pair));
     for (enum diff_end end = 0; end < DIFF_ENDS; end++)
@@ -120,7 +148,7 @@ static void write_json(const struct diff_report *report, const struct diff_pair 
     json_text(json, "kind", schema_kind_name(change->filter.kind));
     json_text(json, "by", metric_table[report->metric].name);
     json_flag(json, "estimated", change->estimated);
-    put_pair(json, change, &report->diff->total);
+    diff_put_pair(json, change, &report->diff->total);
     struct figures growth = diff_change(&report->diff->total);
     json_number_if(json, report->gate.limit >= 0, "fail_over", report->gate.limit);
     members_notes(json, change);
@@ -132,17 +160,22 @@ static void write_json(const struct diff_report *report, const struct diff_pair 
     json_begin_list(json, "sites");
     for (size_t i = 0; i < count && !ferror(stdout); i++) {
         listing_begin_json(json, change, sites[i].link);
-        put_pair(json, change, &sites[i]);
+        diff_put_pair(json, change, &sites[i]);
         members_stack(json, change, sites[i].link);
         json_end(json);
     }
     json_end(json);
+    if (report->holders)
+        holder_diff_put(json, report->holders, holder_metric(report));
     json_end(json);
 }
 
 void diff_write(const struct diff_report *report)
 {
-    struct diff_pair *sites = diff_sites(report->diff, report->listing.frames, report->metric);
+    struct diff_pair *sites =
+        report->holders == report->diff
+            ? NULL
+            : diff_sites(report->diff, report->listing.frames, report->metric);
     (report->listing.json ? write_json : write_text)(report, sites);
     arrfree(sites);
 }

@@ -19,6 +19,7 @@ struct export_format {
     const char *name;
     const char *file_names[5]; /* patterns for an output file that needs no --format */
     bool by_live;              /* unless --by says otherwise */
+    bool takes_holders;        /* it can show the holder tree of a scan */
     bool binary;
     bool one_process; /* it cannot describe several */
     bool is_sequence; /* it has each allocation and free, and not the figures of sites */

@@ -39,5 +39,6 @@ static bool write_folded(const struct export_job *job, struct error *error)
 const struct export_format folded_format = {
     .name = "folded",
     .file_names = {"*.folded", "*.collapsed"},
+    .takes_holders = true,
     .write = write_folded,
 };

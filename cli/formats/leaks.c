@@ -8,6 +8,7 @@
 #include "common/containers.h"
 #include "db/describe/describe.h"
 #include "db/describe/leak_lines.h"
+#include "db/describe/scan_words.h"
 
 /* The caller frees them. */
 static struct leak_sum *sum_suppressed(const struct leaks_report *report)
@@ -24,6 +25,9 @@ static void print_leak(const struct leaks_report *report, const struct leak_line
 {
     AUTO_FREE char *start = leak_lines_start(lines, leak);
     listing_print_site(&report->listing, report->profile, start, leak->site->link);
+    AUTO_FREE char *evidence = leak_lines_evidence(leak);
+    if (evidence)
+        print_line("%8s%s", "", evidence);
 }
 
 static void print_verdict(const struct leaks_report *report, const struct leak_lines *lines,
@@ -55,7 +59,7 @@ static void write_text(const struct leaks_report *report)
     struct leak_lines lines = leak_lines_for(report->profile, report->leaks);
     AUTO_FREE char *sum = leak_lines_sum(report->profile, total);
     AUTO_FREE char *heading = leak_lines_heading(&lines);
-    print_recording(report->profile);
+    print_scanned(report->profile);
     print_line("Not freed (%s%s%s): %s", selection, age ? ", older than " : "",
                age ? units_time(age).text : "", sum);
     if (total.sites)
@@ -73,11 +77,23 @@ static void put_sum(struct json *json, struct leak_sum sum)
     json_number(json, "growth_bytes_per_second", sum.growth);
 }
 
+static void put_evidence(struct json *json, const struct scan_evidence *evidence)
+{
+    AUTO_FREE char *path =
+        evidence->holder ? scan_words_path(&evidence->scan->result, 0, evidence->holder, SIZE_MAX)
+                         : NULL;
+    json_number_if(json, evidence->scan, "lost_bytes", (int64_t)evidence->lost.bytes);
+    json_string(json, "holder", path);
+    json_number_if(json, evidence->holder && evidence->is_compared, "holder_growth_bytes",
+                   evidence->holder_growth);
+}
+
 static void put_leak(struct json *json, const struct profile *profile, const struct leak *leak)
 {
     listing_begin_json(json, profile, leak->site->link);
     json_text(json, "verdict", describe_verdict(leak->verdict));
     put_sum(json, (struct leak_sum){1, leak->bytes, leak->blocks, leak->growth});
+    put_evidence(json, &leak->evidence);
     json_number(json, "first_ns", leak->first_ns);
     json_number(json, "last_ns", leak->last_ns);
     json_number(json, "process_id", leak->site->total->process->id);
@@ -88,11 +104,9 @@ static void put_leak(struct json *json, const struct profile *profile, const str
     json_end(json);
 }
 
-static void write_json(const struct leaks_report *report)
+void leaks_begin_json(struct json *json, const struct leaks_report *report, int64_t bytes)
 {
     const struct profile *profile = report->profile;
-    struct leak_sum total = leaks_total(report->leaks);
-    struct json *json = &(struct json){.out = stdout};
     json_begin_object(json, NULL);
     json_string(json, "trace", report->path);
     json_text(json, "command", profile->summary->command);
@@ -100,14 +114,22 @@ static void write_json(const struct leaks_report *report)
     json_number(json, "duration_ns", profile->summary->duration_ns);
     json_text(json, "kind", schema_kind_name(profile->filter.kind));
     json_flag(json, "estimated", profile->estimated);
+    json_number_if(json, report->gate.limit >= 0, "fail_over_bytes", report->gate.limit);
+    members_notes(json, profile);
+    members_gaps(json, profile, gate_room(&report->gate, bytes));
+    members_rss(json, profile);
+}
+
+static void write_json(const struct leaks_report *report)
+{
+    const struct profile *profile = report->profile;
+    struct leak_sum total = leaks_total(report->leaks);
+    struct json *json = &(struct json){.out = stdout};
+    leaks_begin_json(json, report, total.bytes);
     json_number(json, "older_than_ns", report->query.older_than_ns);
     json_number_if(json, report->query.since_ns > 0, "since_ns", report->query.since_ns);
     json_number_if(json, report->query.until_ns != FILTER_END, "until_ns", report->query.until_ns);
     put_sum(json, total);
-    json_number_if(json, report->gate.limit >= 0, "fail_over_bytes", report->gate.limit);
-    members_notes(json, profile);
-    members_gaps(json, profile, gate_room(&report->gate, total.bytes));
-    members_rss(json, profile);
 
     json_begin_list(json, "sites");
     size_t listed = 0, limit = listing_limit(&report->listing), of_verdict[VERDICTS] = {0};

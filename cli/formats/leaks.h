@@ -16,3 +16,6 @@ struct leaks_report {
 };
 
 void leaks_write(const struct leaks_report *report);
+
+/* Begins the JSON object with what it has in common with that of --lost. `bytes` were found. */
+void leaks_begin_json(struct json *json, const struct leaks_report *report, int64_t bytes);

@@ -44,7 +44,7 @@ void listing_begin_json(struct json *json, const struct profile *profile, uint32
 {
     const struct frame *frame = profile_frame(profile, link);
     json_begin_object(json, NULL);
-    json_string(json, "name", frame->name);
+    json_string(json, "name", link ? frame->name : NULL);
     json_text(json, "function", frame->function);
     json_text(json, "file", frame->file);
     json_number_if(json, frame->line, "line", frame->line);

@@ -26,5 +26,5 @@ size_t listing_limit(const struct listing *listing);
 void listing_print_site(const struct listing *listing, const struct profile *profile,
                         const char *start, uint32_t link);
 
-/* Begins a site's JSON object with the members that name it. */
+/* Begins a site's JSON object with the members that name it, which are null for link 0. */
 void listing_begin_json(struct json *json, const struct profile *profile, uint32_t link);

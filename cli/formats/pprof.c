@@ -363,5 +363,6 @@ const struct export_format pprof_format = {
     .file_names = {"*.pb.gz", "*.pprof", "*.pprof.gz"},
     .by_live = true,
     .binary = true,
+    .takes_holders = true,
     .write = write_pprof,
 };

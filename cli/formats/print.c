@@ -38,12 +38,24 @@ void print_notes(const struct profile *profile)
     lines_free(notes);
 }
 
-void print_recording(const struct profile *profile)
+static void print_overview(const struct profile *profile, bool with_scans)
 {
     char **lines = NULL;
     overview_recording(profile->summary, &lines);
     overview_rss(profile->summary, &profile->filter, &lines);
+    if (with_scans)
+        overview_scans(profile, &lines);
     print_lines(lines);
     print_notes(profile);
     putchar('\n');
+}
+
+void print_recording(const struct profile *profile)
+{
+    print_overview(profile, false);
+}
+
+void print_scanned(const struct profile *profile)
+{
+    print_overview(profile, true);
 }

@@ -14,3 +14,6 @@ void print_notes(const struct profile *profile);
 
 /* What was recorded, the notes, and an empty line. */
 void print_recording(const struct profile *profile);
+
+/* The same, and which scans the answer comes from. */
+void print_scanned(const struct profile *profile);

@@ -14,6 +14,9 @@ struct report {
 void report_write_text(const struct report *report);
 void report_write_json(const struct report *report);
 
+/* The screen of each of the largest of the profile's scans, with which the text ends. */
+void report_write_scans(const struct profile *profile);
+
 /* A node of the tree, or else the siblings that are under the threshold, taken together. */
 struct report_row {
     struct call_node *node; /* NULL for the latter */

@@ -1,6 +1,7 @@
 #include "cli/formats/report.h"
 
 #include "cli/formats/members.h"
+#include "cli/formats/scan.h"
 #include "common/containers.h"
 #include "db/describe/describe.h"
 
@@ -66,6 +67,7 @@ static void put_selection(struct json *json, const struct calltree_shape *shape)
     const struct filter *filter = &shape->profile->filter;
     json_begin_object(json, "selection");
     json_string(json, "kind", schema_kind_name(filter->kind));
+    json_flag(json, "holders", filter->holders);
     json_text(json, "process", filter->process);
     json_text(json, "thread", filter->thread);
     json_text(json, "through", filter->function);
@@ -140,6 +142,20 @@ static void write_row(void *context, const struct report_row *row)
     json_end(json);
 }
 
+static void put_scans(struct json *json, const struct profile *profile)
+{
+    json_begin_list(json, "scans");
+    FOR_EACH (scan, profile->scans) {
+        struct scan_report report = scan_report_of(scan, profile);
+        json_begin_object(json, NULL);
+        json_number(json, "id", scan->id);
+        json_number(json, "process_id", scan->process_id);
+        scan_write_members(json, &report);
+        json_end(json);
+    }
+    json_end(json);
+}
+
 void report_write_json(const struct report *report)
 {
     struct calltree_shape shape = calltree_shape(report->tree);
@@ -162,5 +178,6 @@ void report_write_json(const struct report *report)
     } else {
         put_sites(json, report, &shape);
     }
+    put_scans(json, profile);
     json_end(json);
 }

@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "cli/formats/print.h"
+#include "cli/formats/scan.h"
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/analysis/outline.h"
 #include "db/describe/describe.h"
 #include "db/describe/overview.h"
 
-enum { MOST_PROCESSES = 5, MOST_CALLERS = 4, MOST_INDENTS = 40 };
+enum { MOST_PROCESSES = 5, MOST_SCANS = 3, MOST_CALLERS = 4, MOST_INDENTS = 40 };
 
 static void print_header(const struct profile *profile)
 {
@@ -18,6 +19,7 @@ static void print_header(const struct profile *profile)
     print_recording(profile);
     overview_totals(profile->summary, &profile->filter, MOST_PROCESSES, &lines);
     print_lines(lines);
+    putchar('\n');
 }
 
 struct layout {
@@ -27,12 +29,19 @@ struct layout {
     char *guides; /* an stb_ds array: for each level, what continues beneath its last row */
 };
 
+static bool has_column(const struct profile *profile, enum metric metric)
+{
+    return !profile->filter.holders || profile_shows_metric(profile, metric);
+}
+
 static void print_headings(struct layout *layout, const char *what)
 {
     const struct profile *profile = layout->shape.profile;
     layout->end = layout->shape.metric == METRIC_FIRST ? METRICS : METRIC_FIRST;
     printf("SHARE");
     for (enum metric metric = 0; metric < layout->end; metric++) {
+        if (!has_column(profile, metric))
+            continue;
         /* No count is wider than the total, but 1023.9 KiB is wider than 1.0 MiB. */
         int width = (int)strlen(describe_figure(profile, &profile->total, metric).text);
         bool is_count = metric_table[metric].unit == UNIT_BLOCKS;
@@ -47,8 +56,9 @@ static void print_figures(const struct layout *layout, const struct figures *fig
     const struct calltree_shape *shape = &layout->shape;
     printf("%5s", describe_share(profile_share(shape->profile, figures, shape->metric)).text);
     for (enum metric metric = 0; metric < layout->end; metric++)
-        printf("%*s", layout->widths[metric],
-               describe_figure(shape->profile, figures, metric).text);
+        if (has_column(shape->profile, metric))
+            printf("%*s", layout->widths[metric],
+                   describe_figure(shape->profile, figures, metric).text);
     printf("  ");
 }
 
@@ -147,22 +157,35 @@ static void print_row(void *context, const struct report_row *row)
         printf("(%zu more; see --threshold)\n", row->omitted);
 }
 
+void report_write_scans(const struct profile *profile)
+{
+    for (ptrdiff_t i = 0; i < arrlen(profile->scans) && i < MOST_SCANS; i++) {
+        struct scan_report scan = scan_report_of(&profile->scans[i], profile);
+        if (!summary_is_only_scan(profile->summary))
+            printf("\nScan at %s of ", units_time(scan.scan->time_ns).text);
+        scan_write_text(stdout, &scan);
+    }
+    if (arrlen(profile->scans) > MOST_SCANS)
+        printf("\nSmaller processes that have a scan: %td. --process picks one.\n",
+               arrlen(profile->scans) - MOST_SCANS);
+}
+
 void report_write_text(const struct report *report)
 {
     struct layout layout = {.shape = calltree_shape(report->tree)};
     const struct profile *profile = layout.shape.profile;
     AUTO_FREE char *filter = describe_filter(&profile->filter);
-    print_header(profile);
-    putchar('\n');
+    bool of_holders = profile->filter.holders;
+    (of_holders ? print_scanned : print_header)(profile);
     if (arrlen(profile->sites) == 0) {
         print_line("No allocations (%s).", filter);
     } else {
-        print_line("%s by %s (%s)",
-                   !report->as_tree                     ? "Top sites"
-                   : layout.shape.direction == TOP_DOWN ? "Call tree, top-down,"
-                                                        : "Call tree, bottom-up,",
+        AUTO_FREE char *tree =
+            xformat("%s tree, %s,", of_holders ? "Holder" : "Call",
+                    layout.shape.direction == TOP_DOWN ? "top-down" : "bottom-up");
+        print_line("%s by %s (%s)", report->as_tree ? tree : "Top sites",
                    metric_table[layout.shape.metric].name, filter);
-        print_headings(&layout, report->as_tree ? "FUNCTION" : "SITE");
+        print_headings(&layout, of_holders ? "HOLDER" : report->as_tree ? "FUNCTION" : "SITE");
         if (profile->from_blocks || profile->filter.function) {
             print_figures(&layout, &profile->total);
             puts("(all that the filter lets through)");
@@ -173,9 +196,12 @@ void report_write_text(const struct report *report)
             print_sites(report, &layout);
     }
     arrfree(layout.guides);
+    if (of_holders)
+        return;
 
     char **lines = NULL;
     arrput(lines, xstrdup(""));
     overview_coverage(profile->summary, &lines);
     print_lines(lines);
+    report_write_scans(profile);
 }

@@ -5,6 +5,17 @@
 #include "common/lines.h"
 #include "common/text.h"
 #include "db/describe/scan_screen.h"
+#include "db/read/origins.h"
+
+struct scan_report scan_report_of(const struct scan *scan, const struct profile *profile)
+{
+    const struct summary_process *process =
+        summary_find_process(profile->summary, scan->process_id);
+    return (struct scan_report){.scan = scan,
+                                .pid = process ? process->pid : 0,
+                                .command = process ? process->command : "",
+                                .profile = profile};
+}
 
 void scan_write_text(FILE *out, const struct scan_report *report)
 {
@@ -72,7 +83,7 @@ static void write_holders(struct json *json, const struct scan_result *result)
     json_end(json);
 }
 
-static void write_samples(struct json *json, const struct scan_group *group)
+void scan_write_samples(struct json *json, const struct scan_group *group)
 {
     json_begin_list(json, "samples");
     for (size_t i = 0; i < group->sample_count; i++) {
@@ -92,12 +103,7 @@ static void write_samples(struct json *json, const struct scan_group *group)
 static void write_groups(struct json *json, const struct scan_result *result,
                          const struct profile *profile)
 {
-    struct {
-        int64_t key;
-        uint32_t value;
-    } *links = NULL;
-    for (ptrdiff_t i = 0; profile && i < arrlen(profile->sites); i++)
-        hmput(links, profile->sites[i].stack_id, profile->sites[i].link);
+    AUTO_ORIGINS struct origins origins = origins_new(profile);
     json_begin_list(json, "groups");
     FOR_EACH (group, result->groups) {
         json_begin_object(json, NULL);
@@ -112,14 +118,13 @@ static void write_groups(struct json *json, const struct scan_result *result,
         write_figure(json, "pinned_bytes", group->pinned_bytes);
         json_number_if(json, group->stack, "stack_id", group->stack);
         json_flag(json, "inferred", group->inferred);
-        uint32_t link = group->stack ? hmget(links, (int64_t)group->stack) : 0;
-        if (link)
-            members_stack(json, profile, link);
-        write_samples(json, group);
+        const struct site *site = origins_site(&origins, group);
+        if (site)
+            members_stack(json, profile, site->link);
+        scan_write_samples(json, group);
         json_end(json);
     }
     json_end(json);
-    hmfree(links);
 }
 
 void scan_write_members(struct json *json, const struct scan_report *report)

@@ -171,5 +171,6 @@ static bool write_svg(const struct export_job *job, struct error *error)
 const struct export_format svg_format = {
     .name = "svg",
     .file_names = {"*.svg"},
+    .takes_holders = true,
     .write = write_svg,
 };

@@ -5,6 +5,7 @@
 #include "common/containers.h"
 #include "db/analysis/merge.h"
 #include "db/analysis/tails.h"
+#include "db/read/holder_sites.h"
 #include "db/read/profile_load.h"
 
 /* The build-ids of OLD, each with whether NEW has it too. */
@@ -45,7 +46,8 @@ static void add_side(struct diff *diff, enum diff_end end, const struct profile 
     struct profile *change = diff->change;
     diff->total.ends[end] = FIGURES_NONE;
     diff->commands[end] = profile_intern(change, profile->summary->command);
-    diff->at_ns[end] = profile->filter.at_ns;
+    bool is_one_scan = arrlen(profile->scans) == 1 && !summary_is_only_scan(profile->summary);
+    diff->at_ns[end] = is_one_scan ? profile->scans[0].time_ns : profile->filter.at_ns;
     FOR_EACH (site, profile->sites) {
         uint32_t link = links[site->link];
         if (!site_of_link[link]) {
@@ -77,6 +79,14 @@ static void copy_caveats(struct profile *change, const struct caveat *caveats, e
     }
 }
 
+static bool have_same_scans(const struct profile *old, const struct profile *new)
+{
+    bool same = old->scans && arrlen(old->scans) == arrlen(new->scans);
+    for (ptrdiff_t i = 0; same && i < arrlen(old->scans); i++)
+        same = old->scans[i].id == new->scans[i].id;
+    return same;
+}
+
 static struct diff *subtract(struct profile *const ends[DIFF_ENDS], bool one_trace)
 {
     struct profile *old = ends[DIFF_OLD], *new = ends[DIFF_NEW], *change = profile_new();
@@ -106,6 +116,9 @@ static struct diff *subtract(struct profile *const ends[DIFF_ENDS], bool one_tra
     copy_caveats(change, new->caveats, DIFF_NEW);
     copy_caveats(change, old->caveats, DIFF_OLD);
     copy_caveats(change, old->summary->caveats, DIFF_OLD);
+    diff->is_of_one_scan = one_trace && have_same_scans(old, new);
+    if (diff->is_of_one_scan)
+        CAVEAT_ADD(change->caveats, CAVEAT_SAME_SCAN, .is_gap = true);
     if (builds.any_by_module)
         CAVEAT_ADD(change->caveats, CAVEAT_MATCHED_BY_MODULE);
     change->summary = new->summary;
@@ -118,6 +131,10 @@ static struct profile *load_side(struct trace *trace, struct filter filter, int6
 {
     filter.at_ns = at_ns;
     struct profile *profile = profile_load(trace, &filter, error);
+    if (profile && profile->filter.holders) {
+        holder_sites_use_stable_names(profile);
+        return profile;
+    }
     if (!profile || profile->from_blocks || !other_has_moment || !profile->summary->min_lifetime_ns)
         return profile;
     /* A moment cannot count the blocks that have no rows, so this side must not either. */
@@ -137,10 +154,18 @@ struct diff *diff_load(struct trace *const traces[DIFF_ENDS],
         return NULL;
     struct filter same_kind = *filter;
     same_kind.kind = new->filter.kind;
+    same_kind.holders = new->filter.holders;
     AUTO_PROFILE struct profile *old =
         load_side(traces[DIFF_OLD], same_kind, old_ns, new_ns != FILTER_END, error);
     if (!old)
         return NULL;
+    /* OLD has nothing but a scan, so only a scan of NEW can be compared with it. */
+    if (old->filter.holders && !new->filter.holders) {
+        same_kind.holders = true;
+        profile_free(new);
+        if (!(new = load_side(traces[DIFF_NEW], same_kind, new_ns, false, error)))
+            return NULL;
+    }
     return subtract((struct profile *[]){[DIFF_OLD] = old, [DIFF_NEW] = new},
                     strcmp(sides[DIFF_OLD].path, sides[DIFF_NEW].path) == 0);
 }

@@ -24,14 +24,16 @@ struct diff {
     struct profile *change;
     struct diff_pair *pairs; /* an stb_ds array */
     struct diff_pair total;
+    bool is_of_one_scan; /* holders are compared, and both sides chose the very same scans */
     const char *commands[DIFF_ENDS];
-    int64_t at_ns[DIFF_ENDS]; /* FILTER_END or a time */
+    int64_t at_ns[DIFF_ENDS]; /* FILTER_END or a time; for holders, that of a recording's scan */
 };
 
 /*
  * Stacks match by their functions' names, and by lines too where both traces ran the same build of
  * a module. `traces` are the open files of `sides`, and may be one and the same. The moments of
- * `sides` replace the filter's. Returns NULL on failure.
+ * `sides` replace the filter's. If either trace has nothing but a scan, holders are compared.
+ * Returns NULL on failure.
  */
 struct diff *diff_load(struct trace *const traces[DIFF_ENDS],
                        const struct diff_side sides[DIFF_ENDS], const struct filter *filter,

@@ -10,6 +10,7 @@ static bool could_hide(const struct profile *profile, const struct caveat *cavea
     case CAVEAT_GROWTH_IN_MAPPINGS:
     case CAVEAT_GROWTH_IN_FRAGMENTS:
     case CAVEAT_GROWTH_UNSEEN:
+    case CAVEAT_SCAN_UNKNOWN:
         return caveat->is_gap && caveat->amount > room;
     default:
         return caveat->is_gap;

@@ -88,10 +88,76 @@ uint32_t *holder_paths_between(const struct scan_result *result, uint32_t from, 
     return path;
 }
 
-bool *holder_paths_subtree(const struct scan_result *result, uint32_t top)
+/* For each id, whether that holder is `top` or below it. The caller frees it. */
+static bool *mark_subtree(const struct scan_result *result, uint32_t top)
 {
     bool *inside = xcalloc(arrlenu(result->holders) + 1, sizeof *inside);
     for (uint32_t id = top; id <= arrlenu(result->holders); id++)
         inside[id] = id == top || inside[holder_of(result, id)->parent];
     return inside;
+}
+
+struct origin_site holder_paths_origin(const struct scan_result *result, uint32_t holder,
+                                       struct origins *origins)
+{
+    struct {
+        const struct frame *key;
+        uint64_t bytes, inferred_bytes;
+    } *sums = NULL;
+    AUTO_FREE bool *inside = mark_subtree(result, holder);
+    struct origin_site found = {0};
+    FOR_EACH (group, result->groups) {
+        const struct frame *frame = inside[group->holder] ? origins_frame(origins, group) : NULL;
+        if (!frame)
+            continue;
+        __typeof__(*sums) sum = hmgets(sums, frame);
+        sum.key = frame;
+        sum.bytes += group->bytes;
+        sum.inferred_bytes += group->inferred ? group->bytes : 0;
+        hmputs(sums, sum);
+        if (sum.bytes > result->holders[holder - 1].bytes / 2)
+            found = (struct origin_site){origins_site(origins, group),
+                                         sum.bytes - sum.inferred_bytes <= sum.bytes / 2};
+    }
+    hmfree(sums);
+    return found;
+}
+
+/* An stb_ds hash map, from the number of a parent's path and a stable name to a path's number. */
+struct path_number {
+    char *key;
+    uint32_t value;
+};
+
+/* For each id, a number from 1 that is the same for the same path. The caller frees them. */
+static uint32_t *number_paths(struct path_number **paths, const struct scan_result *result)
+{
+    uint32_t *numbers = xcalloc(arrlenu(result->holders) + 1, sizeof *numbers);
+    FOR_EACH (holder, result->holders) {
+        AUTO_FREE char *name = scan_holder_stable_name(holder);
+        AUTO_FREE char *key = xformat("%u %s", numbers[holder->parent], name);
+        uint32_t next = (uint32_t)shlen(*paths) + 1;
+        if (shgeti(*paths, key) < 0)
+            shput(*paths, key, next);
+        numbers[holder - result->holders + 1] = shget(*paths, key);
+    }
+    return numbers;
+}
+
+int64_t *holder_paths_growth(const struct scan_result *earlier, const struct scan_result *later)
+{
+    struct path_number *paths = NULL;
+    sh_new_arena(paths);
+    AUTO_FREE uint32_t *earlier_paths = number_paths(&paths, earlier);
+    AUTO_FREE uint32_t *later_paths = number_paths(&paths, later);
+    AUTO_FREE uint64_t *changes = xcalloc(shlenu(paths) + 1, sizeof *changes);
+    shfree(paths);
+    FOR_EACH (group, earlier->groups)
+        changes[earlier_paths[group->holder]] -= group->bytes;
+    FOR_EACH (group, later->groups)
+        changes[later_paths[group->holder]] += group->bytes;
+    int64_t *growth = xcalloc(arrlenu(later->holders) + 1, sizeof *growth);
+    for (size_t id = 1; id <= arrlenu(later->holders); id++)
+        growth[id] = (int64_t)changes[later_paths[id]];
+    return growth;
 }

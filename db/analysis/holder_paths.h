@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "db/scan.h"
+#include "db/read/origins.h"
 
 /* A line of holders, each the parent of the next, that have nearly the same blocks. */
 struct holder_chain {
@@ -20,5 +20,17 @@ struct holder_chain *holder_paths_outline(const struct scan_result *result, size
 /* The ids from `from`, or from the root if that is 0, down to `to`, as an stb_ds array. */
 uint32_t *holder_paths_between(const struct scan_result *result, uint32_t from, uint32_t to);
 
-/* For each id, whether that holder is `top` or below it. The caller frees it. */
-bool *holder_paths_subtree(const struct scan_result *result, uint32_t top);
+/*
+ * For each id of `later`, how many more bytes it holds itself than the holders with the same path
+ * did in `earlier`. The caller frees them.
+ */
+int64_t *holder_paths_growth(const struct scan_result *earlier, const struct scan_result *later);
+
+struct origin_site {
+    const struct site *site; /* NULL if it is not known */
+    bool inferred;
+};
+
+/* A site of the line that made more than half of a holder's bytes, if there is one. */
+struct origin_site holder_paths_origin(const struct scan_result *result, uint32_t holder,
+                                       struct origins *origins);

@@ -7,8 +7,13 @@
 #include "db/analysis/replacing.h"
 #include "db/analysis/tails.h"
 #include "db/read/blocks.h"
+#include "db/read/profile_scans.h"
+#include "db/read/scans.h"
 
 enum { FEW_SAMPLES = 8 };
+
+/* How much of a site's gain its holders must have grown by, for it to replace, or to grow. */
+static const double most_for_replacing = 0.15, least_for_growing = 0.5;
 
 struct suspect_key {
     const struct summary_total *total;
@@ -24,6 +29,7 @@ struct suspect {
     double bytes, blocks; /* that the query picks */
     struct grower live;   /* all its live blocks */
     int64_t live_rows;
+    struct scan_subject scanned;
 };
 
 struct search {
@@ -31,9 +37,11 @@ struct search {
     const struct leak_query *query;
     struct suspect *suspects; /* an stb_ds hash map */
     uint32_t *suspect_of_site;
-    struct history *spans; /* an empty history over the time of each process */
+    struct history *spans;   /* an empty history over the time of each process */
+    struct scan_pair *scans; /* of each process */
     struct replacing *replacing;
     double live_bytes, replacing_bytes;
+    bool is_compared; /* some site has been judged by two scans */
 };
 
 /* A leak that stops because the whole program has gone idle has not levelled off. */
@@ -110,11 +118,16 @@ static void add_block(void *context, const struct block *block)
     if (block->free_ns != BLOCK_LIVE)
         return;
     search->live_bytes += bytes;
+    const struct summary_process *process = suspect->key.total->process;
+    struct scan_pair scans = search->scans[process - search->profile->summary->processes];
+    if (scans.earlier && block->alloc_ns >= scans.earlier->time_ns &&
+        block->alloc_ns <= scans.later->time_ns)
+        suspect->scanned.gained_bytes += bytes;
     suspect->live_rows++;
     suspect->live.bytes += bytes;
     suspect->live.blocks += block->weight;
     suspect->live.reused_blocks +=
-        replacing_was_freed(search->replacing, suspect->key.total->process->id, block->address);
+        replacing_was_freed(search->replacing, process->id, block->address);
     if (block->alloc_ns > suspect->youngest_ns || block->alloc_ns > search->query->until_ns ||
         (search->query->since_ns && block->alloc_ns < search->query->since_ns))
         return;
@@ -166,12 +179,98 @@ static void find_replacers(struct search *search)
     arrfree(growers);
 }
 
+/* Sets each process's pair. `all` are the trace's scans, oldest first. */
+static bool pair_scans(struct search *search, struct trace *trace, struct scan *all,
+                       struct error *error)
+{
+    const struct profile *profile = search->profile;
+    FOR_EACH (scan, profile->scans)
+        search->scans[profile_scans_process(profile, scan) - profile->summary->processes].later =
+            scan;
+    FOR_EACH (scan, all) {
+        const struct summary_process *process =
+            summary_find_process(profile->summary, scan->process_id);
+        struct scan_pair *pair =
+            process ? &search->scans[process - profile->summary->processes] : NULL;
+        if (!pair || !pair->later || pair->earlier || scan->id == pair->later->id ||
+            !scan->result.complete || !pair->later->result.complete)
+            continue;
+        if (!scans_load_details(trace, scan, error))
+            return false;
+        pair->earlier = scan;
+    }
+    return true;
+}
+
+/* An stb_ds hash map. */
+struct suspect_of_stack {
+    struct stack_in_process {
+        int64_t process_id, stack_id;
+    } key;
+    struct suspect *value;
+};
+
+struct scanned_process {
+    struct suspect_of_stack *suspects;
+    int64_t id;
+};
+
+static struct scan_subject *find_subject(void *context, const struct scan_group *group)
+{
+    struct scanned_process *process = context;
+    struct stack_in_process key = {process->id, group->stack};
+    struct suspect *suspect = hmget(process->suspects, key);
+    return suspect ? &suspect->scanned : NULL;
+}
+
+static void gather_evidence(struct search *search, const bool *wanted)
+{
+    const struct profile *profile = search->profile;
+    struct scanned_process process = {0};
+    for (ptrdiff_t i = 0; profile->scans && i < arrlen(profile->sites); i++) {
+        const struct site *site = &profile->sites[i];
+        struct stack_in_process key = {site->total->process->id, site->stack_id};
+        if (wanted[i] && site->figures.live_count && profile->filter.kind != KIND_MMAP)
+            hmput(process.suspects, key, suspect_of(search, site));
+    }
+    for (ptrdiff_t i = 0; i < arrlen(profile->summary->processes); i++) {
+        process.id = profile->summary->processes[i].id;
+        if (search->scans[i].later)
+            scan_evidence_gather(search->scans[i], find_subject, &process);
+    }
+    hmfree(process.suspects);
+}
+
+/*
+ * Two scans measure what a history can only suggest. They cannot tell when the growth between them
+ * took place, so a site that has levelled off or was allocated once keeps that verdict unless it
+ * loses blocks.
+ */
+static enum verdict verdict_by_scans(const struct suspect *suspect)
+{
+    const struct scan_evidence *evidence = &suspect->scanned.evidence;
+    enum verdict verdict = suspect->leak.verdict;
+    if (!evidence->is_compared || suspect->scanned.gained_bytes < suspect->live.bytes / 2)
+        return verdict;
+    bool is_settled = verdict == VERDICT_LEVELLED || verdict == VERDICT_ONCE;
+    if (evidence->lost.count > 1 || (evidence->growth_share > least_for_growing && !is_settled))
+        return VERDICT_GROWING;
+    /* An array that is moved as it grows is all new, however little it has grown. */
+    bool is_moved = suspect->live.blocks < FEW_SAMPLES && evidence->holder_growth > 0;
+    return evidence->growth_share < most_for_replacing && !is_moved && verdict != VERDICT_LEVELLED
+               ? VERDICT_REPLACING
+               : verdict;
+}
+
 static struct leak *list_leaks(struct search *search)
 {
     struct leak *leaks = NULL;
     for (ptrdiff_t i = 0; i < hmlen(search->suspects); i++) {
         const struct suspect *suspect = &search->suspects[i];
         struct leak leak = suspect->leak;
+        leak.verdict = verdict_by_scans(suspect);
+        leak.evidence = suspect->scanned.evidence;
+        search->is_compared |= leak.evidence.is_compared;
         leak.bytes = llround(suspect->bytes);
         leak.blocks = llround(suspect->blocks);
         if (leak.verdict == VERDICT_GROWING || leak.verdict == VERDICT_LEVELLED)
@@ -204,7 +303,7 @@ static void add_caveats(struct profile *profile, const struct search *search)
         CAVEAT_ADD(profile->caveats, CAVEAT_NONE_THAT_OLD, .amount = summary->duration_ns);
     else if (search->query->since_ns > summary->duration_ns)
         CAVEAT_ADD(profile->caveats, CAVEAT_ENDS_BEFORE_SINCE, .amount = summary->duration_ns);
-    else if (summary->duration_ns < SECOND)
+    else if (summary->duration_ns < SECOND && !search->is_compared)
         CAVEAT_ADD(profile->caveats, CAVEAT_TOO_SHORT_TO_JUDGE);
 }
 
@@ -213,7 +312,9 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
 {
     int64_t last_ns;
     *leaks = NULL;
-    if (!blocks_last_allocation(trace, &last_ns, error))
+    AUTO_SCANS struct scan *all_scans = NULL;
+    if (!blocks_last_allocation(trace, &last_ns, error) ||
+        !profile_scans_load(profile, trace, error) || !scans_load(trace, &all_scans, error))
         return false;
     AUTO_FREE bool *wanted = xcalloc(arrlenu(profile->sites), sizeof *wanted);
     AUTO_FREE uint32_t *suspect_of_site = xcalloc(arrlenu(profile->sites), sizeof(uint32_t));
@@ -221,11 +322,13 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
     AUTO_FREE struct history *spans = xcalloc(arrlenu(summary->processes), sizeof *spans);
     FOR_EACH (process, summary->processes)
         spans[process - summary->processes] = start_history(summary, process, last_ns);
+    AUTO_FREE struct scan_pair *scans = xcalloc(arrlenu(summary->processes), sizeof *scans);
     struct search search = {
         .profile = profile,
         .query = query,
         .suspect_of_site = suspect_of_site,
         .spans = spans,
+        .scans = scans,
         .replacing = replacing_load(profile, trace, spans, error),
     };
     if (!search.replacing)
@@ -236,11 +339,13 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
                               .detailed = replacing_has_frees(search.replacing),
                               .visit = add_block,
                               .context = &search};
-    bool ok = blocks_visit(profile, trace, &pass, error);
+    bool ok =
+        pair_scans(&search, trace, all_scans, error) && blocks_visit(profile, trace, &pass, error);
     if (ok) {
         for (ptrdiff_t i = 0; i < hmlen(search.suspects); i++)
             judge_history(&search.suspects[i], summary);
         find_replacers(&search);
+        gather_evidence(&search, wanted);
         *leaks = list_leaks(&search);
         add_caveats(profile, &search);
     }

@@ -1,6 +1,7 @@
 /* The blocks that were never freed, by site, each with a verdict from its history. */
 #pragma once
 
+#include "db/analysis/scan_evidence.h"
 #include "db/analysis/suppress.h"
 #include "db/analysis/verdict.h"
 #include "db/read/profile.h"
@@ -19,12 +20,13 @@ struct leak {
     int64_t first_ns, last_ns; /* when the oldest and the youngest of those were allocated */
     int64_t growth;            /* bytes a second */
     enum verdict verdict;
-    uint32_t rule; /* that suppresses it, or SUPPRESS_NONE */
+    struct scan_evidence evidence; /* it points into the profile's scans */
+    uint32_t rule;                 /* that suppresses it, or SUPPRESS_NONE */
 };
 
 /*
  * Sets `*leaks` to an stb_ds array, by verdict and then by bytes, that the caller frees. The
- * profile's filter must not limit time. Adds to the profile's caveats.
+ * profile's filter must not limit time. Loads the profile's scans, and adds to its caveats.
  */
 bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_query *query,
                 struct leak **leaks, struct error *error);

@@ -48,8 +48,8 @@ void merge_free(struct merge *merge)
 
 static struct frame intern_frame(struct profile *into, struct frame frame)
 {
-    const char **texts[] = {&frame.function, &frame.file, &frame.module,
-                            &frame.build_id, &frame.name, &frame.short_name};
+    const char **texts[] = {&frame.function, &frame.file,       &frame.module,     &frame.build_id,
+                            &frame.name,     &frame.short_name, &frame.stable_name};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = profile_intern(into, *texts[i]);
     return frame;

@@ -7,8 +7,9 @@
 bool outline_is_startup(const struct frame *frame)
 {
     if (frame->function)
-        return !frame->python && (names_is_startup(frame->short_name) ||
-                                  (frame->file && names_is_startup_source(frame->file)));
+        return !frame->python && !frame->stable_name &&
+               (names_is_startup(frame->short_name) ||
+                (frame->file && names_is_startup_source(frame->file)));
     return frame->module && (pattern_match("libc.so*", names_base(frame->module)) ||
                              names_is_wrapper_module(frame->module));
 }

@@ -184,3 +184,15 @@ uint32_t *suppress_sites(struct suppressions *suppressions, struct profile *prof
             rules[i] = (uint32_t)arrlen(suppressions->patterns);
     return rules;
 }
+
+uint32_t suppress_type(const struct suppressions *suppressions, const char *type)
+{
+    /* That a block is text is a guess from its contents, and no name of the program's. */
+    if (!type || strcmp(type, "text") == 0)
+        return SUPPRESS_NONE;
+    FOR_EACH (pattern, suppressions->patterns)
+        if (pattern - suppressions->patterns < (ptrdiff_t)suppressions->from_user &&
+            suppress_matches_function(*pattern, type))
+            return (uint32_t)(pattern - suppressions->patterns);
+    return SUPPRESS_NONE;
+}

@@ -22,5 +22,8 @@ struct suppressions {
 uint32_t *suppress_sites(struct suppressions *suppressions, struct profile *profile,
                          struct trace *trace, struct error *error);
 
+/* The first pattern that fits the name of a class, which may be NULL; or SUPPRESS_NONE. */
+uint32_t suppress_type(const struct suppressions *suppressions, const char *type);
+
 /* Whether a pattern fits a function's name, even if it is copied from a LeakSanitizer report. */
 bool suppress_matches_function(const char *pattern, const char *function);

@@ -167,7 +167,7 @@ static void append(char **text, const char *what, const char *value)
 
 char *describe_filter(const struct filter *filter)
 {
-    char *text = xstrdup(schema_kind_name(filter->kind));
+    char *text = xstrdup(filter->holders ? "holders" : schema_kind_name(filter->kind));
     append(&text, "process", filter->process);
     append(&text, "thread", filter->thread);
     append(&text, "through", filter->function);

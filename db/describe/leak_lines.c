@@ -4,7 +4,9 @@
 
 #include "common/containers.h"
 #include "common/lines.h"
-#include "db/describe/describe.h"
+#include "db/describe/scan_words.h"
+
+enum { PATH_WIDTH = 44 };
 
 struct leak_lines leak_lines_for(const struct profile *profile, const struct leak *leaks)
 {
@@ -53,5 +55,27 @@ char *leak_lines_start(const struct leak_lines *lines, const struct leak *leak)
     char *line = leak_lines_figures(lines, alone, leak->verdict);
     AUTO_FREE char *process = describe_process(lines->profile->summary, leak->site->total->process);
     lines_extend(&line, "%s", process);
+    return line;
+}
+
+char *leak_lines_evidence(const struct leak *leak)
+{
+    const struct scan_evidence *evidence = &leak->evidence;
+    if (!evidence->scan)
+        return NULL;
+    if (!evidence->holder)
+        return xstrdup("lost: nothing points to these blocks");
+    char *line = NULL;
+    AUTO_FREE char *path =
+        scan_words_path(&evidence->scan->result, 0, evidence->holder, PATH_WIDTH);
+    if (evidence->lost.count)
+        lines_extend(&line, "%s lost; the rest ",
+                     describe_share((double)evidence->lost.bytes / (double)evidence->bytes).text);
+    lines_extend(&line, "under %s", path);
+    if (evidence->is_compared && evidence->holder_growth)
+        lines_extend(&line, ", which %s by %s", evidence->holder_growth > 0 ? "grew" : "shrank",
+                     units_size(llabs(evidence->holder_growth)).text);
+    else if (evidence->is_compared)
+        lines_extend(&line, ", which did not grow");
     return line;
 }

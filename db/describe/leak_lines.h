@@ -21,3 +21,6 @@ char *leak_lines_figures(const struct leak_lines *lines, struct leak_sum sum, en
 
 /* Those of one leak, and its process if there are several. */
 char *leak_lines_start(const struct leak_lines *lines, const struct leak *leak);
+
+/* What the scans say of its blocks, or NULL if they say nothing. */
+char *leak_lines_evidence(const struct leak *leak);

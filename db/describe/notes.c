@@ -5,6 +5,7 @@
 
 #include "common/containers.h"
 #include "common/units.h"
+#include "db/analysis/gaps.h"
 #include "db/read/jit_gaps.h"
 
 static const char *const jit_remedies[] = {
@@ -17,7 +18,6 @@ static const char *const jit_remedies[] = {
     [JIT_RUNTIME_PYTHON] = "Python names them in /tmp/perf-PID.map under -X perf; 'alloctrace "
                            "symbolize --perf-map' adds them later",
 };
-#include "db/analysis/gaps.h"
 
 static char *unexplained(const struct caveat *caveat, const char *cause)
 {
@@ -103,9 +103,26 @@ char *notes_sentence(const struct caveat *caveat)
         return unexplained(caveat,
                            "An allocator that is not hooked (see --hook) may be filling memory "
                            "that was mapped earlier; 'alloctrace scan' shows where RSS is.");
+    case CAVEAT_SCAN_INCOMPLETE:
+        return xformat("The scan of process %" PRId64 " is not complete: %s.%s", caveat->whole,
+                       caveat->text,
+                       caveat->amount > 1 ? " The table scan_doubts has more reasons." : "");
+    case CAVEAT_SCAN_UNKNOWN:
+        return xformat("%s of the heap of process %" PRId64
+                       " is unknown: its blocks are not counted, and it is taken as a root.",
+                       size.text, caveat->whole);
+    case CAVEAT_SCAN_EARLY:
+        return xformat("Process %" PRId64
+                       " was last scanned at %s, and went on: what came later is missing.",
+                       caveat->whole, time.text);
+    case CAVEAT_NOT_SCANNED:
+        return xformat("Processes that have no scan, and are left out: %s, such as %" PRId64 ".",
+                       count.text, caveat->whole);
     case CAVEAT_MATCHED_BY_MODULE:
         return xstrdup("Frames with no name, in code that differs between the traces, are matched "
                        "by their module alone.");
+    case CAVEAT_SAME_SCAN:
+        return xstrdup("Both sides are the same scan; 'SELECT * FROM scans' lists their times.");
     case CAVEAT_GROWTH_INEXACT:
         return xstrdup("Growth in bytes and count is inexact, since short-lived blocks have no "
                        "rows (--min-lifetime).");

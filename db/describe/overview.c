@@ -7,14 +7,20 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/describe/describe.h"
+#include "db/describe/scan_screen.h"
 #include "db/describe/table.h"
 #include "db/read/names.h"
+#include "db/read/profile_scans.h"
 
 enum { MOST_RSS_ACCOUNTS = 3 };
 
 void overview_recording(const struct summary *summary, char ***lines)
 {
     arrput(*lines, xformat("Command   %s", summary->command));
+    if (summary_is_only_scan(summary)) {
+        arrput(*lines, xformat("Scanned   %s", summary->started));
+        return;
+    }
     arrput(*lines,
            xformat("Recorded  %s, for %s, %sby the %s engine", summary->started,
                    units_time(summary->duration_ns).text,
@@ -23,6 +29,22 @@ void overview_recording(const struct summary *summary, char ***lines)
                                            : summary->state == TRACE_CUT_OFF
                                                ? "cut off"
                                                : "not yet: it is still recording"));
+}
+
+void overview_scans(const struct profile *profile, char ***lines)
+{
+    const struct summary *summary = profile->summary;
+    for (ptrdiff_t i = 0; i < arrlen(profile->scans) && i < MOST_RSS_ACCOUNTS; i++) {
+        const struct scan *scan = &profile->scans[i];
+        AUTO_FREE char *process = describe_process(summary, profile_scans_process(profile, scan));
+        AUTO_FREE char *heading = scan_screen_heading(scan);
+        AUTO_FREE char *moment = xformat("at %s: ", units_time(scan->time_ns).text);
+        arrput(*lines, xformat("Scan      %s%s%s", process,
+                               summary_is_only_scan(summary) ? "" : moment, heading));
+    }
+    if (arrlen(profile->scans) > MOST_RSS_ACCOUNTS)
+        arrput(*lines, xformat("          Smaller processes that have a scan: %td.",
+                               arrlen(profile->scans) - MOST_RSS_ACCOUNTS));
 }
 
 static struct units_text share_of(int64_t part, int64_t whole)

@@ -17,3 +17,6 @@ void overview_totals(const struct summary *summary, const struct filter *filter,
 /* The two clauses of overview_rss for one process. The caller frees them. */
 char *overview_rss_ends(const struct summary *summary, const struct rss_account *account);
 char *overview_rss_explained(const struct summary *summary, const struct rss_account *account);
+
+/* A line for each of the largest of the profile's scans. */
+void overview_scans(const struct profile *profile, char ***lines);

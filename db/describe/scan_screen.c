@@ -1,24 +1,21 @@
 #include "db/describe/scan_screen.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/analysis/holder_paths.h"
-#include "db/describe/describe.h"
+#include "db/analysis/losses.h"
+#include "db/describe/scan_words.h"
 
 enum { MOST_HOLDERS = 7, MOST_LEAKS = 4, MOST_PINNERS = 2, MOST_DOUBTS = 3 };
 /* A row is a size, a share and then its text. */
-enum { TEXT_COLUMN = 18, TEXT_WIDTH = 62, LONGEST_NAME = 48 };
+enum { TEXT_COLUMN = 18, TEXT_WIDTH = 62 };
 
 struct screen {
+    const struct scan *scan;
     const struct scan_result *result;
-    const struct profile *profile;
-    struct {
-        int64_t key;    /* a stack_id */
-        uint32_t value; /* the frame of its site, or 0 */
-    } * frames;
+    struct origins origins;
     char ***lines;
 };
 
@@ -29,78 +26,19 @@ static struct units_text size_of(uint64_t bytes)
     return units_size((int64_t)bytes);
 }
 
-/* Such as "1 block" or "1,200 blocks". */
-static struct place_text blocks_of(uint64_t count)
-{
-    struct place_text blocks;
-    snprintf(blocks.text, sizeof blocks.text, "%s block%s", units_count((int64_t)count).text,
-             count == 1 ? "" : "s");
-    return blocks;
-}
-
 static void add_row(const struct screen *screen, uint64_t bytes, uint64_t whole, const char *text)
 {
     SAY(screen, "%11s %4s  %s", size_of(bytes).text,
         describe_share(whole ? (double)bytes / (double)whole : 0).text, text);
 }
 
-/* Cuts a long name at the start of a character. */
-static void add_name(char **text, const char *name)
+static void add_origin(const struct screen *screen, struct origin_site origin, size_t indent)
 {
-    size_t length = strlen(name);
-    if (length > LONGEST_NAME)
-        for (length = LONGEST_NAME - 3; length && (name[length] & 0xc0) == 0x80;)
-            length--;
-    lines_extend(text, "%.*s%s", (int)length, name, name[length] ? "..." : "");
-}
-
-char *scan_screen_path(const struct scan_result *result, uint32_t from, uint32_t to, size_t width)
-{
-    uint32_t *path = holder_paths_between(result, from, to);
-    char *text = NULL;
-    /* The first and the last say the most, so names are left out from the second on. */
-    for (size_t left_out = 0; !text; left_out++) {
-        text = xstrdup("");
-        for (size_t i = 0; i < arrlenu(path); i += i ? 1 : 1 + left_out) {
-            lines_extend(&text, "%s",
-                         !i                              ? ""
-                         : left_out && i == 1 + left_out ? " > ... > "
-                                                         : " > ");
-            add_name(&text, result->holders[path[i] - 1].name);
-        }
-        if (strlen(text) > width && left_out + 2 < arrlenu(path)) {
-            free(text);
-            text = NULL;
-        }
-    }
-    arrfree(path);
-    return text;
-}
-
-static uint32_t frame_of(struct screen *screen, const struct scan_group *group)
-{
-    return hmget(screen->frames, (int64_t)group->stack);
-}
-
-static void add_origin(const struct screen *screen, uint32_t frame, bool inferred, size_t indent)
-{
-    const struct frame *site = &screen->profile->frames[frame];
-    SAY(screen, "%*s%s %s  %s", (int)(TEXT_COLUMN + indent), "",
-        inferred ? "probably from" : "from", site->short_name, describe_frame_place(site).text);
-}
-
-/* Such as "12 blocks of Session, 48 B each". The caller frees it. */
-static char *describe_group(const struct scan_group *group)
-{
-    char *text = xstrdup(blocks_of(group->count).text);
-    if (group->type) {
-        lines_extend(&text, " of ");
-        add_name(&text, group->type);
-    }
-    if (group->count > 1)
-        lines_extend(&text, ", %s%s each", group->bytes % group->count ? "about " : "",
-                     size_of(group->bytes / group->count).text);
-    return text;
+    if (!origin.site)
+        return;
+    AUTO_FREE char *text = scan_words_origin(
+        profile_frame(screen->origins.profile, origin.site->link), origin.inferred);
+    SAY(screen, "%*s%s", (int)(TEXT_COLUMN + indent), "", text);
 }
 
 static void add_pinners(struct screen *screen)
@@ -114,14 +52,14 @@ static void add_pinners(struct screen *screen)
         const struct scan_group *group = shown[i];
         if (!group || group->pinned_bytes <= (i ? result->memory[SCAN_PART_FRAGMENTS] / 10 : 0))
             return;
-        AUTO_FREE char *blocks = describe_group(group);
-        AUTO_FREE char *path = scan_screen_path(result, 0, group->holder, TEXT_WIDTH - 10);
+        AUTO_FREE char *blocks = scan_words_group(group);
+        AUTO_FREE char *path = scan_words_path(result, 0, group->holder, TEXT_WIDTH - 10);
         SAY(screen, "%*s  %s pinned by %s", TEXT_COLUMN, "", size_of(group->pinned_bytes).text,
             blocks);
         SAY(screen, "%*s    %s%s", TEXT_COLUMN, "", group->holder ? "under " : "which are lost",
             path);
-        if (frame_of(screen, group))
-            add_origin(screen, frame_of(screen, group), group->inferred, 4);
+        add_origin(screen,
+                   (struct origin_site){origins_site(&screen->origins, group), group->inferred}, 4);
     }
 }
 
@@ -159,96 +97,33 @@ static void add_memory(struct screen *screen)
         SAY(screen, "  %s", result->advice);
 }
 
-/* The site that made most of a holder's bytes, or 0. */
-static uint32_t main_origin(struct screen *screen, uint32_t holder, bool *inferred)
-{
-    struct {
-        uint32_t key;
-        uint64_t bytes, inferred_bytes;
-    } *sums = NULL;
-    AUTO_FREE bool *inside = holder_paths_subtree(screen->result, holder);
-    uint32_t found = 0;
-    FOR_EACH (group, screen->result->groups) {
-        uint32_t frame = inside[group->holder] ? frame_of(screen, group) : 0;
-        if (!frame)
-            continue;
-        __typeof__(*sums) sum = hmgets(sums, frame);
-        sum.key = frame;
-        sum.bytes += group->bytes;
-        sum.inferred_bytes += group->inferred ? group->bytes : 0;
-        hmputs(sums, sum);
-        if (sum.bytes > screen->result->holders[holder - 1].bytes / 2) {
-            found = frame;
-            *inferred = sum.bytes - sum.inferred_bytes <= sum.bytes / 2;
-        }
-    }
-    hmfree(sums);
-    return found;
-}
-
 static void add_holders(struct screen *screen)
 {
     const struct scan_result *result = screen->result;
     struct scan_amount all = scan_amount_in_use(result);
     uint64_t rest = scan_amount_of(result, SCAN_REACHABLE).bytes;
-    SAY(screen, "Who holds the %s in %s", size_of(all.bytes).text, blocks_of(all.count).text);
+    SAY(screen, "Who holds the %s in %s", size_of(all.bytes).text,
+        scan_words_count(all.count).text);
     struct holder_chain *outline = holder_paths_outline(result, MOST_HOLDERS);
-    uint32_t origins[MOST_HOLDERS]; /* at each depth */
+    uint32_t frames[MOST_HOLDERS]; /* of the origin at each depth, or 0 */
     FOR_EACH (chain, outline) {
         const struct scan_holder *holder = &result->holders[chain->first - 1];
         size_t indent = chain->depth * 2;
-        struct place_text blocks = blocks_of(holder->count);
-        AUTO_FREE char *path = scan_screen_path(result, chain->first, chain->last,
-                                                TEXT_WIDTH - indent - strlen(blocks.text) - 2);
+        struct place_text blocks = scan_words_count(holder->count);
+        AUTO_FREE char *path = scan_words_path(result, chain->first, chain->last,
+                                               TEXT_WIDTH - indent - strlen(blocks.text) - 2);
         AUTO_FREE char *text = xformat("%*s%s, %s", (int)indent, "", path, blocks.text);
         add_row(screen, holder->bytes, all.bytes, text);
-        bool inferred = false;
-        uint32_t origin = origins[chain->depth] = main_origin(screen, chain->first, &inferred);
-        if (origin && (!chain->depth || origin != origins[chain->depth - 1]))
-            add_origin(screen, origin, inferred, indent + 2);
+        struct origin_site origin = holder_paths_origin(result, chain->first, &screen->origins);
+        frames[chain->depth] =
+            origin.site ? screen->origins.profile->links[origin.site->link].frame : 0;
+        if (!chain->depth || frames[chain->depth] != frames[chain->depth - 1])
+            add_origin(screen, origin, indent + 2);
         rest -= chain->depth || holder->bytes > rest ? 0 : holder->bytes;
     }
     if (rest > all.bytes / 100)
         add_row(screen, rest, all.bytes, "(smaller holders)");
     arrfree(outline);
-}
-
-static int compare_leaks(const void *left, const void *right)
-{
-    const struct scan_group *a = left, *b = right;
-    uint64_t a_bytes = a->bytes + a->indirect_bytes, b_bytes = b->bytes + b->indirect_bytes;
-    return (a_bytes < b_bytes) - (a_bytes > b_bytes);
-}
-
-/* The lost groups, with those of one site and type merged, as an stb_ds array by falling size. */
-static struct scan_group *list_leaks(struct screen *screen)
-{
-    struct scan_group *leaks = NULL;
-    struct {
-        char *key;
-        ptrdiff_t value;
-    } *places = NULL;
-    sh_new_arena(places);
-    FOR_EACH (group, screen->result->groups) {
-        if (group->state != SCAN_LOST)
-            continue;
-        AUTO_FREE char *key = xformat("%u %d %d %s", frame_of(screen, group), group->cycle,
-                                      group->inferred, group->type ? group->type : "");
-        if (!frame_of(screen, group) || shgeti(places, key) < 0) {
-            shput(places, key, arrlen(leaks));
-            arrput(leaks, *group);
-            continue;
-        }
-        struct scan_group *leak = &leaks[shget(places, key)];
-        leak->count += group->count;
-        leak->bytes += group->bytes;
-        leak->indirect_count += group->indirect_count;
-        leak->indirect_bytes += group->indirect_bytes;
-    }
-    shfree(places);
-    if (leaks)
-        qsort(leaks, arrlenu(leaks), sizeof *leaks, compare_leaks);
-    return leaks;
 }
 
 static void add_leaks(struct screen *screen)
@@ -262,23 +137,21 @@ static void add_leaks(struct screen *screen)
         return;
     }
     SAY(screen, "What is lost: %s in %s", size_of(rest).text,
-        blocks_of(lost.count + indirect.count).text);
-    struct scan_group *leaks = list_leaks(screen);
+        scan_words_count(lost.count + indirect.count).text);
+    struct loss *leaks =
+        losses_find(screen->scan, 1, &screen->origins, &(struct loss_query){.frames = 1});
     for (ptrdiff_t i = 0; i < arrlen(leaks) && i < MOST_LEAKS; i++) {
-        const struct scan_group *leak = &leaks[i];
-        AUTO_FREE char *text = describe_group(leak);
-        if (leak->cycle)
-            lines_extend(&text, leak->count == 1 ? ", in a cycle" : ", in cycles");
+        const struct scan_group *leak = &leaks[i].blocks;
+        AUTO_FREE char *text = scan_words_group(leak);
         AUTO_FREE char *held = xformat("holding %s in %s", size_of(leak->indirect_bytes).text,
-                                       blocks_of(leak->indirect_count).text);
+                                       scan_words_count(leak->indirect_count).text);
         bool fits = strlen(text) + strlen(", ") + strlen(held) <= TEXT_WIDTH;
         if (leak->indirect_count && fits)
             lines_extend(&text, ", %s", held);
         add_row(screen, leak->bytes + leak->indirect_bytes, all, text);
         if (leak->indirect_count && !fits)
             SAY(screen, "%*s  %s", TEXT_COLUMN, "", held);
-        if (frame_of(screen, leak))
-            add_origin(screen, frame_of(screen, leak), leak->inferred, 2);
+        add_origin(screen, (struct origin_site){leaks[i].site, leak->inferred}, 2);
         rest -= leak->bytes + leak->indirect_bytes;
     }
     if (arrlen(leaks) > MOST_LEAKS) {
@@ -286,7 +159,7 @@ static void add_leaks(struct screen *screen)
             xformat("(%td more; see 'alloctrace leaks --lost')", arrlen(leaks) - MOST_LEAKS);
         add_row(screen, rest, all, text);
     }
-    arrfree(leaks);
+    losses_free(leaks);
 }
 
 static void add_doubts(const struct screen *screen)
@@ -319,19 +192,15 @@ char *scan_screen_heading(const struct scan *scan)
 static struct screen begin_screen(const struct scan *scan, const struct profile *profile,
                                   char ***lines)
 {
-    struct screen screen = {.result = &scan->result, .profile = profile, .lines = lines};
-    for (ptrdiff_t i = 0; profile && i < arrlen(profile->sites); i++)
-        if (profile->sites[i].stack_id)
-            hmput(screen.frames, profile->sites[i].stack_id,
-                  profile->links[profile->sites[i].link].frame);
-    return screen;
+    return (struct screen){
+        .scan = scan, .result = &scan->result, .origins = origins_new(profile), .lines = lines};
 }
 
 void scan_screen_memory(const struct scan *scan, const struct profile *profile, char ***lines)
 {
     struct screen screen = begin_screen(scan, profile, lines);
     add_memory(&screen);
-    hmfree(screen.frames);
+    origins_free(&screen.origins);
 }
 
 void scan_screen_lines(const struct scan *scan, const struct profile *profile, char ***lines)
@@ -346,5 +215,5 @@ void scan_screen_lines(const struct scan *scan, const struct profile *profile, c
         SAY(&screen, "%s", "");
         add_leaks(&screen);
     }
-    hmfree(screen.frames);
+    origins_free(&screen.origins);
 }

@@ -1,8 +1,6 @@
 /* A scan on one screen: where RSS is, who holds the heap, and what is lost. */
 #pragma once
 
-#include <stddef.h>
-
 #include "db/read/profile.h"
 #include "db/scan.h"
 
@@ -17,6 +15,3 @@ void scan_screen_memory(const struct scan *scan, const struct profile *profile, 
 
 /* Such as "8.0 GiB resident, glibc; paused 1.2 ms (precopy)". The caller frees it. */
 char *scan_screen_heading(const struct scan *scan);
-
-/* The holders from `from` (0 for the root) down to `to`, with a middle left out to fit `width`. */
-char *scan_screen_path(const struct scan_result *result, uint32_t from, uint32_t to, size_t width);

@@ -32,9 +32,15 @@ enum caveat_kind {
     CAVEAT_GROWTH_IN_MAPPINGS,
     CAVEAT_GROWTH_IN_FRAGMENTS,
     CAVEAT_GROWTH_UNSEEN,
+    /* Of a scan, each with the PID as `whole`. */
+    CAVEAT_SCAN_INCOMPLETE, /* how many reasons, and the first */
+    CAVEAT_SCAN_UNKNOWN,    /* bytes */
+    CAVEAT_SCAN_EARLY,      /* its time */
+    CAVEAT_NOT_SCANNED,     /* how many processes; the PID is of the first */
     /* Of a difference. */
     CAVEAT_MATCHED_BY_MODULE,
     CAVEAT_GROWTH_INEXACT,
+    CAVEAT_SAME_SCAN,
     /* Of a search for leaks. */
     CAVEAT_LIVE_WITHOUT_ROWS, /* bytes, and the least lifetime */
     CAVEAT_ROWS_LAG,          /* bytes */

@@ -137,11 +137,12 @@ bool filter_resolve(struct filter *filter, const struct summary *summary, const 
     if (!has_thread)
         return FAIL(error, "%s has no thread '%s'; 'SELECT * FROM threads' lists them", path,
                     filter->thread);
+    filter->holders |= summary_is_only_scan(summary);
     filter->kind = kind_of(filter, summary);
     filter->at_ns = filter_moment(filter, summary);
     if (!filter_resolve_times(filter, summary, error))
         return false;
-    if (filter->at_ns < summary->from_ns)
+    if (filter->at_ns < summary->from_ns && !filter->holders)
         return FAIL(error,
                     "%s begins at %s, and cannot show what was live at %s; name an earlier file",
                     path, units_time(summary->from_ns).text, units_time(filter->at_ns).text);

@@ -16,9 +16,10 @@ struct filter {
     const char *thread;   /* that allocated: a TID, or else threads.id, or a pattern for its name */
     const char *function; /* a pattern; only stacks that pass through such a function */
     enum kind kind;
-    int64_t since_ns, until_ns;             /* only blocks allocated in this range, ends included */
-    int64_t at_ns;                          /* later allocations and frees have not happened yet */
-    bool keep_wrappers;                     /* do not fold the well-known allocator wrappers */
+    int64_t since_ns, until_ns; /* only blocks allocated in this range, ends included */
+    int64_t at_ns;              /* later allocations and frees have not happened yet */
+    bool holders;       /* in place of stacks, the holders that scans found; see holder_sites.h */
+    bool keep_wrappers; /* do not fold the well-known allocator wrappers */
     const char *skips[FILTER_MAX_PATTERNS]; /* patterns for more wrappers; NULL after the last */
     const char *own[FILTER_MAX_PATTERNS];   /* paths of the user's own sources; the same */
 };
@@ -43,7 +44,10 @@ bool filter_resolve_times(struct filter *filter, const struct summary *summary,
 /* Its `at_ns`, or the time of the peak that it asks for. */
 int64_t filter_moment(const struct filter *filter, const struct summary *summary);
 
-/* Settles all times, and FILTER_ANY_KIND. Fails if it names what the trace at `path` lacks. */
+/*
+ * Settles all times and FILTER_ANY_KIND, and sets `holders` if the trace has nothing but a scan.
+ * Fails if it names what the trace at `path` lacks.
+ */
 bool filter_resolve(struct filter *filter, const struct summary *summary, const char *path,
                     struct error *error);
 

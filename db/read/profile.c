@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "db/read/scans.h"
 
 struct interned {
     char *key;
@@ -36,6 +37,7 @@ void profile_free(struct profile *profile)
         return;
     summary_free(profile->summary);
     summary_free_caveats(profile->caveats);
+    scans_free_at(&profile->scans);
     arrfree(profile->frames);
     arrfree(profile->links);
     arrfree(profile->sites);
@@ -75,6 +77,9 @@ double profile_share(const struct profile *profile, const struct figures *figure
 
 bool profile_has_metric(const struct profile *profile, enum metric metric, struct error *error)
 {
+    if (profile->filter.holders)
+        return metric == METRIC_LIVE || metric == METRIC_BYTES || metric == METRIC_COUNT ||
+               FAIL(error, "a scan has only the blocks that are in use; go by live or count");
     if (metric == METRIC_TEMPORARY && profile->from_blocks)
         return FAIL(error, "temporary blocks are counted only for the whole recording and all "
                            "threads; drop the filter by time or thread");
@@ -82,11 +87,17 @@ bool profile_has_metric(const struct profile *profile, enum metric metric, struc
            FAIL(error, "a difference between moments has no peak; choose another figure");
 }
 
+bool profile_shows_metric(const struct profile *profile, enum metric metric)
+{
+    return profile_has_metric(profile, metric, &(struct error){0}) &&
+           !(profile->filter.holders && metric == METRIC_BYTES);
+}
+
 enum metric profile_usual_metric(const struct profile *profile)
 {
     const struct filter *filter = &profile->filter;
-    if (profile->is_difference || filter->since_ns > 0 || filter->until_ns != FILTER_END ||
-        filter->at_ns != FILTER_END)
+    if (profile->is_difference || filter->holders || filter->since_ns > 0 ||
+        filter->until_ns != FILTER_END || filter->at_ns != FILTER_END)
         return METRIC_LIVE;
     return METRIC_PEAK;
 }

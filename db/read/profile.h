@@ -11,6 +11,7 @@
 #pragma once
 
 #include "db/read/filter.h"
+#include "db/scan.h"
 
 /* How many elements ahead to prefetch, in a pass over sites or links that leads to a random place.
  */
@@ -19,13 +20,14 @@ enum { LOOK_AHEAD = 16 };
 /* Strings come from profile_intern, so equal ones in a profile are equal pointers. */
 struct frame {
     const char *function, *file, *module, *build_id; /* NULL if unknown */
-    const char *name;       /* never NULL: the function, or else such as "libc.so.6+0x2724a" */
-    const char *short_name; /* `name` without parameters and template arguments */
-    uint64_t offset;        /* of the return address in the module */
-    int line;               /* 0 if unknown */
-    bool inlined;           /* into the next frame outwards, which has the same offset */
-    bool python;            /* a line of Python; its module is the interpreter, and its offset 0 */
-    bool artificial;        /* no code: such as "[cut at --depth]", above a stack that was cut */
+    const char *name;        /* never NULL: the function, or else such as "libc.so.6+0x2724a" */
+    const char *short_name;  /* `name` without parameters and template arguments */
+    const char *stable_name; /* only of a holder: what it is matched by in another scan */
+    uint64_t offset;         /* of the return address in the module */
+    int line;                /* 0 if unknown */
+    bool inlined;            /* into the next frame outwards, which has the same offset */
+    bool python;             /* a line of Python; its module is the interpreter, and its offset 0 */
+    bool artificial;         /* no code: such as "[cut at --depth]", above a stack that was cut */
 };
 
 /* One frame of a stack. Stacks share their outer links, and a caller has a smaller index. */
@@ -37,9 +39,10 @@ struct link {
 /* One row of the `sites` view. After folding, and across processes, sites may share a link. */
 struct site {
     int64_t id, stack_id;
-    const struct summary_total *total; /* its process and kind; NULL in a difference */
-    uint32_t link;                     /* the innermost frame that is no wrapper; never 0 */
-    uint32_t unfolded_link;            /* the allocator's caller */
+    const struct summary_total
+        *total;             /* its process and kind; NULL in a difference, and for holders */
+    uint32_t link;          /* the innermost frame that is no wrapper; never 0 */
+    uint32_t unfolded_link; /* the allocator's caller */
     struct figures figures;
 };
 
@@ -56,6 +59,7 @@ struct profile {
     bool is_difference;
     bool lacks_peak;        /* `peak_bytes` means nothing here, and is 0 */
     struct caveat *caveats; /* what this filter makes inexact, beyond the summary's */
+    struct scan *scans;     /* with their details, the largest first; see profile_scans.h */
 
     struct id_entry *stack_links; /* private */
     struct interned *strings;     /* private */
@@ -81,6 +85,9 @@ double profile_share(const struct profile *profile, const struct figures *figure
 
 /* Fails, and says why, if the profile cannot know this figure. */
 bool profile_has_metric(const struct profile *profile, enum metric metric, struct error *error);
+
+/* Whether the figure deserves a column. For holders, bytes are the same as live bytes. */
+bool profile_shows_metric(const struct profile *profile, enum metric metric);
 
 /* The metric to go by unless the user names one: live if the filter picks a time, or else peak. */
 enum metric profile_usual_metric(const struct profile *profile);

@@ -6,6 +6,8 @@
 #include "common/containers.h"
 #include "db/read/blocks.h"
 #include "db/read/folding.h"
+#include "db/read/holder_sites.h"
+#include "db/read/profile_scans.h"
 #include "db/read/query.h"
 #include "db/read/rss.h"
 #include "db/read/stacks.h"
@@ -93,23 +95,29 @@ static bool load_sites(struct profile *profile, struct trace *trace, struct erro
     return query_finish(&query);
 }
 
-/* Drops the sites that the function filter stops, and folds the wrappers of the rest. */
+static void filter_by_function(struct profile *profile)
+{
+    if (!profile->filter.function)
+        return;
+    AUTO_FREE bool *through = links_through_function(profile);
+    size_t kept = 0;
+    FOR_EACH (site, profile->sites)
+        if (through[site->unfolded_link])
+            profile->sites[kept++] = *site;
+    if (profile->sites)
+        arrsetlen(profile->sites, kept);
+}
+
 static void fold_sites(struct profile *profile)
 {
-    AUTO_FREE bool *through = profile->filter.function ? links_through_function(profile) : NULL;
     AUTO_FREE enum frame_role *roles = folding_roles(profile);
     if (profile->filter.own[0] && !memchr(roles, FRAME_OWN, arrlenu(profile->frames)))
         CAVEAT_ADD(profile->caveats, CAVEAT_NO_OWN_SOURCE, .text = xstrdup(profile->filter.own[0]));
-    size_t kept = 0;
     FOR_EACH (site, profile->sites) {
         if (&arrlast(profile->sites) - site > LOOK_AHEAD)
             __builtin_prefetch(&profile->links[site[LOOK_AHEAD].unfolded_link]);
         site->link = folding_apply(profile, roles, site->unfolded_link);
-        if (!through || through[site->unfolded_link])
-            profile->sites[kept++] = *site;
     }
-    if (profile->sites)
-        arrsetlen(profile->sites, kept);
 }
 
 static void add_caveats(struct profile *profile)
@@ -129,17 +137,23 @@ static void add_caveats(struct profile *profile)
         CAVEAT_ADD(profile->caveats, CAVEAT_SEVERAL_PEAKS, .amount = processes);
 }
 
-static bool load(struct profile *profile, struct trace *trace, struct error *error)
+static bool load_folded_sites(struct profile *profile, struct trace *trace, struct error *error)
 {
     profile->summary = summary_load(trace, error);
     if (!profile->summary ||
         !filter_resolve(&profile->filter, profile->summary, trace_path(trace), error))
         return false;
     profile->estimated = summary_is_estimate(profile->summary, profile->filter.kind);
-    profile->from_blocks = filter_needs_blocks(&profile->filter);
     if (!stacks_load(profile, trace, error) || !load_sites(profile, trace, error))
         return false;
     fold_sites(profile);
+    return true;
+}
+
+static bool finish_from_recording(struct profile *profile, struct trace *trace, struct error *error)
+{
+    profile->from_blocks = filter_needs_blocks(&profile->filter);
+    filter_by_function(profile);
     if (profile->from_blocks && !blocks_recount(profile, trace, error))
         return false;
     profile_add_up(profile);
@@ -148,12 +162,39 @@ static bool load(struct profile *profile, struct trace *trace, struct error *err
     return true;
 }
 
-struct profile *profile_load(struct trace *trace, const struct filter *filter, struct error *error)
+static bool finish_from_scans(struct profile *profile, struct trace *trace, struct error *error)
+{
+    if (!profile_scans_require(profile, trace, error))
+        return false;
+    if (profile->filter.holders)
+        holder_sites_replace(profile);
+    filter_by_function(profile);
+    profile_add_up(profile);
+    return true;
+}
+
+static struct profile *load(struct trace *trace, const struct filter *filter, bool names_scans,
+                            struct error *error)
 {
     struct profile *profile = profile_new();
     profile->filter = *filter;
-    if (load(profile, trace, error))
+    bool ok = load_folded_sites(profile, trace, error);
+    if (names_scans)
+        profile->filter.holders = false;
+    if (ok && (names_scans || profile->filter.holders ? finish_from_scans : finish_from_recording)(
+                  profile, trace, error))
         return profile;
     profile_free(profile);
     return NULL;
+}
+
+struct profile *profile_load(struct trace *trace, const struct filter *filter, struct error *error)
+{
+    return load(trace, filter, false, error);
+}
+
+struct profile *profile_load_scanned(struct trace *trace, const struct filter *filter,
+                                     struct error *error)
+{
+    return load(trace, filter, true, error);
 }

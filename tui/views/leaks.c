@@ -22,6 +22,9 @@ static void add_leak(struct entries *entries, const struct leak_lines *lines,
         entries_add_stack(entries, leak->site->unfolded_link);
     else
         entries_add_callers(entries, leak->site->link);
+    char *evidence = leak_lines_evidence(leak);
+    if (evidence)
+        entries_add_detail(entries, evidence);
 }
 
 static void list_leaks(struct entries *entries, const struct leak *leaks)
