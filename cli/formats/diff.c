@@ -1,55 +1,15 @@
 #include "cli/formats/diff.h"
 
+#include "cli/formats/diff_rows.h"
 #include "cli/formats/holder_diff.h"
 #include "cli/formats/members.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "db/describe/describe.h"
 
-static const char *const end_names[DIFF_ENDS] = {"old", "new"};
-
 static enum metric holder_metric(const struct diff_report *report)
 {
     return report->holders == report->diff ? report->metric : METRIC_LIVE;
-}
-
-static void print_figure(const struct diff *diff, const struct figures *figures, enum metric metric,
-                         bool is_change)
-{
-    struct profile shown = *diff->change;
-    shown.is_difference = is_change;
-    printf(" %12s", describe_figure(&shown, figures, metric).text);
-}
-
-static void print_figures(const struct diff *diff, const struct diff_pair *pair, enum metric metric)
-{
-    struct figures change = diff_change(pair);
-    print_figure(diff, &change, metric, true);
-    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
-        print_figure(diff, &pair->ends[end], metric, false);
-}
-
-void diff_print_headings(const struct diff *diff, enum metric metric, const char *rows,
-                         const char *heading)
-{
-    struct filter filter = diff->change->filter;
-    filter.at_ns = FILTER_END;
-    filter.holders = false;
-    AUTO_FREE char *selection = describe_filter(&filter);
-    print_line("%s by change in %s (%s)", rows, metric_table[metric].name, selection);
-    printf(" %12s %12s %12s%s  %s\n", "CHANGE", "OLD", "NEW",
-           metric == METRIC_LIVE || metric == METRIC_BYTES ? "       BLOCKS" : "", heading);
-}
-
-/* The change in blocks goes with one in bytes. */
-void diff_print_row(const struct diff *diff, const struct diff_pair *pair, enum metric metric)
-{
-    struct figures change = diff_change(pair);
-    change.count = metric == METRIC_LIVE ? change.live_count : change.count;
-    print_figures(diff, pair, metric);
-    if (metric == METRIC_LIVE || metric == METRIC_BYTES)
-        print_figure(diff, &change, METRIC_COUNT, true);
-    printf("  ");
 }
 
 static void print_header(const struct diff_report *report)
@@ -66,7 +26,7 @@ static void print_header(const struct diff_report *report)
     for (enum metric metric = 0; metric < METRIC_FIRST; metric++) {
         if (!profile_shows_metric(diff->change, metric))
             continue;
-        print_figures(diff, &diff->total, metric);
+        diff_print_figures(diff, &diff->total, metric);
         printf("  %s\n", metric_table[metric].name);
     }
     putchar('\n');
@@ -114,21 +74,6 @@ static void write_text(const struct diff_report *report, const struct diff_pair 
         holder_diff_print(report->holders, holder_metric(report), &report->listing);
 }
 
-static void put_figures(struct json *json, const struct profile *change, const char *name,
-                        struct figures figures)
-{
-    json_begin_object(json, name);
-    members_amounts(json, change, &figures);
-    json_end(json);
-}
-
-void diff_put_pair(struct json *json, const struct profile *change, const struct diff_pair *pair)
-{
-    put_figures(json, change, "change", diff_change(pair));
-    for (enum diff_end end = 0; end < DIFF_ENDS; end++)
-        put_figures(json, change, end_names[end], pair->ends[end]);
-}
-
 static void write_json(const struct diff_report *report, const struct diff_pair *sites)
 {
     const struct profile *change = report->diff->change;
@@ -137,7 +82,7 @@ static void write_json(const struct diff_report *report, const struct diff_pair 
     json_begin_list(json, "traces");
     for (enum diff_end end = 0; end < DIFF_ENDS; end++) {
         json_begin_object(json, NULL);
-        json_string(json, "side", end_names[end]);
+        json_string(json, "side", diff_end_names[end]);
         json_text(json, "trace", report->sides[end].path);
         json_text(json, "command", report->diff->commands[end]);
         json_number_if(json, report->diff->at_ns[end] != FILTER_END, "at_ns",

@@ -16,9 +16,3 @@ struct diff_report {
 };
 
 void diff_write(const struct diff_report *report);
-
-/* The pieces that the list of sites shares with that of holders. A row ends before its name. */
-void diff_print_headings(const struct diff *diff, enum metric metric, const char *rows,
-                         const char *heading);
-void diff_print_row(const struct diff *diff, const struct diff_pair *pair, enum metric metric);
-void diff_put_pair(struct json *json, const struct profile *change, const struct diff_pair *pair);

@@ -1,5 +1,6 @@
 #include "cli/formats/holder_diff.h"
 
+#include "cli/formats/diff_rows.h"
 #include "cli/formats/print.h"
 #include "common/containers.h"
 #include "common/lines.h"

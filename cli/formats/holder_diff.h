@@ -1,7 +1,8 @@
 /* The part of `diff` that says which holders grew or shrank between two scans. */
 #pragma once
 
-#include "cli/formats/diff.h"
+#include "cli/formats/listing.h"
+#include "db/analysis/diff.h"
 
 /* `diff` is one of holders. Prints an outline, with a row for each of the largest changes. */
 void holder_diff_print(const struct diff *diff, enum metric metric, const struct listing *listing);
