@@ -95,10 +95,11 @@ static void toggle(struct browser *browser, enum view_id id)
 
 static bool go_to_view(struct browser *browser, enum action action)
 {
+    int tabs = view_tab_count(browser), step = action == ACTION_NEXT_VIEW ? 1 : tabs - 1;
     if (action >= ACTION_TREE && action < ACTION_TREE + TABS)
         view_show(browser, (enum view_id)(action - ACTION_TREE));
     else if (action == ACTION_NEXT_VIEW || action == ACTION_PREVIOUS_VIEW)
-        view_show(browser, (browser->tab + (action == ACTION_NEXT_VIEW ? 1 : TABS - 1)) % TABS);
+        view_show(browser, (enum view_id)(((int)browser->tab + step) % tabs));
     else if (action == ACTION_DETAILS)
         toggle(browser, VIEW_DETAILS);
     else if (action == ACTION_HELP)

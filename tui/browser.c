@@ -141,6 +141,8 @@ bool browser_run(const struct browser_options *options, struct error *error)
     for (enum view_id id = 0; id < VIEWS; id++)
         browser->states[id] = xcalloc(1, view_get(id)->state_size);
     bool opened = open_model(browser, options, error), cancelled = browser->busy.cancelled;
+    if (opened && !options->sides && summary_is_only_scan(browser->model.profile->summary))
+        view_show(browser, VIEW_HOLDERS);
     if (opened)
         loop(browser);
     terminal_stop();

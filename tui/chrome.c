@@ -11,7 +11,7 @@
 /* The least height of a screen that has each of these rows. */
 enum { FOR_KEY_BAR = 4, FOR_TABS = 6, FOR_FILTER = 8, FOR_STATUS = 10 };
 
-enum { MOST_BUTTONS = 16 };
+enum { MOST_BUTTONS = 16, ROOM_BESIDE_TABS = 12 };
 
 struct button {
     enum action action;
@@ -31,7 +31,7 @@ static struct units_text key_of(enum action action)
 
 static int button_width(struct hint hint)
 {
-    return (int)(strlen(key_of(hint.action).text) + strlen(hint.label)) + 3;
+    return (int)(strlen(key_of(hint.action).text) + strlen(hint.label)) + (*hint.label ? 3 : 2);
 }
 
 static void add_button(struct buttons *buttons, struct hint hint)
@@ -41,12 +41,22 @@ static void add_button(struct buttons *buttons, struct hint hint)
     buttons->items[buttons->count++] = (struct button){hint.action, hint.label, x, buttons->end};
 }
 
-static struct buttons tabs(void)
+/* Where the tabs of a scan do not fit, others that are not in use show their key alone. */
+static struct buttons tabs(const struct browser *browser)
 {
-    struct buttons buttons = {0};
-    for (enum view_id id = 0; id < TABS; id++)
-        add_button(&buttons, (struct hint){ACTION_TREE + id, view_get(id)->title});
-    return buttons;
+    static const enum view_id first_to_shrink[] = {VIEW_FLAME, VIEW_TIMELINE, VIEW_SQL, VIEW_SITES};
+    bool is_shrunk[TABS] = {0};
+    for (size_t shrunk = 0;; shrunk++) {
+        struct buttons buttons = {0};
+        for (int id = 0; id < view_tab_count(browser); id++)
+            add_button(&buttons,
+                       (struct hint){(enum action)(ACTION_TREE + id),
+                                     is_shrunk[id] ? "" : view_get((enum view_id)id)->title});
+        if (!browser->model.has_scans || buttons.end + ROOM_BESIDE_TABS <= COLS ||
+            shrunk == COUNT_OF(first_to_shrink))
+            return buttons;
+        is_shrunk[first_to_shrink[shrunk]] = first_to_shrink[shrunk] != browser->tab;
+    }
 }
 
 static const char *typing_hints(const struct browser *browser)
@@ -74,7 +84,7 @@ static struct buttons key_bar(const struct browser *browser)
 
 enum action chrome_action_at(struct browser *browser, int y, int x)
 {
-    struct buttons buttons = y == 0 ? tabs() : key_bar(browser);
+    struct buttons buttons = y == 0 ? tabs(browser) : key_bar(browser);
     for (int i = 0; i < buttons.count && (y == 0 || y == LINES - 1); i++)
         if (x >= buttons.items[i].x && x < buttons.items[i].end)
             return buttons.items[i].action;
@@ -90,14 +100,18 @@ static void draw_tabs(const struct browser *browser)
 {
     const struct summary *summary = browser->model.profile->summary;
     struct pen pen = screen_row(0, STYLE_PLAIN);
-    struct buttons buttons = tabs();
+    struct buttons buttons = tabs(browser);
     for (int i = 0; i < buttons.count; i++)
-        draw_format(&pen, i == (int)browser->tab ? STYLE_SELECTED : STYLE_PLAIN, " %s %s ",
-                    key_of(buttons.items[i].action).text, buttons.items[i].label);
+        draw_format(&pen, i == (int)browser->tab ? STYLE_SELECTED : STYLE_PLAIN, " %s%s%s ",
+                    key_of(buttons.items[i].action).text, *buttons.items[i].label ? " " : "",
+                    buttons.items[i].label);
     AUTO_FREE char *program = summary_program(summary->command);
     AUTO_FREE char *what =
-        xformat(" %s, %s", summary->state == TRACE_FINISHED ? program : describe_state(summary),
-                units_time(summary->duration_ns).text);
+        xformat(" %s", summary->state == TRACE_FINISHED ? program : describe_state(summary));
+    AUTO_FREE char *duration = xformat(", %s", units_time(summary->duration_ns).text);
+    if (!summary_is_only_scan(summary) &&
+        pen.x + draw_width(what) + draw_width(duration) <= pen.end)
+        lines_extend(&what, "%s", duration);
     draw_at_right(&pen, summary->state == TRACE_FINISHED ? STYLE_STRONG : STYLE_WARNING, what);
 }
 
@@ -131,7 +145,8 @@ static void draw_filter(const struct browser *browser)
     draw_format(&pen, STYLE_PLAIN, "%s live %s", separator,
                 describe_figure(profile, &profile->total, METRIC_LIVE).text);
     AUTO_FREE char *count =
-        xformat(", %s allocations", describe_figure(profile, &profile->total, METRIC_COUNT).text);
+        xformat(", %s %s", describe_figure(profile, &profile->total, METRIC_COUNT).text,
+                profile->filter.holders ? "blocks" : "allocations");
     if (pen.x + draw_width(count) <= pen.end)
         draw_text(&pen, STYLE_PLAIN, count);
 }

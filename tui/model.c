@@ -3,6 +3,7 @@
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/read/profile_load.h"
+#include "db/read/scans.h"
 
 void model_free(struct model *model)
 {
@@ -61,6 +62,13 @@ static struct growth_mark *load_mark(const struct model *model, struct filter fi
     return then ? growth_mark(then) : NULL;
 }
 
+/* If they cannot be read, the views of a scan say why. */
+static bool has_scans(struct trace *trace)
+{
+    AUTO_SCANS struct scan *scans = NULL;
+    return scans_load(trace, &scans, &(struct error){0}) && scans;
+}
+
 bool model_load(struct model *model, const struct filter *filter, int64_t mark_ns,
                 struct error *error)
 {
@@ -88,6 +96,7 @@ bool model_load(struct model *model, const struct filter *filter, int64_t mark_n
     model->profile = profile;
     model->mark = mark;
     model->filter = *filter;
+    model->has_scans = model->has_scans || has_scans(model->traces[DIFF_NEW]);
     model->generation++;
     return true;
 }

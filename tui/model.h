@@ -16,6 +16,7 @@ struct model {
     struct profile *profile;         /* NULL until the first load */
     struct growth_mark *mark;        /* NULL if there is none */
     uint64_t generation;             /* rises with each new profile */
+    bool has_scans;
     enum metric metric;
     bool metric_is_users; /* or else it suits the filter */
     struct selection selections[SELECTIONS];

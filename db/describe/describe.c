@@ -45,8 +45,7 @@ struct units_text describe_figure(const struct profile *profile, const struct fi
                            is_size(metric) ? units_size(value) : units_count(value));
 }
 
-/* At most five characters. */
-static struct units_text abbreviate(uint64_t amount, bool as_size)
+struct units_text describe_briefly(uint64_t amount, bool as_size)
 {
     struct units_text out;
     if (amount < (as_size ? 1024 : 100000)) {
@@ -73,7 +72,7 @@ struct units_text describe_figure_briefly(const struct profile *profile,
         return (struct units_text){"-"};
     if (metric != METRIC_FIRST)
         return describe_amount(profile->estimated, value < 0 ? "-" : plus_sign(profile, value),
-                               abbreviate(figures_weight(figures, metric), is_size(metric)));
+                               describe_briefly(figures_weight(figures, metric), is_size(metric)));
     struct units_text time = units_time(value);
     char *space = strchr(time.text, ' ');
     if (space)

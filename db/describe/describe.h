@@ -16,6 +16,9 @@ struct units_text describe_figure(const struct profile *profile, const struct fi
 struct units_text describe_figure_briefly(const struct profile *profile,
                                           const struct figures *figures, enum metric metric);
 
+/* A size or a count in at most five characters. */
+struct units_text describe_briefly(uint64_t amount, bool as_size);
+
 /* Such as "42%" or "<1%"; only the whole is "100%". */
 struct units_text describe_share(double share);
 

@@ -90,6 +90,10 @@ static struct inspection *inspect_node(struct browser *browser, struct error *er
         error_set(error, "a difference has no blocks%s", model->mark ? "; m drops the mark" : "");
         return NULL;
     }
+    if (model->profile->filter.holders) {
+        error_set(error, "a scan keeps groups of blocks and no single ones; see Holders");
+        return NULL;
+    }
     AUTO_FREE bool *sites = xcalloc(arrlenu(model->profile->sites), sizeof *sites);
     for (size_t i = 0; i < calltree_site_count(selection->node); i++)
         sites[calltree_site(selection->tree, selection->node, i) - model->profile->sites] = true;

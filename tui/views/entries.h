@@ -38,8 +38,7 @@ void entries_prepare(struct browser *browser, void *state, entries_loader *load,
                      void (*list)(struct browser *browser, void *state));
 void entries_free(struct entries *entries);
 
-/* Each of these takes its text, which is from malloc. The first returns whether the entry is open.
- */
+/* These take their text, which is from malloc. The first returns whether the entry is open. */
 bool entries_add(struct entries *entries, int64_t key, enum style style, char *text, uint32_t link);
 void entries_add_detail(struct entries *entries, char *text);
 void entries_add_text(struct entries *entries, enum style style, char *text);

@@ -1,5 +1,4 @@
-/* What was never freed, with the verdicts of `alloctrace leaks`. Enter shows a site's whole stack.
- */
+/* What was never freed, with the verdicts of `alloctrace leaks`. Enter shows a site's stack. */
 #include "common/containers.h"
 #include "common/lines.h"
 #include "db/analysis/tails.h"
@@ -63,6 +62,9 @@ static bool load(struct browser *browser, void *state, struct profile **loaded, 
     struct filter filter = browser->model.filter;
     struct leak_query query = {
         .since_ns = filter.since_ns, .until_ns = filter.until_ns, .frames = TAILS_USUAL_FRAMES};
+    if (summary_is_only_scan(browser->model.profile->summary))
+        return FAIL(error, "verdicts need a recording; Lost has what this scan found");
+    filter.holders = false;
     if (browser->model.mark)
         query.since_ns = browser->model.mark->time_ns;
     filter.since_ns = 0;

@@ -10,9 +10,15 @@ const struct view *view_get(enum view_id id)
         [VIEW_SQL] = &sql_view,           [VIEW_SUMMARY] = &summary_view,
         [VIEW_LEAKS] = &leaks_view,       [VIEW_DETAILS] = &details_view,
         [VIEW_HELP] = &help_view,         [VIEW_PROCESSES] = &processes_view,
-        [VIEW_THREADS] = &threads_view,
+        [VIEW_THREADS] = &threads_view,   [VIEW_HOLDERS] = &holders_view,
+        [VIEW_LOST] = &lost_view,         [VIEW_MEMORY] = &memory_view,
     };
     return views[id];
+}
+
+int view_tab_count(const struct browser *browser)
+{
+    return browser->model.has_scans ? TABS : VIEW_HOLDERS;
 }
 
 void view_show(struct browser *browser, enum view_id id)

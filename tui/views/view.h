@@ -15,6 +15,9 @@ enum view_id {
     VIEW_SQL,
     VIEW_SUMMARY,
     VIEW_LEAKS,
+    VIEW_HOLDERS,
+    VIEW_LOST,
+    VIEW_MEMORY,
     VIEW_DETAILS,
     VIEW_HELP,
     VIEW_PROCESSES,
@@ -68,9 +71,13 @@ struct view {
 };
 
 extern const struct view tree_view, sites_view, timeline_view, flame_view, sql_view, summary_view,
-    leaks_view, details_view, help_view, processes_view, threads_view;
+    leaks_view, holders_view, lost_view, memory_view, details_view, help_view, processes_view,
+    threads_view;
 
 const struct view *view_get(enum view_id id);
+
+/* How many views have a tab: those of a scan have one only if the trace has a scan. */
+int view_tab_count(const struct browser *browser);
 
 void view_show(struct browser *browser, enum view_id id);
 
