@@ -15,7 +15,7 @@ __attribute__((returns_nonnull, format(printf, 1, 0))) char *xvformat(const char
 void memory_free_at(void *pointer_to_pointer);
 void memory_close_at(const int *fd);
 #define AUTO_FREE __attribute__((cleanup(memory_free_at)))
-#define AUTO_CLOSE __attribute__((cleanup(memory_close_at)))
+#define AUTO_CLOSE __attribute__((cleanup(memory_close_at), unused))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

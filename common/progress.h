@@ -3,7 +3,8 @@
 
 #include <stdbool.h>
 
-/* Called every few milliseconds of the work. `done` runs from 0 to 1, or is negative if unknown.
+/*
+ * Called every few milliseconds of the work. `done` runs from 0 to 1, or is negative if unknown.
  */
 struct progress {
     bool (*keep_going)(void *context, double done);

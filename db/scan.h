@@ -1,4 +1,5 @@
-/* What a scan found, as the analysis makes it, the write side stores it and the read side loads it.
+/*
+ * What a scan found, as the analysis makes it, the write side stores it and the read side loads it.
  */
 #pragma once
 

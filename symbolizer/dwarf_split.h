@@ -17,7 +17,8 @@ struct dwarf_split *dwarf_split_new(const struct debuginfo_source *source, struc
                                     const char *path);
 void dwarf_split_free(struct dwarf_split *split);
 
-/* Finds the root of the entries that belong to `skeleton`. They are valid until `split` is freed.
+/*
+ * Finds the root of the entries that belong to `skeleton`. They are valid until `split` is freed.
  */
 bool dwarf_split_find(struct dwarf_split *split, Dwarf_Die *skeleton, Dwarf_Die *entries);
 

@@ -108,7 +108,8 @@ static bool parse_field(char **text, uint64_t *value)
     return errno == 0 && blanks > 0;
 }
 
-/* A line is "START SIZE NAME". Returns the name; "" for a blank line, or NULL for a malformed one.
+/*
+ * A line is "START SIZE NAME". Returns the name; "" for a blank line, or NULL for a malformed one.
  */
 static const char *parse_line(char *line, char *end, struct entry *entry)
 {

@@ -30,6 +30,9 @@ fi
 if (($# == 0)) || [[ " $* " =~ \ (check|test|test-programs|targets|lint|stress|bench)\  ]]; then
     packages+=("${for_tests[@]}")
 fi
+if (($# == 0)) || [[ " $* " == *" stress "* ]]; then
+    packages+=(qemu-system-x86 busybox-static cpio postgresql)
+fi
 
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' | sed -n 's/^installed //p' |
     tr -s ', ' '\n')
@@ -56,7 +59,7 @@ as_root apt-get update -qq
 as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 
-for server in redis-server nginx prometheus; do
+for server in redis-server nginx prometheus postgresql; do
     if [[ " ${missing[*]} " == *" $server "* ]]; then
         as_root update-rc.d "$server" disable
     fi

@@ -78,7 +78,8 @@ static uint32_t node_number(struct writer *writer, uint32_t link)
     return writer->nodes[link];
 }
 
-/* The format has no weights, so a sample becomes one block with all the bytes that it stands for.
+/*
+ * The format has no weights, so a sample becomes one block with all the bytes that it stands for.
  */
 static size_t kind_number(struct writer *writer, const struct block *block)
 {

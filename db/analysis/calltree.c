@@ -196,7 +196,8 @@ static uint32_t frame_of(const struct calltree *tree, const struct entry *entry)
                                        : tree->profile->links[entry->at].frame;
 }
 
-/* Where a top-down search among a place's callees left off. Goals rise, so it goes on from there.
+/*
+ * Where a top-down search among a place's callees left off. Goals rise, so it goes on from there.
  */
 struct finger {
     uint32_t caller, callee;
@@ -229,7 +230,8 @@ static struct call_node *child_for(struct calltree *tree, struct call_node *node
     return *child;
 }
 
-/* Moves each entry one frame on, and makes the children, each with its count of entries in `end`.
+/*
+ * Moves each entry one frame on, and makes the children, each with its count of entries in `end`.
  */
 static void make_children(struct calltree *tree, struct call_node *node)
 {
@@ -291,7 +293,8 @@ static bool take_out(const struct calltree *tree, struct call_node *rest, struct
     return keeps_all;
 }
 
-/* The largest child is what the others leave, so that a long path does not add up its sites anew.
+/*
+ * The largest child is what the others leave, so that a long path does not add up its sites anew.
  */
 static void add_up_children(const struct calltree *tree, struct call_node *node, uint32_t ended)
 {

@@ -46,7 +46,8 @@ struct calltree_shape calltree_shape(const struct calltree *tree);
 /* Sets the order in which calltree_children gives nodes from now on. */
 void calltree_sort(struct calltree *tree, enum metric metric);
 
-/* An stb_ds array that the tree owns. The first call takes time in proportion to the node's sites.
+/*
+ * An stb_ds array that the tree owns. The first call takes time in proportion to the node's sites.
  */
 struct call_node **calltree_children(struct calltree *tree, struct call_node *node);
 

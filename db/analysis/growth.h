@@ -13,6 +13,7 @@ struct growth_mark {
 struct growth_mark *growth_mark(const struct profile *profile);
 void growth_mark_free(struct growth_mark *mark);
 
-/* Turns a profile into a difference from the mark, which was made under the same choice of blocks.
+/*
+ * Turns a profile into a difference from the mark, which was made under the same choice of blocks.
  */
 void growth_subtract(struct profile *profile, const struct growth_mark *mark);

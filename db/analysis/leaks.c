@@ -66,7 +66,8 @@ static bool is_fleeting(const struct summary *summary, const struct summary_proc
            life < (double)summary->duration_ns / 2;
 }
 
-/* Fills `suspects` and `suspect_of_site`, and marks the sites whose blocks are part of a history.
+/*
+ * Fills `suspects` and `suspect_of_site`, and marks the sites whose blocks are part of a history.
  */
 static void find_suspects(struct search *search, const struct profile *profile, bool *wanted)
 {

@@ -20,7 +20,8 @@ struct call_node *outline_only_child(struct calltree *tree, struct call_node *no
 struct call_node *outline_heaviest_path(struct calltree *tree, struct call_node *node,
                                         struct progress progress);
 
-/* The node with the same names as `old`, of another tree; or else its nearest caller that has one.
+/*
+ * The node with the same names as `old`, of another tree; or else its nearest caller that has one.
  */
 struct call_node *outline_counterpart(struct calltree *tree, const struct call_node *old);
 

@@ -48,7 +48,8 @@ static bool is_kept_by(const struct frame *frame, int64_t blocks)
     return false;
 }
 
-/* Only the frames from the allocator up to the program's first count: a callback is the program's.
+/*
+ * Only the frames from the allocator up to the program's first count: a callback is the program's.
  */
 bool runtime_keeps(const struct profile *profile, const struct site *site)
 {

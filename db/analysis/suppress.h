@@ -7,7 +7,8 @@
 
 #define SUPPRESS_NONE UINT32_MAX
 
-/* A rule is the index of a pattern. The index after the last stands for the runtime's own memory.
+/*
+ * A rule is the index of a pattern. The index after the last stands for the runtime's own memory.
  */
 struct suppressions {
     char **patterns;  /* an stb_ds array, for lines_free: the user's, and then the programs' own */

@@ -1,4 +1,5 @@
-/* The list of lost blocks, as `leaks --lost` and the browser show it. The caller frees each text.
+/*
+ * The list of lost blocks, as `leaks --lost` and the browser show it. The caller frees each text.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The words for a scan's groups and holders. None is escaped yet, and the caller frees each text.
+/*
+ * The words for a scan's groups and holders. None is escaped yet, and the caller frees each text.
  */
 #pragma once
 

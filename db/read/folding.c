@@ -84,7 +84,8 @@ static bool is_under_somewhere(const char *file, const char *path)
     return false;
 }
 
-/* A trace may come from another machine, so a relative path that fits no file may fit inside one.
+/*
+ * A trace may come from another machine, so a relative path that fits no file may fit inside one.
  */
 static void mark_own(const struct profile *profile, const char *path, enum frame_role *roles)
 {

@@ -18,7 +18,8 @@ bool names_is_runtime_module(const char *path);
 /* Whether a function, by its short name, is one of those that start a process or a thread. */
 bool names_is_startup(const char *short_name);
 
-/* Whether a source file is part of the standard library of C++ or Rust, or of a container library.
+/*
+ * Whether a source file is part of the standard library of C++ or Rust, or of a container library.
  */
 bool names_is_library_source(const char *path);
 

@@ -13,7 +13,8 @@
 #include "db/read/filter.h"
 #include "db/scan.h"
 
-/* How many elements ahead to prefetch, in a pass over sites or links that leads to a random place.
+/*
+ * How many elements ahead to prefetch, in a pass over sites or links that leads to a random place.
  */
 enum { LOOK_AHEAD = 16 };
 

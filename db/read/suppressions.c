@@ -11,7 +11,8 @@
 
 enum { LARGEST_FILE = 1024 * 1024 };
 
-/* With the no-break and zero-width spaces of pasted text, a byte order mark, and DOS's last byte.
+/*
+ * With the no-break and zero-width spaces of pasted text, a byte order mark, and DOS's last byte.
  */
 static const char *const blanks[] = {" ",        "\t",           "\f",           "\v",
                                      "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf", "\x1a"};

@@ -15,7 +15,8 @@ static const unsigned char framed[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d,
 static const unsigned char frameless[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd6,
                                           0x48, 0x83, 0xc4, 8, 0xc3};
 
-/* No frame pointer, and no return to follow: push %rax; call *%rsi; pop %rcx; pop %rcx; jmp *%rcx
+/*
+ * No frame pointer, and no return to follow: push %rax; call *%rsi; pop %rcx; pop %rcx; jmp *%rcx
  */
 static const unsigned char opaque[] = {0x50, 0xff, 0xd6, 0x59, 0x59, 0xff, 0xe1};
 

@@ -33,7 +33,8 @@ static void cause_a_walk(volatile uintptr_t *word, uintptr_t damage)
     *word = old;
 }
 
-/* Has the thread's stack taken with each of several bad values in `word`, which is then restored.
+/*
+ * Has the thread's stack taken with each of several bad values in `word`, which is then restored.
  */
 void walk_with_damage(uintptr_t *word, uintptr_t owner)
 {

@@ -22,7 +22,8 @@ static FRAME int child_block(void *unused)
     return unused != NULL;
 }
 
-/* The parent allocates after its child has gone, which fails if the child's cleaning was its own.
+/*
+ * The parent allocates after its child has gone, which fails if the child's cleaning was its own.
  */
 static void with_children(pid_t (*make_child)(void))
 {

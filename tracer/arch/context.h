@@ -1,4 +1,5 @@
-/* The registers of the code that a signal has interrupted, as its handler gets them. Freestanding.
+/*
+ * The registers of the code that a signal has interrupted, as its handler gets them. Freestanding.
  */
 #pragma once
 

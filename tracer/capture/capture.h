@@ -249,7 +249,8 @@ SELDOM void capture_pool_change(const struct capture *capture, uint64_t stack)
         capture_send(capture, OP_POOL, 0, change.action, change.pool, stack);
 }
 
-/* At the return of a call that names a pool. A block that is resized in place stays where it was.
+/*
+ * At the return of a call that names a pool. A block that is resized in place stays where it was.
  */
 SELDOM void capture_pool_member(const struct capture *capture, uint64_t block)
 {

@@ -173,7 +173,7 @@ HOT void last_walk_settle(const struct channel_view *view, struct last_walk *wal
     sent_end = sent_end < walker->fresh ? sent_end : walker->fresh;
     for (const struct walked_frame *from = walker->fresh; from < frames + view->depth;
          from++, to++) {
-        sent_end = (to < sent_end) & (to->pc != from->pc) ? to : sent_end;
+        sent_end = ((to < sent_end) & (to->pc != from->pc)) ? to : sent_end;
         hash = walk_add_frame(hash, from->pc);
         to->pc = from->pc;
         to->sp = from->sp;

@@ -6,11 +6,13 @@
 /* For `scan -p`: the one space that has just been seized gets no hooks, and waits for pauses. */
 void pause_await_orders(struct holder *holder);
 
-/* With every task held, for WANT_PAUSE. Returns when the scanner has done, or has taken too long.
+/*
+ * With every task held, for WANT_PAUSE. Returns when the scanner has done, or has taken too long.
  */
 void pause_serve(struct space *space);
 
-/* At a task's last stop. With --scan, offers the scanner the process once its last thread is there.
+/*
+ * At a task's last stop. With --scan, offers the scanner the process once its last thread is there.
  */
 void pause_at_exit(struct task *task, int wait_status);
 

@@ -13,7 +13,8 @@
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |      \
      PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
 
-/* The standard signals that a mask can hold, but for SIGTRAP. libc keeps the next ones to itself.
+/*
+ * The standard signals that a mask can hold, but for SIGTRAP. libc keeps the next ones to itself.
  */
 #define OTHER_SIGNALS                                                                              \
     ((SIGNAL_BIT(32) - 1) & ~(SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP)))

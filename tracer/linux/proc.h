@@ -1,4 +1,5 @@
-/* What /proc says about a process or thread. A thread that has vanished makes each of these fail.
+/*
+ * What /proc says about a process or thread. A thread that has vanished makes each of these fail.
  */
 #pragma once
 

@@ -22,7 +22,8 @@ enum { CHANNEL_MOST_HALVINGS = 5 };
 struct channel_view channel_lay_out(uint64_t address, struct channel_memory memory,
                                     const struct trace_options *options);
 
-/* Takes `memory->fd`: a new memfd that allows seals, or -1 with errno set. It stays the caller's.
+/*
+ * Takes `memory->fd`: a new memfd that allows seals, or -1 with errno set. It stays the caller's.
  */
 bool channel_create(struct channel_view *view, struct channel_memory *memory,
                     const struct trace_options *options, struct error *error);

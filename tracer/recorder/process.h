@@ -1,4 +1,5 @@
-/* One row of `processes`: a program in an address space, from its start or the attach to its end.
+/*
+ * One row of `processes`: a program in an address space, from its start or the attach to its end.
  */
 #pragma once
 

@@ -33,6 +33,7 @@ void scan_job_serve(struct scan_job *job, struct process *process);
 bool scan_job_has_image(struct scan_job *job);
 bool scan_job_is_done(struct scan_job *job);
 
-/* Frees a job that is done. On success the caller destroys the scan's result, and gives it an id.
+/*
+ * Frees a job that is done. On success the caller destroys the scan's result, and gives it an id.
  */
 bool scan_job_finish(struct scan_job *job, struct scan *scan, struct error *error);

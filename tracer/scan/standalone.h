@@ -1,4 +1,5 @@
-/* A scan with no recording, of a live process or of a core file. It makes a trace with no events.
+/*
+ * A scan with no recording, of a live process or of a core file. It makes a trace with no events.
  */
 #pragma once
 

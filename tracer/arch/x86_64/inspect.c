@@ -48,7 +48,8 @@ static unsigned possible_long_jumps(const uint8_t *bytes)
         (__m128i)((here == 0xe9) | (((here & 0xf0) == 0x80) & (before == 0x0f))));
 }
 
-/* Every byte is taken for the start of one, so that only the few that would matter need decoding.
+/*
+ * Every byte is taken for the start of one, so that only the few that would matter need decoding.
  */
 void code_find_long_jumps(struct code_span text, const uint64_t *entries, size_t count,
                           bool *entered)

@@ -44,7 +44,8 @@ void sigtrap_set_program(struct task *task, const struct program_signals *progra
  */
 bool sigtrap_after_trap(struct task *task, bool merged, bool traps_again_soon);
 
-/* At the delivery of a SIGTRAP of the target's own, with its si_code. Returns the signal to pass.
+/*
+ * At the delivery of a SIGTRAP of the target's own, with its si_code. Returns the signal to pass.
  */
 int sigtrap_deliver(struct task *task, int code);
 

@@ -46,9 +46,9 @@ static void heal_by_protection(const struct guard *guard, const struct guard_tra
     uint64_t start = mapping_start(first), size = (uint64_t)first->pages * CPU_PAGE;
     if (CALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return;
-    FOR_EACH_TRAP(trap, guard)
-    if (trap->address - start < size && is_in_place(trap))
-        *(volatile uint8_t *)trap->address = trap->old[0];
+    FOR_EACH_TRAP (trap, guard)
+        if (trap->address - start < size && is_in_place(trap))
+            *(volatile uint8_t *)trap->address = trap->old[0];
     if (!first->writable)
         CALL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
 }
@@ -70,12 +70,14 @@ static void heal(struct guard *guard)
         return;
     lock(&data->healing);
     if (data->may_heal) {
-        uint64_t memory = (uint64_t)CALL(SYS_openat, (uint64_t)AT_FDCWD,
-                                         (uintptr_t) "/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
-        FOR_EACH_TRAP(trap, guard)
-        if (is_in_place(trap) &&
-            CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
-            heal_by_protection(guard, trap);
+        /* Arguments that were all constants would become data, with an address to relocate. */
+        char path[] = "/proc/thread-self/mem";
+        uint64_t memory =
+            (uint64_t)CALL(SYS_openat, (uint64_t)AT_FDCWD, (uintptr_t)path, O_RDWR | O_CLOEXEC);
+        FOR_EACH_TRAP (trap, guard)
+            if (is_in_place(trap) &&
+                CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
+                heal_by_protection(guard, trap);
         CALL(SYS_close, memory);
     }
     __atomic_store_n(&data->may_heal, false, __ATOMIC_RELEASE);
@@ -104,8 +106,7 @@ static bool has_int3(const struct guard_trap *trap)
  */
 static const struct guard_trap *find_trap(const struct guard *guard, uint64_t pc, bool by_kernel)
 {
-    FOR_EACH_TRAP(trap, guard)
-    {
+    FOR_EACH_TRAP (trap, guard) {
         bool after = pc == trap->address + CPU_TRAP_ADVANCE;
         bool matches = by_kernel ? after || pc == trap->address || pc == trap->copy
                                  : after && trap->moved_size > CPU_TRAP_ADVANCE && has_int3(trap);

@@ -80,7 +80,8 @@ const char *binary_name(const struct binary *binary);
 
 const Elf64_Phdr *binary_segments(const struct binary *binary, size_t *count);
 
-/* The executable segment that has this address, some of these, or this part of the file; or NULL.
+/*
+ * The executable segment that has this address, some of these, or this part of the file; or NULL.
  */
 const Elf64_Phdr *binary_code_at(const struct binary *binary, uint64_t address);
 const Elf64_Phdr *binary_code_near(const struct binary *binary, uint64_t address, uint64_t size);

@@ -229,7 +229,8 @@ static bool counts_alike(struct hook a, struct hook b)
     return memcmp(&a, &b, sizeof a) == 0;
 }
 
-/* A layout optimizer such as BOLT shrinks new[] to a two-byte jump to new, which counts for both.
+/*
+ * A layout optimizer such as BOLT shrinks new[] to a two-byte jump to new, which counts for both.
  */
 static bool is_forwarder(const struct binary *binary, const struct entry_point *point,
                          struct code_span code)

@@ -32,7 +32,8 @@ static inline bool hook_is_own_call(const struct process_hook *hook, uint64_t re
     return in_file >= hook->point->own_callers_start && in_file < hook->point->own_callers_end;
 }
 
-/* Finds or adds the hook. A library that is loaded again gets its old ones. NULL past HOOK_LIMIT.
+/*
+ * Finds or adds the hook. A library that is loaded again gets its old ones. NULL past HOOK_LIMIT.
  */
 struct process_hook *hook_table_get(struct hook_table *table, const struct module *module,
                                     const struct entry_point *point);

@@ -118,7 +118,8 @@ static bool shows_link_time_optimization(const struct elf_function *functions, s
     return false;
 }
 
-/* A clone such as malloc.constprop.0 has other parameters than its original, so it is not hooked.
+/*
+ * A clone such as malloc.constprop.0 has other parameters than its original, so it is not hooked.
  */
 static char *find_clone(const struct search *search, const struct elf_function *function)
 {

@@ -1,4 +1,5 @@
-/* Stores the suppressions that a program names for LeakSanitizer, so that `leaks` heeds them too.
+/*
+ * Stores the suppressions that a program names for LeakSanitizer, so that `leaks` heeds them too.
  */
 #pragma once
 

@@ -183,7 +183,8 @@ static void update(struct modules *modules, pid_t tid, uint64_t limit)
     modules->loaded = now;
 }
 
-/* Reads the maps as far as the file that is mapped at `address`, and keeps the rest as they were.
+/*
+ * Reads the maps as far as the file that is mapped at `address`, and keeps the rest as they were.
  */
 static void scan_through(struct modules *modules, uint64_t address)
 {

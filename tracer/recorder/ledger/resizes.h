@@ -33,7 +33,8 @@ static inline const struct ledger_call *resizes_settle(struct resize *resizes, u
     return NULL;
 }
 
-/* Removes the thread's reallocation from the stb_ds array. If it has none, that is a settled one.
+/*
+ * Removes the thread's reallocation from the stb_ds array. If it has none, that is a settled one.
  */
 static inline struct resize resizes_take(struct resize *resizes, const struct ledger_thread *thread)
 {

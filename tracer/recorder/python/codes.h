@@ -1,4 +1,5 @@
-/* The code objects that one process has been seen to run. Equal ones share an id, counted from 1.
+/*
+ * The code objects that one process has been seen to run. Equal ones share an id, counted from 1.
  */
 #pragma once
 

@@ -10,6 +10,7 @@ struct line_table {
     size_t size;
 };
 
-/* The line of the instruction `offset` bytes into the code, or 0 if it has none. Takes any bytes.
+/*
+ * The line of the instruction `offset` bytes into the code, or 0 if it has none. Takes any bytes.
  */
 int line_table_find(const struct line_table *table, int64_t offset);

@@ -33,7 +33,8 @@ static uint32_t location_of(struct merger *merger, union python_frame frame)
     return entry->location;
 }
 
-/* Moves the next group of frames from `python` to the stack, or with `all` every one that is left.
+/*
+ * Moves the next group of frames from `python` to the stack, or with `all` every one that is left.
  */
 static void take_python_frames(struct merger *merger, struct python_half *python, bool all)
 {

@@ -17,7 +17,8 @@
 #include "tracer/recorder/stacks/drafts.h"
 #include "tracer/recorder/stacks/stacks.h"
 
-/* Starts zeroed, but for the first two. `module` and `codes` are set once there is an interpreter.
+/*
+ * Starts zeroed, but for the first two. `module` and `codes` are set once there is an interpreter.
  */
 struct merger {
     struct stacks *stacks;

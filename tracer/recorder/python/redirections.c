@@ -16,7 +16,8 @@ static void add_once(uint64_t **tables, uint64_t address)
     arrput(*tables, address);
 }
 
-/* Finds the tables that a module's variables hold now, such as the copies that tracemalloc keeps.
+/*
+ * Finds the tables that a module's variables hold now, such as the copies that tracemalloc keeps.
  */
 static void find_live_tables(uint64_t **tables, int memory, const struct module *module,
                              const uint64_t functions[PYTHON_TABLE_FUNCTIONS])

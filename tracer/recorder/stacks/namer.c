@@ -106,7 +106,8 @@ static void find_replaced(struct namer *namer, struct jit_code *jit)
     arrfree(addresses);
 }
 
-/* Finding what was replaced reads a line of the map for each address, so it is done once a second.
+/*
+ * Finding what was replaced reads a line of the map for each address, so it is done once a second.
  */
 static void read_perf_maps(struct namer *namer)
 {

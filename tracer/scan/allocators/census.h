@@ -104,7 +104,8 @@ void census_add_range(struct census *census, uint64_t start, uint64_t end, enum 
 __attribute__((format(printf, 3, 4))) void
 census_add_doubt(struct census *census, struct census_doubt doubt, const char *format, ...);
 
-/* Records memory of the allocator that could not be parsed, and that the walker leaves unclaimed.
+/*
+ * Records memory of the allocator that could not be parsed, and that the walker leaves unclaimed.
  */
 void census_add_unknown(struct census *census, uint64_t start, uint64_t end);
 

@@ -1,4 +1,5 @@
-/* Gives the blocks that are Python objects the name of their type, whichever allocator made them.
+/*
+ * Gives the blocks that are Python objects the name of their type, whichever allocator made them.
  */
 #pragma once
 

@@ -27,7 +27,8 @@ static bool read_mangled_name(const struct image *image, uint64_t address, char 
     return false;
 }
 
-/* Returns what follows `prefix` in the readable form of `symbol`, for the caller to free; or NULL.
+/*
+ * Returns what follows `prefix` in the readable form of `symbol`, for the caller to free; or NULL.
  */
 static char *class_in_symbol(const char *symbol, const char *prefix)
 {

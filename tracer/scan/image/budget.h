@@ -17,7 +17,8 @@ struct budget {
 /* Every area of the draft must have been surveyed. */
 void budget_estimate(struct budget *budget, const struct image_draft *draft);
 
-/* Decides where the image goes, and opens the mirror's file if need be. Fails if it fits nowhere.
+/*
+ * Decides where the image goes, and opens the mirror's file if need be. Fails if it fits nowhere.
  */
 bool budget_place_image(struct budget *budget, struct mirror *mirror, struct error *error);
 

@@ -19,7 +19,8 @@ struct page_run {
 /* Whether the kernel has PAGEMAP_SCAN (Linux 6.7), which pages_protect needs. */
 bool pages_can_protect(int pagemap);
 
-/* Adds the runs of a part of `mapping` to an stb_ds array. Pages that were only read are left out.
+/*
+ * Adds the runs of a part of `mapping` to an stb_ds array. Pages that were only read are left out.
  */
 void pages_list(int pagemap, const struct mapping *mapping, uint64_t start, uint64_t end,
                 struct page_run **runs);

@@ -125,7 +125,8 @@ static bool copy_while_running(struct take *take, int watcher, struct error *err
            FAIL(error, "it writes to so much of its memory that %s", error->message);
 }
 
-/* Closing the descriptor does this too, but keeps the process from mapping or faulting throughout.
+/*
+ * Closing the descriptor does this too, but keeps the process from mapping or faulting throughout.
  */
 static void end_watching(struct take *take, int watcher)
 {
