@@ -21,6 +21,47 @@ load recording
     done
 }
 
+@test "nothing of ours depends on a library that dlclose takes away" {
+    start_target "$TARGETS/fragile" second_libc
+    attach "$TARGET"
+    step
+    step
+    detach
+    finish_target
+}
+
+@test "a process that may not read the time stamp counter gets no probes" {
+    start_target "$TARGETS/fragile" no_time_stamp_counter
+    if [[ $ENGINE == breakpoint ]]; then
+        trace_one_step
+    else
+        remember_target
+        run -1 record -p "$TARGET"
+        assert_matches "$output" 'time stamp counter.*without --fast'
+        assert_restored
+    fi
+    finish_target
+}
+
+@test "a command whose loader is told to turn on a shadow stack is refused" {
+    GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,SHSTK run -125 record -- true
+    assert_contains "$output" 'shadow stack'
+    GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK record -- true
+}
+
+@test "a holder that is sent SIGSTOP does not hold the target up" {
+    start_target "$TARGETS/fragile" signals_itself
+    attach "$TARGET"
+    local holder
+    holder=$(status_field "$TARGET" TracerPid)
+    kill -STOP "$holder"
+    step
+    kill -STOP "$holder"
+    step
+    detach
+    finish_target
+}
+
 # Usage: confine_alloctrace MODE. It then runs as nobody, under a filter of targets/sandbox.
 confine_alloctrace() {
     printf '#!/bin/sh\nexec ./sandbox %s ./alloctrace-as-nobody "$@"\n' "$1" >confined

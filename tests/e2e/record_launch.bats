@@ -58,8 +58,12 @@ assert_same_when_launched() {
 
 @test "ignored and blocked signals are unchanged" {
     assert_same_when_launched : grep -E '^Sig(Blk|Ign)' /proc/self/status
-    assert_same_when_launched 'set -- env --ignore-signal=INT,PIPE,CHLD,TRAP --block-signal=TERM,USR1 "$@"' \
+    assert_same_when_launched 'set -- env --ignore-signal=INT,PIPE,CHLD --block-signal=TERM,USR1 "$@"' \
         grep -E '^Sig(Blk|Ign)' /proc/self/status
+    # With breakpoints /proc shows the guard, but the program is told its own handling of SIGTRAP.
+    assert_same_when_launched 'set -- env --ignore-signal=TRAP --block-signal=TRAP "$@"' \
+        sh -c 'exec env --list-signal-handling true 2>&1'
+    assert_contains "$(<actual.txt)" TRAP
 }
 
 @test "limits, umask, priority, processors, process group and session are unchanged" {

@@ -113,6 +113,8 @@ func main() {
 GO
     GOCACHE=$BATS_FILE_TMPDIR/go CGO_ENABLED=0 go build -o program main.go
     start_target ./program
+    run -1 record --hook runtime.mallocgc:size=arg1 -p "$TARGET"
+    assert_matches "$output" 'runtime.mallocgc: that is Go code.*pprof'
     assert_target_refused '\bGo\b'
 }
 

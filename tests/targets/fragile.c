@@ -1,9 +1,11 @@
-/* Usage: fragile SCENARIO. Programs that notice a borrowed stack, or a wait that ends wrongly. */
+/* Usage: fragile SCENARIO. Programs that notice if we take what is not ours, or hold them up. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -95,12 +97,41 @@ static void signals_with_events(void)
     }
 }
 
+/* Has a second libc, in a namespace of its own, until its first step. */
+static void second_libc(void)
+{
+    void *plugin = dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW);
+    CHECK(plugin);
+    while (wait_for_test()) {
+        CHECK(!plugin || dlclose(plugin) == 0);
+        plugin = NULL;
+        free(keep(malloc(10)));
+    }
+}
+
+static void no_time_stamp_counter(void)
+{
+    CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+    while (wait_for_test())
+        free(keep(malloc(1 << 20)));
+}
+
+static void signals_itself(void)
+{
+    signal(SIGALRM, on_alarm);
+    while (wait_for_test())
+        raise(SIGALRM);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"painted_stack", painted_stack},
         {"handled_signals", handled_signals},
         {"signals_with_events", signals_with_events},
+        {"second_libc", second_libc},
+        {"no_time_stamp_counter", no_time_stamp_counter},
+        {"signals_itself", signals_itself},
     };
     CHECK(argc == 2);
     return RUN_SCENARIO(scenarios, argv[1]);

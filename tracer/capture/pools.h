@@ -25,8 +25,9 @@ static inline uint64_t pools_argument(struct hook hook, const struct cpu_state *
 static inline uint8_t pools_read_byte(struct stack_window *window, uint64_t address)
 {
     uint64_t word;
-    return stack_read(window, address - address % 8, &word) ? (uint8_t)(word >> address % 8 * 8)
-                                                            : 0;
+    if (!stack_read(window, address - address % 8, &word))
+        return 0;
+    return (uint8_t)(word >> address % 8 * 8);
 }
 
 /* Moves `*at` past `expected`, if the text there begins with that. */

@@ -26,6 +26,7 @@
 
 #define TICK (100 * MILLISECOND)
 #define QUICK_TICK (250 * MICROSECOND)
+#define LONGEST_STOP (500 * MILLISECOND)
 #define ENDED_SPACE_KEPT (2 * SECOND)
 
 static volatile sig_atomic_t woken, told_to_end;
@@ -46,6 +47,12 @@ static void on_wake(int signal)
         set_timer(MILLISECOND);
 }
 
+/* Linux lets a timer rest whose signal is ignored. */
+static void on_continue(int signal)
+{
+    (void)signal;
+}
+
 /* A crash needs no handler, since the target survives our death in any form. */
 static void take_over_signals(struct holder *holder)
 {
@@ -57,6 +64,8 @@ static void take_over_signals(struct holder *holder)
         struct sigaction action = {.sa_handler = crash ? SIG_DFL : wake ? on_wake : SIG_IGN};
         if (number == SIGCHLD)
             action = (struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
+        if (number == SIGCONT)
+            action = (struct sigaction){.sa_handler = on_continue, .sa_flags = SA_RESTART};
         sigaction(number, &action, NULL);
     }
     sigset_t none;
@@ -65,6 +74,19 @@ static void take_over_signals(struct holder *holder)
     fcntl(holder->control, F_SETOWN, getpid());
     fcntl(holder->control, F_SETFL, O_ASYNC);
     set_timer(TICK);
+}
+
+/*
+ * A thread of the target that takes a signal or starts another waits for us, so we must never stay
+ * stopped. SIGSTOP cannot be caught, but Linux's timers run on, and this one undoes it.
+ */
+static void refuse_to_stay_stopped(void)
+{
+    const struct timespec period = {.tv_nsec = LONGEST_STOP};
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
 }
 
 static void report_stopped_time(struct holder *holder)
@@ -211,6 +233,7 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     self_keep_descriptors((int[]){control, gate}, 2);
     self_raise_limits();
     take_over_signals(&holder);
+    refuse_to_stay_stopped();
     if (!messages_await(&holder, CHANNEL_LONG_PATIENCE_MS, &(struct message){0}))
         memory_close_at(&gate);
     else if (!ok || !(options->command ? launch_begin(&holder, gate, &error)

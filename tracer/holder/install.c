@@ -132,6 +132,17 @@ static void follow_plan(struct space *space, struct remote *remote)
     }
 }
 
+/* glibc's loader turns it on after its last word to debuggers, and only if it is asked to. */
+static bool will_have_shadow_stack(const struct task *task)
+{
+    if (task->space->origin != SPACE_EXECUTED)
+        return false;
+    AUTO_FREE char *environment = proc_environment(task->tid);
+    const char *features = environment ? strstr(environment, "glibc.cpu.hwcaps=") : NULL;
+    const char *name = features ? memmem(features, strcspn(features, ": "), "SHSTK", 5) : NULL;
+    return name && name[-1] != '-';
+}
+
 static bool is_supported(const struct task *task, struct error *error)
 {
     struct registers registers;
@@ -140,7 +151,7 @@ static bool is_supported(const struct task *task, struct error *error)
         return FAIL(error, "it ended meanwhile");
     if (!registers_are_64_bit(&registers))
         return FAIL(error, "it is a 32-bit process, and only 64-bit ones can be recorded");
-    if (status.shadow_stack)
+    if (status.shadow_stack || will_have_shadow_stack(task))
         return FAIL(error, "it runs with a shadow stack, which our code would violate; start it "
                            "with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK");
     return task->space->memory >= 0 ||

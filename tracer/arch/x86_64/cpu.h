@@ -80,3 +80,9 @@ static inline uint64_t cpu_thread_pointer(int has_instruction)
         cpu_syscall(__NR_arch_prctl, ARCH_GET_FS, (uintptr_t)&pointer, 0, 0);
     return pointer;
 }
+
+/* The system call that cpu_thread_pointer may make, as a struct seccomp_data. */
+#define CPU_THREAD_POINTER_CALL                                                                    \
+    {                                                                                              \
+        .nr = __NR_arch_prctl, .args = { ARCH_GET_FS }                                             \
+    }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,16 +32,40 @@ bool core_may_run(const struct task *task, struct error *error)
         {.nr = SYS_futex, .args = {0, FUTEX_WAIT}},
         {.nr = SYS_futex, .args = {0, FUTEX_WAKE}},
         {.nr = SYS_rt_sigprocmask, .args = {UINT64_MAX}},
+        CPU_THREAD_POINTER_CALL,
     };
+    size_t count = COUNT_OF(calls) - registers_can_read_thread_pointer();
     struct proc_status status;
     if (task->space->holder->options->ignore_seccomp || !proc_status(task->tid, &status) ||
         !status.seccomp_mode)
         return true;
-    bool forbidden = status.seccomp_mode != SECCOMP_MODE_FILTER ||
-                     seccomp_judge(task->tid, calls, COUNT_OF(calls)) == VERDICT_FORBIDDEN;
-    return !forbidden ||
-           FAIL(error, "its seccomp filter forbids futex or rt_sigprocmask, which a probe calls; "
-                       "record without --fast and --sample");
+    enum verdict verdict = status.seccomp_mode == SECCOMP_MODE_FILTER
+                               ? seccomp_judge(task->tid, calls, count)
+                               : VERDICT_FORBIDDEN;
+    if (verdict == VERDICT_UNKNOWN)
+        return FAIL(error,
+                    "its thread %d has a seccomp filter that we cannot read; run alloctrace with "
+                    "sudo, outside any sandbox, or at the risk of killing it use --ignore-seccomp",
+                    task->tid);
+    return verdict == VERDICT_ALLOWED ||
+           FAIL(error, "its seccomp filter forbids futex, rt_sigprocmask or arch_prctl, which a "
+                       "probe calls; record without --fast and --sample");
+}
+
+/* Linux says it only to the thread itself. `word` is memory of ours that it can write to. */
+static bool may_read_ticks(struct remote *remote, uint64_t word, struct error *error)
+{
+    int memory = remote->task->space->memory, setting = PR_TSC_ENABLE;
+    const struct seccomp_data call = {.nr = SYS_prctl, .args = {PR_GET_TSC, word}};
+    /* A filter that does not let it ask has not let it change the setting either. */
+    if (remote->shares_filter && seccomp_would_kill_us(&call))
+        return true;
+    if (REMOTE_CALL(remote, SYS_prctl, PR_GET_TSC, word) == 0)
+        proc_peek(memory, word, &setting, sizeof setting);
+    proc_poke(memory, word, &(int){0}, sizeof(int));
+    return setting == PR_TSC_ENABLE ||
+           FAIL(error, "it has forbidden itself the processor's time stamp counter, which a probe "
+                       "reads; record without --fast and --sample");
 }
 
 static long attach_segment(struct remote *remote, int segment, uint64_t address)
@@ -157,7 +182,8 @@ static bool map_core(struct space *space, struct remote *remote, struct core *co
     bool reserved = channel_create(&space->view, memory, space->holder->options, error) &&
                     reserve(space, remote, file, core, error);
     bool mapped = reserved && map_channel(remote, memory->segment, core, error) &&
-                  map_state(remote, core, error) && map_code(space, remote, core, error);
+                  map_state(remote, core, error) && may_read_ticks(remote, core->state, error) &&
+                  map_code(space, remote, core, error);
     remote_undo_now(remote);
     if (reserved && !mapped)
         REMOTE_CALL(remote, SYS_munmap, core->channel, core_size(core));

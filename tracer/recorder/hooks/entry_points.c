@@ -169,6 +169,23 @@ static bool is_named(const char *symbol, const char *wanted, const char *last_wo
     return strncmp(name, wanted, length) == 0 && (!name[length] || name[length] == '(');
 }
 
+/* A program that uses cgo has C functions too, outside these bounds, which only symbols give. */
+bool entry_points_is_go_code(struct binary *binary, uint64_t address)
+{
+    if (!binary->entry_points->is_go)
+        return false;
+    const struct elf_function *functions;
+    size_t count = functions_of(binary, &functions);
+    uint64_t start = 0, end = UINT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(functions[i].name, "runtime.text") == 0)
+            start = functions[i].address;
+        if (strcmp(functions[i].name, "runtime.etext") == 0)
+            end = functions[i].address;
+    }
+    return address >= start && address < end;
+}
+
 static void add_custom(struct binary *binary, const struct custom_hook *custom, int index)
 {
     struct entry_point point = {

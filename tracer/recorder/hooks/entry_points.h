@@ -31,3 +31,6 @@ const struct entry_points *entry_points_of(struct binary *binary,
 
 /* The file that has the binary's symbols: itself, or its debug file. */
 struct elf_file *entry_points_symbols(const struct binary *binary);
+
+/* Whether Go's compiler made the code at this address. When in doubt, it did. */
+bool entry_points_is_go_code(struct binary *binary, uint64_t address);

@@ -1,9 +1,11 @@
 #include "tracer/recorder/hooks/landings.h"
 
+#include <elf.h>
 #include <string.h>
 
 #include "common/containers.h"
 #include "tracer/protocol/probe.h"
+#include "tracer/recorder/hooks/entry_points.h"
 
 /* Every hooked call takes this much more of its thread's stack. */
 enum { GOOD_FRAME = 1024, MOST_FRAME = 4400 };
@@ -64,23 +66,70 @@ static const struct landing *landing_of(struct binary *binary)
     return best;
 }
 
+/* What tells the code that stays for the life of a process from code that dlclose may take away. */
+struct origins {
+    const struct module *program;
+    uint64_t *biases; /* see link_map_biases */
+    uint64_t loader_bias;
+    bool has_one_libc;
+};
+
+static bool is_libc(const struct module *module)
+{
+    return module->binary->entry_points->is_libc;
+}
+
+static struct origins find_origins(const struct modules *modules)
+{
+    pid_t tid = proc_live_thread(modules->pid);
+    int libcs = 0;
+    FOR_EACH (module, modules->loaded)
+        libcs += is_libc(module);
+    return (struct origins){.program = modules_find(modules, proc_auxv(tid, AT_ENTRY)),
+                            .biases = link_map_biases(tid, modules->memory),
+                            .loader_bias = proc_auxv(tid, AT_BASE),
+                            .has_one_libc = libcs == 1};
+}
+
+static ptrdiff_t place_in_list(const struct origins *origins, uint64_t bias)
+{
+    FOR_EACH (each, origins->biases)
+        if (*each == bias)
+            return each - origins->biases;
+    return -1;
+}
+
+enum choice { CHOICE_LIBC, CHOICE_PROGRAM, CHOICE_CXX_LIBRARY, CHOICE_NONE };
+
+/* The loader lists itself among the libraries that the program started with. */
+static enum choice choice_of(const struct origins *origins, const struct module *module)
+{
+    if (is_libc(module) && (origins->has_one_libc || place_in_list(origins, module->bias) >= 0))
+        return CHOICE_LIBC;
+    if (module == origins->program)
+        return CHOICE_PROGRAM;
+    const char *name = binary_name(module->binary);
+    if (!strstr(name, "libstdc++.so") && !strstr(name, "libc++.so"))
+        return CHOICE_NONE;
+    ptrdiff_t place = place_in_list(origins, module->bias);
+    return place >= 0 && place < place_in_list(origins, origins->loader_bias) ? CHOICE_CXX_LIBRARY
+                                                                              : CHOICE_NONE;
+}
+
 struct landing landings_find(const struct modules *modules)
 {
-    /* Only code that is never unloaded will do. The empty prefix stands for the program. */
-    static const char *const prefixes[] = {"libc.so", "libc-2", "", "libstdc++.so", "libc++.so"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+    struct origins origins = find_origins(modules);
+    struct landing landing = {0};
+    for (enum choice choice = 0; choice < CHOICE_NONE; choice++) {
         FOR_EACH (module, modules->loaded) {
-            const char *name = binary_name(module->binary);
-            if (*prefixes[i] ? strncmp(name, prefixes[i], strlen(prefixes[i])) != 0
-                             : strstr(name, ".so") || !module->binary->inode)
+            if (landing.address || choice_of(&origins, module) != choice ||
+                !landing_of(module->binary)->address)
                 continue;
-            struct landing landing = *landing_of(module->binary);
-            if (landing.address) {
-                landing.address += module->bias;
-                landing.way_out += module->bias;
-                return landing;
-            }
+            landing = *landing_of(module->binary);
+            landing.address += module->bias;
+            landing.way_out += module->bias;
         }
     }
-    return (struct landing){0};
+    arrfree(origins.biases);
+    return landing;
 }

@@ -3,5 +3,8 @@
 
 #include "tracer/recorder/hooks/modules.h"
 
-/* Its address is 0 if there is none. */
+/*
+ * It lies in code that is never unloaded. Its address is 0 if there is none. The entry points of
+ * all the modules must have been found.
+ */
 struct landing landings_find(const struct modules *modules);

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "common/containers.h"
 #include "tracer/linux/proc.h"
 
 enum { MOST_SEGMENTS = 64, MOST_TAGS = 4096, MOST_LIBRARIES = 1 << 16 };
@@ -85,4 +86,18 @@ enum link_change link_map_read(struct link_map_reader *reader, pid_t pid, int me
     reader->last = 0;
     read_on(reader, memory, debug.first, highest);
     return LINK_UNKNOWN;
+}
+
+uint64_t *link_map_biases(pid_t pid, int memory)
+{
+    struct loader_debug debug;
+    struct library library;
+    uint64_t *biases = NULL, address = find_debug(pid, memory);
+    if (!address || !proc_peek(memory, address, &debug, sizeof debug))
+        return NULL;
+    for (address = debug.first; address && arrlen(biases) < MOST_LIBRARIES &&
+                                proc_peek(memory, address, &library, sizeof library);
+         address = library.next)
+        arrput(biases, library.bias);
+    return biases;
 }

@@ -23,3 +23,9 @@ enum link_change {
 /* For a process that has a thread at the loader's hook. `memory` is its /proc/PID/mem. */
 enum link_change link_map_read(struct link_map_reader *reader, pid_t pid, int memory,
                                uint64_t *highest);
+
+/*
+ * The biases of the program and its libraries in the order of their loading, without those in a
+ * namespace of dlmopen's. An stb_ds array.
+ */
+uint64_t *link_map_biases(pid_t pid, int memory);

@@ -145,6 +145,11 @@ static void explain_no_allocator(struct survey found, struct error *error)
 static bool check_points(const struct plan *plan, const struct module *module, struct error *error)
 {
     FOR_EACH (point, points_of(plan, module)->all) {
+        if (point->custom >= 0 && entry_points_is_go_code(module->binary, point->address))
+            return FAIL(error,
+                        "--hook %s: that is Go code, whose stacks are small and move, so it cannot "
+                        "be hooked; Go's own pprof shows its heap",
+                        point->api);
         if (point->alias && point->custom >= 0)
             return FAIL(error, "--hook %s: that function is hooked already, as %s", point->api,
                         point[-1].name);
