@@ -17,7 +17,8 @@ enum {
     SIGN_SAME_FUNCTION = 3, /* frees them; one less for each call between the two */
     SIGN_TURNS_OVER = 3,    /* it has begun to free its own oldest blocks */
     SIGN_OUTGROWS_RSS = 3,
-    SIGN_EXPLAINS_RSS = -4, /* nothing else can have made RSS grow as it did */
+    SIGN_BESIDE_REPLACER = 2, /* its function makes other blocks that replace, as for one entry */
+    SIGN_EXPLAINS_RSS = -4,   /* nothing else can have made RSS grow as it did */
     ENOUGH_SIGNS = 2,
 };
 
@@ -177,6 +178,17 @@ static bool explains_rss(const struct grower *grower)
     return growth > RSS_NOISE && others < growth / 2 && grower->bytes < growth * 1.25;
 }
 
+static bool has_same_pace(const struct grower *grower, double frees)
+{
+    double gained = (double)grower->history->late_blocks;
+    return fabs(frees - gained) <= gained / 10 + 2;
+}
+
+static bool lies_where_older_did(const struct grower *grower)
+{
+    return grower->reused_blocks > grower->blocks / 2;
+}
+
 static int count_signs(const struct replacing *replacing, const struct grower *grower)
 {
     double gained = (double)grower->history->late_blocks;
@@ -186,12 +198,12 @@ static int count_signs(const struct replacing *replacing, const struct grower *g
         if (stream->key.process_id != grower->site->total->process->id ||
             stream->frees < gained / 2)
             continue;
-        same_pace |= fabs(stream->frees - gained) <= gained / 10 + 2;
+        same_pace |= has_same_pace(grower, stream->frees);
         int between = calls_between(replacing->profile, grower->site->link, stream->link);
         calls = between < calls ? between : calls;
     }
     return SIGN_SAME_FUNCTION - calls + same_pace * SIGN_SAME_PACE +
-           (same_pace && grower->reused_blocks > grower->blocks / 2) * SIGN_SAME_PLACES +
+           (same_pace && lies_where_older_did(grower)) * SIGN_SAME_PLACES +
            history_turns_over(grower->history) * SIGN_TURNS_OVER +
            outgrows_rss(grower) * SIGN_OUTGROWS_RSS + explains_rss(grower) * SIGN_EXPLAINS_RSS;
 }
@@ -207,6 +219,18 @@ static int compare_claims(const void *left, const void *right)
     if (a->signs != b->signs)
         return a->signs > b->signs ? -1 : 1;
     return (a->grower->bytes < b->grower->bytes) - (a->grower->bytes > b->grower->bytes);
+}
+
+/* Probes take no stack for a free, so the frees of an entry's parts are one stream. */
+static int count_later_signs(const struct replacing *replacing, const struct claim *claims,
+                             const struct claim *claim, double frees_left)
+{
+    const struct grower *grower = claim->grower;
+    for (const struct claim *earlier = claims; earlier < claim; earlier++)
+        if (earlier->grower->replaces &&
+            !calls_between(replacing->profile, earlier->grower->site->link, grower->site->link))
+            return SIGN_BESIDE_REPLACER;
+    return has_same_pace(grower, frees_left) && lies_where_older_did(grower) ? SIGN_SAME_PLACES : 0;
 }
 
 void replacing_judge(struct replacing *replacing, struct grower *growers)
@@ -226,7 +250,9 @@ void replacing_judge(struct replacing *replacing, struct grower *growers)
         struct grower *grower = claim->grower;
         double *frees = &replacing->late_frees[grower->site->total->process - summary->processes];
         double gained = (double)grower->history->late_blocks;
-        grower->replaces = claim->signs >= ENOUGH_SIGNS && *frees >= gained * 0.8;
+        grower->replaces =
+            *frees >= gained * 0.8 &&
+            claim->signs + count_later_signs(replacing, claims, claim, *frees) >= ENOUGH_SIGNS;
         *frees -= grower->replaces ? gained : 0;
     }
     arrfree(claims);

@@ -150,6 +150,17 @@ SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
         'journal_add 1000 still growing' 'cache_put 1000 replacing older blocks'
 }
 
+@test "the small parts of a full cache's entries replace older blocks too" {
+    start_target "$TARGETS/service" keys
+    attach "$TARGET" --force --fast
+    step
+    detach
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[] | [.function, .bytes, .verdict] | join(" ")' \
+        'open_session 200000 still growing' 'journal_add 72000 still growing' \
+        'cache_put 1000000 replacing older blocks' 'cache_put 24000 replacing older blocks'
+}
+
 @test "a sampled attach knows a full cache by RSS, and says where it has too few samples" {
     start_target "$TARGETS/service"
     attach "$TARGET" --force --sample 16K
