@@ -98,6 +98,12 @@ static void warn_of_reader(struct recording *recording, int64_t size)
     recording->log_is_large = log > size;
 }
 
+static int64_t unwritten_bytes(const struct recorder *recorder)
+{
+    return (recorder->ledgers.log.waiting + recorder->ledgers.young_blocks) *
+           WRITER_USUAL_ROW_BYTES;
+}
+
 static void check_limits(struct recording *recording)
 {
     const struct trace_options *options = recording->options;
@@ -113,12 +119,12 @@ static void check_limits(struct recording *recording)
     warn_of_reader(recording, options->max_size ? options->max_size / 2 : LARGE_LOG);
     if (!options->max_size || recorder->discards)
         return;
-    int64_t waiting = recorder->ledgers.log.waiting * WRITER_USUAL_ROW_BYTES;
-    if (writer_expected_size(recorder->writer) + waiting < options->max_size)
+    if (writer_expected_size(recorder->writer) + unwritten_bytes(recorder) < options->max_size)
         return;
     recording_commit(recording);
     writer_wait(recorder->writer);
-    if (writer_size(recorder->writer) >= options->max_size - options->max_size / 64) {
+    if (writer_size(recorder->writer) + unwritten_bytes(recorder) >=
+        options->max_size - options->max_size / 64) {
         recording_stop(recording,
                        writer_log_size(recorder->writer) > options->max_size / 2
                            ? "--max-size was reached, as a reader made the -wal file grow"

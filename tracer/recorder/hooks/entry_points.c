@@ -123,6 +123,8 @@ static void add_python(struct binary *binary, const struct trace_options *option
                 (struct entry_point){.address = interpreter->functions[i],
                                      .hook = python_hooks[i].hook,
                                      .api = python_hooks[i].api,
+                                     /* Under -X dev, malloc's blocks get a header. */
+                                     .may_wrap = i == PYTHON_FREE,
                                      .custom = -1},
                 python_hooks[i].name);
     if (!engine_traits(options)->patches_jumps || !binary->entry_points->is_libc)

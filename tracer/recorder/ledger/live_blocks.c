@@ -94,6 +94,13 @@ static inline struct logged_call free_call(struct live_blocks *blocks,
     return recent->call;
 }
 
+/* Mappings are left out, since they are few, and are split without being placed again. */
+static inline void count_young(struct live_blocks *blocks, int change)
+{
+    if (blocks->tally.kind != KIND_MMAP)
+        blocks->shared->young_blocks += change;
+}
+
 void block_place(struct live_blocks *blocks, struct block *block, int64_t time)
 {
     if (!blocks->shared->min_lifetime) {
@@ -101,6 +108,7 @@ void block_place(struct live_blocks *blocks, struct block *block, int64_t time)
         return;
     }
     block->row = ~time;
+    count_young(blocks, 1);
     if (time < blocks->oldest_unlogged)
         blocks->oldest_unlogged = time;
 }
@@ -166,6 +174,7 @@ void block_end(struct live_blocks *blocks, const struct block *block,
 
     int64_t row = block->row;
     if (row < 0) {
+        count_young(blocks, -1);
         if (call->time - ~row < blocks->shared->min_lifetime)
             return;
         row = open_row(blocks, block, ~row);
@@ -208,10 +217,12 @@ static void sweep(struct live_blocks *blocks, int64_t time)
     for (struct block *block; (block = hash_next(&blocks->table, sizeof *block, &cursor));) {
         if (block->row >= 0)
             continue;
-        if (~block->row <= time)
+        if (~block->row <= time) {
             block->row = open_row(blocks, block, ~block->row);
-        else if (~block->row < blocks->oldest_unlogged)
+            count_young(blocks, -1);
+        } else if (~block->row < blocks->oldest_unlogged) {
             blocks->oldest_unlogged = ~block->row;
+        }
     }
 }
 

@@ -17,7 +17,8 @@ struct ledger_shared {
     int64_t min_lifetime, sample_bytes; /* 0 for none */
     bool drops;                         /* the log is too far behind to take new blocks */
     int64_t dropped;                    /* how many events that has cost */
-    uint32_t total_count, site_count;   /* the ids handed out so far */
+    int64_t young_blocks;             /* that have no row yet, but get one if the recording ends */
+    uint32_t total_count, site_count; /* the ids handed out so far */
 };
 
 struct block {
