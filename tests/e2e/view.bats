@@ -269,7 +269,9 @@ load screen
 @test "the SQL prompt lists the views, and has a history and results that scroll" {
     browse
     press 5
-    shows '^blocks +id, process_id' '^meta +key, value'
+    shows '^blocks +id, process_id'
+    press PageDown PageDown
+    shows '^meta +key, value'
     type_text 'SELECT sum(size) AS total FROM blocks'
     press Enter
     shows "^$(query 'SELECT sum(size) FROM blocks')\$"
@@ -318,7 +320,7 @@ load screen
     browse
     change 'DROP TABLE notes;
             CREATE VIEW notes AS WITH RECURSIVE n(text) AS (SELECT 1 UNION ALL SELECT 1 FROM n)
-            SELECT text FROM n'
+            SELECT NULL AS process_id, text, 0 AS gap FROM n'
     press P
     shows Working
     press Escape
@@ -336,11 +338,12 @@ load screen
     set_meta lost_events 7
     change "DELETE FROM meta WHERE key = 'ended'"
     browse
-    shows 'cut off, 10.0 s' 'lost events: see Summary'
+    shows 'cut off$' 'lost events: see Summary'
     press 6
-    shows '^Command +./shop --open' '^Note +Lost events: 7' 'before the attach' \
-        "^heap +2.4 MiB +5.0 s .* $(query "SELECT printf('%,d', max(count)) FROM totals") " \
-        'Hooked in libc.so.6: free \(2,032\)'
+    shows 'for 10.0 s' '^Command +./shop --open' '^Note +Lost events: 7' 'before the attach' \
+        "^heap +2.4 MiB +5.0 s .* $(query "SELECT printf('%,d', max(count)) FROM totals") "
+    press PageDown
+    shows 'Hooked in libc.so.6: free \(2,032\)'
 }
 
 @test "estimates are marked in every view" {
@@ -386,10 +389,10 @@ load screen
     shows '^  e +open .EDITOR'
     press Escape
     shows top-down
-    for text in 'sites by line' '^heap .*peak' '▏main' '^sql>' '^Command' top-down; do
+    for text in 'sites by line' '^heap .*peak' '▏main' '^sql>' '^Command' VERDICT top-down; do
         press Tab
         shows "$text"
     done
     press BTab
-    shows '^Command'
+    shows VERDICT
 }
