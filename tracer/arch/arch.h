@@ -4,14 +4,16 @@
  *   Here, for all of the tracer, from the port's cpu.h. Freestanding.
  *     CPU_RESULT, CPU_FP, CPU_SP, CPU_PC   DWARF register numbers, all below CPU_REGISTERS
  *     CPU_CALLEE_SAVED                     a bit for each register that a call keeps
- *     CPU_KEPT_REGISTERS                   how many those are, less fp; cpu_kept_register lists
- * them CPU_ARGUMENTS                        how many are passed in registers CPU_PAGE,
- * CPU_ADDRESS_LIMIT          of user space CPU_CALL_PUSH                        the bytes that a
- * call puts on the stack CPU_RETURN_SLOT                      a frame's return address, from the
- * frame's end (its CFA) CPU_FP_FRAME_END, CPU_FP_SLOT        with frame pointers: that end from fp,
- * and fp from it CPU_SIGNAL_FP, _SP, _PC              saved registers, from the sp that a handler
- * returns with CPU_TRAP, CPU_TRAP_ADVANCE           a breakpoint, and how far past it the pc is
- * afterwards CPU_SYSCALL_SIZE, CPU_AUDIT_ARCH     of a system call's instruction, and for seccomp
+ *     CPU_KEPT_REGISTERS                   their number, less fp; cpu_kept_register lists them
+ *     CPU_ARGUMENTS                        how many are passed in registers
+ *     CPU_PAGE, CPU_ADDRESS_LIMIT          of user space
+ *     CPU_CALL_PUSH                        the bytes that a call puts on the stack
+ *     CPU_RETURN_SLOT                      a frame's return address, from its end (its CFA)
+ *     CPU_FP_FRAME_END, CPU_FP_SLOT        with frame pointers: that end from fp, and fp from it
+ *     CPU_SIGNAL_FP, _SP, _PC              saved registers, from the sp that a handler returns with
+ *     CPU_TRAP, CPU_TRAP_ADVANCE           a breakpoint, and how far past it the pc then is
+ *     CPU_SYSCALL_SIZE, CPU_AUDIT_ARCH     of a system call's instruction, and for seccomp
+ *     CPU_THREAD_POINTER_CALL              the system call that cpu_thread_pointer may make
  *     cpu_argument, cpu_syscall, cpu_thread_pointer, cpu_ticks, cpu_relax, cpu_prefetch_to_write
  *
  *   code.h        decoding and moving instructions

@@ -7,8 +7,7 @@
  *                     | no
  *                 the guard takes every breakpoint out ("heals"), and the thread goes on
  *                     | the process may not write to its code
- *                 the thread goes on through the copy of its instruction, now and at each later
- * trap
+ *                 the thread goes on through the copy of its instruction, at this and every trap
  *
  * A trap in a thread that blocks SIGTRAP kills the process whatever its handler, so the holder
  * keeps SIGTRAP unblocked; see holder/breakpoint/sigtrap.h.
