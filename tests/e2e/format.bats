@@ -2,6 +2,7 @@
 # A trace of each released format must stay readable. Never record these files again.
 #
 # format-1.db is of `server 20` from targets/server.c, by version 1.0.0 with breakpoints.
+# format-2.db is of the same, with --scan.
 
 load helpers
 
@@ -45,4 +46,17 @@ setup() {
     assert_matches "$output" '^0,0,0,1,51320\s*$'
     cmp "$TRACE" "$BATS_TEST_DIRNAME/format-1.db"
     assert_equal "$(echo "$TRACE"*)" "$TRACE"
+}
+
+@test "format 2 has its totals, its scan and their stacks" {
+    cp "$BATS_TEST_DIRNAME/format-2.db" "$TRACE"
+    assert_query 'PRAGMA user_version' 2
+    assert_query "SELECT count, bytes, live_count, live_bytes, peak_bytes, temporary
+                  FROM totals WHERE kind = 'heap'" '101|69320|41|51320|51620|60'
+    assert_query 'SELECT function, lost_bytes FROM sites WHERE lost_bytes ORDER BY 2' \
+        'copy_token|320' 'load_config|50000'
+    run -0 "$ALLOCTRACE" leaks --lost "$TRACE"
+    assert_matches "$output" 'copy_token +server.c:24'
+    run -0 "$ALLOCTRACE" export --holders --format folded "$TRACE"
+    assert_matches "$output" '^cache;.* 1000$'
 }
