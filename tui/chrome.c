@@ -19,9 +19,13 @@ struct button {
     int x, end;
 };
 
+/* Below this, the state and duration of an unfinished trace need the space between the tabs. */
+enum { ROOMY_COLUMNS = 86 };
+
 struct buttons {
     struct button items[MOST_BUTTONS];
     int count, end;
+    bool is_tight; /* one space lies between two, and not two */
 };
 
 static struct units_text key_of(enum action action)
@@ -37,7 +41,7 @@ static int button_width(struct hint hint)
 static void add_button(struct buttons *buttons, struct hint hint)
 {
     int x = buttons->end;
-    buttons->end += button_width(hint);
+    buttons->end += button_width(hint) - buttons->is_tight;
     buttons->items[buttons->count++] = (struct button){hint.action, hint.label, x, buttons->end};
 }
 
@@ -46,8 +50,10 @@ static struct buttons tabs(const struct browser *browser)
 {
     static const enum view_id first_to_shrink[] = {VIEW_FLAME, VIEW_TIMELINE, VIEW_SQL, VIEW_SITES};
     bool is_shrunk[TABS] = {0};
+    bool is_tight =
+        COLS < ROOMY_COLUMNS && browser->model.profile->summary->state != TRACE_FINISHED;
     for (size_t shrunk = 0;; shrunk++) {
-        struct buttons buttons = {0};
+        struct buttons buttons = {.is_tight = is_tight};
         for (int id = 0; id < view_tab_count(browser); id++)
             add_button(&buttons,
                        (struct hint){(enum action)(ACTION_TREE + id),
@@ -102,9 +108,9 @@ static void draw_tabs(const struct browser *browser)
     struct pen pen = screen_row(0, STYLE_PLAIN);
     struct buttons buttons = tabs(browser);
     for (int i = 0; i < buttons.count; i++)
-        draw_format(&pen, i == (int)browser->tab ? STYLE_SELECTED : STYLE_PLAIN, " %s%s%s ",
+        draw_format(&pen, i == (int)browser->tab ? STYLE_SELECTED : STYLE_PLAIN, " %s%s%s%s",
                     key_of(buttons.items[i].action).text, *buttons.items[i].label ? " " : "",
-                    buttons.items[i].label);
+                    buttons.items[i].label, buttons.is_tight ? "" : " ");
     AUTO_FREE char *program = summary_program(summary->command);
     AUTO_FREE char *what =
         xformat(" %s", summary->state == TRACE_FINISHED ? program : describe_state(summary));

@@ -338,7 +338,7 @@ load screen
     set_meta lost_events 7
     change "DELETE FROM meta WHERE key = 'ended'"
     browse
-    shows 'cut off$' 'lost events: see Summary'
+    shows 'cut off, 10.0 s' 'lost events: see Summary'
     press 6
     shows 'for 10.0 s' '^Command +./shop --open' '^Note +Lost events: 7' 'before the attach' \
         "^heap +2.4 MiB +5.0 s .* $(query "SELECT printf('%,d', max(count)) FROM totals") "
