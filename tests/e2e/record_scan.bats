@@ -16,6 +16,7 @@ origins() {
     assert_query 'SELECT count(*) FROM scans' 1
     assert_server_scanned 1
     assert_equal "$(blocks_in reachable 'bytes = count * 4008')" '3|12024'
+    assert_query "SELECT sum(count) FROM scan_holders WHERE name = 'thread scanned: hold_on_stack'" 3
     assert_contains "$output" 'What is lost: 5.0 KiB in 20 blocks'
     assert_sound
     is_sampled && return

@@ -175,6 +175,7 @@ void pause_at_exit(struct task *task, int wait_status)
     /* A thread that asked to exit needs no register again, and what is in them would hide leaks. */
     if (call == SYS_exit || call == SYS_exit_group)
         thread.vector_size = 0;
+    proc_thread_name(space->pid, task->tid, thread.name);
     arrput(space->pause.exited, thread);
 
     int ends[2];

@@ -60,3 +60,12 @@ bool pause_receive(int socket, struct pause_message *message, int *fd, int64_t d
         memcpy(fd, CMSG_DATA(&ancillary.header), sizeof *fd);
     return got == sizeof *message;
 }
+
+bool pause_peek(int socket, struct pause_message *message, int64_t deadline)
+{
+    ssize_t got;
+    while ((got = recv(socket, message, sizeof *message, MSG_DONTWAIT | MSG_PEEK)) < 0)
+        if (!await(socket, POLLIN, deadline))
+            return false;
+    return got == sizeof *message;
+}

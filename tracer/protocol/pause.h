@@ -35,6 +35,7 @@ enum pause_type {
 };
 
 struct pause_thread {
+    char name[16]; /* only of a thread that has exited, which /proc no longer has */
     pid_t tid;
     struct registers registers;
     uint32_t vector_size;
@@ -57,10 +58,13 @@ struct pause_message {
     };
 };
 
-/* Both fail at `deadline`, on the monotonic clock, or once the other side has closed the socket. */
+/* These fail at `deadline`, on the monotonic clock, or once the other side has closed. */
 
 /* `fd` is a descriptor to pass along, or -1. */
 bool pause_send(int socket, const struct pause_message *message, int fd, int64_t deadline);
 
 /* `*fd`, unless `fd` is NULL, receives a descriptor or -1. */
 bool pause_receive(int socket, struct pause_message *message, int *fd, int64_t deadline);
+
+/* As pause_receive, but leaves the message to be received. */
+bool pause_peek(int socket, struct pause_message *message, int64_t deadline);

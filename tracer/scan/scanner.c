@@ -28,7 +28,7 @@ static bool was_busy(const struct image *image)
 /* The caller closes its `root_fd`. */
 static struct debuginfo_source find_debug_files(const struct scanner *scanner)
 {
-    pid_t tid = proc_live_thread(scanner->target.pid);
+    pid_t tid = target_live_thread(&scanner->target);
     struct stat owner = {0};
     AUTO_CLOSE int folder = proc_open(tid, "", O_PATH | O_DIRECTORY);
     fstat(folder, &owner);

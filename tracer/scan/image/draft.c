@@ -247,7 +247,10 @@ static void add_thread(struct image *image, const struct pause_thread *from)
 {
     struct image_thread thread = {
         .tid = from->tid, .registers = from->registers.raw, .vector_state_size = from->vector_size};
-    proc_thread_name(image->pid, from->tid, thread.name);
+    if (from->name[0])
+        memcpy(thread.name, from->name, sizeof thread.name);
+    else
+        proc_thread_name(image->pid, from->tid, thread.name);
     if (from->vector_size)
         thread.vector_state =
             memcpy(xrealloc(NULL, from->vector_size), from->vectors, from->vector_size);

@@ -92,7 +92,7 @@ bool live_take_image(struct scan_target *target, const struct scan_options *opti
                         .max_pause = exiting              ? PAUSE_AT_EXIT
                                      : options->max_pause ? options->max_pause
                                                           : SCAN_USUAL_MAX_PAUSE};
-    pid_t tid = proc_live_thread(target->pid);
+    pid_t tid = target_live_thread(target);
     bool ok = memory_files_open(&take.files, tid, error) && survey(&take, tid, error);
     if (ok) {
         take_open_code(&take, tid);

@@ -21,6 +21,14 @@ static bool explain_silence(const struct pause *pause, struct error *error)
                 "the machine is less busy, or with a longer --max-pause");
 }
 
+pid_t target_live_thread(const struct scan_target *target)
+{
+    struct pause_message begun;
+    if (target->exit_socket < 0)
+        return proc_live_thread(target->pid);
+    return pause_peek(target->exit_socket, &begun, clock_now() + STOP_PATIENCE) ? begun.tid : 0;
+}
+
 bool target_pause(struct scan_target *target, int64_t patience, struct pause *pause,
                   struct error *error)
 {

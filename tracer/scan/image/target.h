@@ -43,3 +43,9 @@ void target_end_child(const struct scan_target *target);
 
 /* Ends the pause, and sets how long it was. Fails if the holder had ended it already. */
 bool target_resume(struct pause *pause, bool then_detach, int64_t *held_ns, struct error *error);
+
+/*
+ * A thread through which /proc shows the process, or 0. Of one that is exiting, only the thread
+ * that the holder keeps will do: the others look alive until they vanish.
+ */
+pid_t target_live_thread(const struct scan_target *target);
