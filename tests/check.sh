@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Every build, test and lint. Each build has a folder of its own, so that objects compiled with
-# other flags cannot pass for checked ones.
+# other flags cannot pass for checked ones. To save time, the sanitized build runs each recording
+# suite on one engine; SANITIZED_ENGINES= runs it on all.
 set -uo pipefail
 shopt -s nullglob
 unset MAKEFLAGS MAKELEVEL
@@ -24,7 +25,8 @@ rm -rf "$stages" "$top"/*/results
 
 stage 'build with clang' clang CC=clang all
 stage 'build with gcc, and test' gcc CC=gcc test
-stage 'build with ASan and UBSan, and test' sanitized CC=gcc CFLAGS="-O1 -g $sanitizers" test
+stage 'build with ASan and UBSan, and test' sanitized CC=gcc CFLAGS="-O1 -g $sanitizers" \
+    ENGINES="${SANITIZED_ENGINES-one}" test
 stage 'lint' gcc CC=gcc lint
 
 echo '== total'

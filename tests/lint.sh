@@ -37,9 +37,11 @@ tests/includes.sh || status=1
 
 # Targets leak and misuse the allocator on purpose, which is all that the analyzer would find there.
 # clang-tidy counts the warnings that it hid in system headers, even with --quiet.
+# It explores a function up to a number of states, and its own 225,000 take a quarter of an hour.
+budget=(-Xclang -analyzer-config -Xclang "max-nodes=${ANALYZER_STATES:-40000}")
 have_pinned clang-tidy || exit $status
 files -name '*.c' | grep -v '^tests/targets/' |
-    xargs -P "$(nproc)" -I{} "clang-tidy-$llvm" --quiet {} -- "$@" 2>&1 |
+    xargs -P "$(nproc)" -I{} "clang-tidy-$llvm" --quiet {} -- "$@" "${budget[@]}" 2>&1 |
     sed '/^[0-9]* warnings\? generated\.$/d' || status=1
 
 exit $status

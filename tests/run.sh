@@ -2,14 +2,18 @@
 # Usage: run.sh BUILD [NAME...]
 # Runs the unit and end-to-end suites of these names (patterns; all by default), several at a time,
 # and leaves what each printed in BUILD/results. Suites named record_* run once for each engine: on
-# breakpoint and fast, or on those of their "# Engines:" line. With STRESS set, the suites in
-# tests/stress are among them.
+# breakpoint and fast, or on those of their "# Engines:" line. With ENGINES=one, each runs on
+# just one of those, and the suites take turns. With STRESS set, the suites in tests/stress are among
+# them.
 set -uo pipefail
 shopt -s nullglob
 
 build=$1
 shift
 results=$build/results
+turn=0
+# The tests spend much of their time waiting.
+JOBS=${JOBS:-$((2 * $(nproc)))}
 
 # Usage: run_suite LABEL COMMAND...
 run_suite() {
@@ -25,7 +29,7 @@ run_suite() {
 }
 
 queue() {
-    while (($(jobs -rp | wc -l) >= ${JOBS:-$(nproc)})); do wait -n; done
+    while (($(jobs -rp | wc -l) >= JOBS)); do wait -n; done
     run_suite "$@" &
 }
 
@@ -51,9 +55,12 @@ for pattern in "${@:-*}"; do
         case $file in
         *.c) queue "$name" env CMOCKA_MESSAGE_OUTPUT=TAP "$build/${file%.c}" ;;
         */record_*)
-            engines=$(sed -n 's/^# Engines: //p' "$file")
-            for engine in ${engines:-breakpoint fast}; do
-                [[ " ${ENGINES:-$engine} " == *" $engine "* ]] || continue
+            listed=$(sed -n 's/^# Engines: //p' "$file")
+            read -ra engines <<<"${listed:-breakpoint fast}"
+            wanted=${ENGINES-}
+            [[ $wanted != one ]] || wanted=${engines[++turn % ${#engines[@]}]}
+            for engine in "${engines[@]}"; do
+                [[ " ${wanted:-$engine} " == *" $engine "* ]] || continue
                 queue "$name.$engine" env ENGINE="$engine" bats --tap "$file"
             done
             ;;

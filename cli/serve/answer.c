@@ -111,9 +111,9 @@ static int write_body(const struct question *question, const struct watch *watch
     struct served_file *files = list_files(question, watch, error);
     int status = STATUS_OK;
     /* One file that cannot be read does not hide the others. */
-    if (!files && *error->message) {
-        status = STATUS_UNAVAILABLE;
-    } else if (!files && question->pid) {
+    if (!files && *error->message)
+        return STATUS_UNAVAILABLE;
+    if (!files && question->pid) {
         error_set(error, "process %d is not being recorded; /targets lists those that are",
                   question->pid);
         status = STATUS_NOT_FOUND;

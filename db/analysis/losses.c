@@ -52,7 +52,7 @@ static size_t merge_into(struct search *search, struct loss **list, const struct
         .state = (uint16_t)group->state,
         .cycle = group->cycle,
     };
-    if (hmgeti(search->places, key) < 0) {
+    if (!*list || hmgeti(search->places, key) < 0) {
         struct loss loss = {.scan = scan, .site = site, .blocks = *group, .rule = rule};
         loss.blocks.count = loss.blocks.bytes = 0;
         loss.blocks.indirect_count = loss.blocks.indirect_bytes = 0;
@@ -90,7 +90,7 @@ static void add_scan(struct search *search, const struct scan *scan)
             roots[group - groups + 1] = 1 + (uint32_t)merge_into(search, &search->losses, scan,
                                                                  group, 0, rule_of(search, group));
     FOR_EACH (group, groups)
-        if (group->state == SCAN_INDIRECT && roots[group->leak])
+        if (group->state == SCAN_INDIRECT && search->losses && roots[group->leak])
             add_indirect(search, scan, group, roots[group->leak]);
 }
 

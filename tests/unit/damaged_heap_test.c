@@ -116,7 +116,7 @@ static void damaged_heaps_give_sound_results(void **library)
     assert_true(check_analysis(&image));
     uint64_t ***by_mapping = find_words(&image), noticed = 0;
     __typeof__(image.open_file) open_file = image.open_file;
-    for (uint64_t round = 0; round < rounds(); round++) {
+    for (uint64_t round = 0; by_mapping && round < rounds(); round++) {
         uint64_t seed = first_seed() + round, *places[MOST_DAMAGE], before[MOST_DAMAGE];
         uint64_t **words = by_mapping[seeded_below(&seed, arrlenu(by_mapping))];
         size_t count = 1 + seeded_below(&seed, MOST_DAMAGE);

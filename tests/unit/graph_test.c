@@ -275,7 +275,7 @@ static void a_hash_table_is_an_array_and_its_chains(void **state)
     size_t table = add_block(heap, BUCKETS * 8);
     for (uint64_t i = 0; i < ENTRIES; i++) {
         size_t entry = add_block(heap, 24), key = add_block(heap, 16 + i % 3 * 8);
-        strcpy((char *)word_of(heap, key, 0), "a key's letters");
+        memcpy(word_of(heap, key, 0), "a key's letters", 16);
         link_blocks(heap, entry, 0, key);
         *word_of(heap, entry, 2) = *word_of(heap, table, i % BUCKETS);
         link_blocks(heap, table, i % BUCKETS, entry);

@@ -10,7 +10,7 @@ static inline uint64_t seeded_below(uint64_t *seed, uint64_t limit)
     uint64_t bits = *seed += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (bits ^ bits >> 31) % limit;
+    return limit ? (bits ^ bits >> 31) % limit : 0;
 }
 
 /* Overwrites up to `most` bytes, some with any value and some with another byte of the input. */

@@ -45,7 +45,7 @@ static __attribute__((noinline, unused)) bool last_walk_ends_alike(const struct 
 {
     struct frame frame = {walk->frames[0].pc, walk->frames[0].sp, fp};
     union rule rule = walk->frames[0].rule;
-    uint64_t frame_end = walk_plain_end(rule, &frame);
+    __attribute__((unused)) uint64_t frame_end = walk_plain_end(rule, &frame);
     enum walk_end end =
         !__STDC_HOSTED__ && !stack_shows(&window, frame_end + (uint64_t)CPU_RETURN_SLOT)
             ? walk_cross(view, rule, &window, &frame, frame_end)
@@ -222,7 +222,7 @@ static __attribute__((noinline, unused)) uint64_t last_walk_update(const struct 
     uint64_t seed = SHARED_LOAD(view->shared->seed);
     if (__builtin_expect(walk->seed != seed, 0))
         *walk = (struct last_walk){.busy = 1, .seed = seed, .frames = walk->frames};
-    struct stack_window at_entry = *window;
+    __attribute__((unused)) struct stack_window at_entry = *window;
     last_walk_run(view, walk, cpu, window, NULL);
     if (__builtin_expect(walk->end == WALK_NEEDS_RECORDER, 0) && walk->count &&
         walk->frames[0].rule.type == RULE_REGISTER) {

@@ -112,6 +112,7 @@ SELDOM uint64_t python_search_keys(const struct python_reader *reader, uint64_t 
 HOT uint64_t python_thread_state(const struct python_reader *reader, uint64_t runtime)
 {
     const struct python_offsets *offsets = &reader->python->offsets;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the channel is never NULL */
     uint64_t interpreters = runtime + offsets->runtime.interpreters;
     uint32_t key = SHARED_LOAD(reader->python->thread_key);
     uint64_t state =

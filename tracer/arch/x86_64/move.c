@@ -121,8 +121,9 @@ bool code_move(const uint8_t *bytes, size_t size, uint64_t from, size_t least, u
             return FAIL(error, "it starts with an instruction that cannot be decoded");
         mark(&mover, at.address, 0);
         /* A thread may wait in a system call, where a jump that covers more would split it. */
-        if (instruction.detail && instruction.detail->id == X86_INS_SYSCALL && at.address == from &&
-            least <= CPU_SYSCALL_SIZE)
+        if (at.address == from && least <= CPU_SYSCALL_SIZE &&
+            instruction.size == CPU_SYSCALL_SIZE &&
+            memcmp(bytes, "\x0f\x05", CPU_SYSCALL_SIZE) == 0)
             instruction.flow = FLOW_PLAIN;
         if (!put_instruction(&mover, at, &instruction))
             return FAIL(error, "it starts with '%s %s', which cannot be moved",

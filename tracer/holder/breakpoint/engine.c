@@ -76,8 +76,7 @@ static void at_entry(struct task *task, struct hook hook, const struct registers
     case ROLE_PYTHON_CODE:
         python_forget_code(&task->space->view.shared->python, cpu_argument(cpu, 1));
         break;
-    case ROLE_PROTECT: /* hooked for probes only */
-        break;
+    case ROLE_PROTECT:     /* hooked for probes only */
     case ROLE_SIGNAL_CALL: /* see at_signal_call */
         break;
     }

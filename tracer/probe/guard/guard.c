@@ -17,9 +17,11 @@
 long guard_syscall(long number, const uint64_t arguments[CPU_ARGUMENTS]);
 #define CALL(number, ...) guard_syscall(number, (const uint64_t[CPU_ARGUMENTS]){__VA_ARGS__})
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `trap` is declared here */
 #define FOR_EACH_TRAP(trap, guard)                                                                 \
     for (const struct guard_trap *trap = (guard)->traps;                                           \
          trap < (guard)->traps + GUARD_TRAPS && trap->address; trap++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Its library may be gone, so the bytes are read in a way that cannot fault. */
 static bool is_in_place(const struct guard_trap *trap)

@@ -126,7 +126,7 @@ static void sort_blocks(struct census *census)
 {
     struct block *blocks = census->blocks, *sorted = NULL;
     size_t count = arrlenu(blocks);
-    if (are_sorted(blocks))
+    if (!count || are_sorted(blocks))
         return;
     struct run {
         struct block first;

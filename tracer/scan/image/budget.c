@@ -60,7 +60,9 @@ static char *describe_room(const struct memory_room *room)
 
 static int open_temporary_file(uint64_t size, struct error *error)
 {
-    const char *folder = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder)
+        folder = "/var/tmp";
     struct statfs disk;
     int fd = -1;
     if (statfs(folder, &disk) == 0 && (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC))
