@@ -110,3 +110,46 @@ origins() {
     assert_query 'SELECT allocator FROM scans' recorded
     assert_server_scanned 1
 }
+
+@test "mremap keeps working while pre-copy watches the mapping" {
+    only_on fast
+    has_precopy || skip 'needs Linux 6.7'
+    start_target "$TARGETS/particular" remaps
+    for _ in 1 2 3; do
+        run -0 scan --method precopy --max-pause 2s
+        step
+    done
+    finish_target
+}
+
+@test "no child of ours uses up a PID namespace that the target has made" {
+    only_on fast
+    need_root 'to make a PID namespace'
+    start_target "$TARGETS/particular" unshares
+    run -1 scan --method fork
+    assert_contains "$output" namespace
+    run -0 scan
+    finish_target
+}
+
+@test "a target whose userfaultfd hears of forks is not forked" {
+    only_on fast
+    need_root 'for a userfaultfd that hears of forks'
+    start_target "$TARGETS/particular" hears_of_forks
+    run -1 scan --method fork
+    assert_contains "$output" userfaultfd
+    run -0 scan
+    finish_target
+}
+
+@test "a target with Syscall User Dispatch is scanned by a stop, and not recorded" {
+    printf '6.4\n%s\n' "$(uname -r)" | sort -VC || skip 'needs Linux 6.4'
+    start_target "$TARGETS/particular" dispatches
+    run -1 record -p "$TARGET"
+    assert_contains "$output" 'Syscall User Dispatch'
+    run -1 scan --method fork
+    assert_contains "$output" 'Syscall User Dispatch'
+    run -0 scan --method stop
+    step
+    finish_target
+}

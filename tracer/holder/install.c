@@ -154,6 +154,9 @@ static bool is_supported(const struct task *task, struct error *error)
     if (status.shadow_stack || will_have_shadow_stack(task))
         return FAIL(error, "it runs with a shadow stack, which our code would violate; start it "
                            "with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK");
+    FOR_EACH (other, task->space->tasks)
+        if ((*other)->state == TASK_HELD && !remote_may_call(*other, error))
+            return false;
     return task->space->memory >= 0 ||
            FAIL(error, "its memory cannot be opened, as when it has gained privileges; run "
                        "alloctrace with sudo");

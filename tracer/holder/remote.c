@@ -19,6 +19,20 @@
 
 static const char frozen[] = "it does not run, as when its cgroup is frozen; thaw it first";
 
+bool remote_may_call(const struct task *task, struct error *error)
+{
+    enum { GET_DISPATCH = 0x4211 }; /* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, from Linux 6.4 */
+    struct {
+        uint64_t mode, selector, offset, size;
+    } dispatch = {0};
+    syscall(SYS_ptrace, GET_DISPATCH, task->tid, sizeof dispatch, &dispatch);
+    return !dispatch.mode ||
+           FAIL(error,
+                "its thread %d intercepts system calls with Syscall User Dispatch, and would die "
+                "of ours; only a scan with --method stop makes none",
+                task->tid);
+}
+
 static bool get_past_seccomp(struct remote *remote)
 {
     struct task *task = remote->task;
@@ -75,7 +89,8 @@ bool remote_begin_ending_with(struct remote *remote, const struct registers *reg
     if (task->space->frozen)
         return FAIL(&remote->error, "%s", frozen);
     error_set(&remote->error, "it ended meanwhile");
-    if (!task_get_mask(task, &remote->signal_mask) || !get_past_seccomp(remote))
+    if (!task_get_mask(task, &remote->signal_mask) || !remote_may_call(task, &remote->error) ||
+        !get_past_seccomp(remote))
         return false;
     wait_drop_signal(task);
     if (remote->bare) {

@@ -46,6 +46,9 @@ void remote_keep(struct remote *remote);
 /* Makes the undoing call, so that it is made exactly once whenever the holder dies. */
 void remote_undo_now(struct remote *remote);
 
+/* Fails if the kernel would turn a system call from our code into a signal for this held task. */
+bool remote_may_call(const struct task *task, struct error *error);
+
 /* Says why `action`, such as "map memory", gave this result. Returns false. */
 bool remote_explain(const struct remote *remote, const char *action, long result,
                     struct error *error);

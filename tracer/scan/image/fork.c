@@ -1,8 +1,10 @@
 #include "tracer/scan/image/method.h"
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/containers.h"
 
@@ -54,10 +56,26 @@ static bool copy_area(struct take *take, struct area *area, const struct memory_
     return draft_copy(&take->draft, area, files, error);
 }
 
+/* One that no process has entered yet has no file. */
+static bool has_namespace_for_children(pid_t tid, const char *kind)
+{
+    AUTO_FREE char *own_path = xformat("/proc/%d/ns/%s", tid, kind);
+    AUTO_FREE char *other_path = xformat("%s_for_children", own_path);
+    struct stat own, other;
+    return stat(own_path, &own) == 0 &&
+           (stat(other_path, &other) != 0 || other.st_ino != own.st_ino);
+}
+
 /* Returns the child, or 0. */
 static pid_t fork_in_pause(struct take *take, const struct pause *pause,
                            const struct pause_region *uninherited, struct error *error)
 {
+    /* A PID namespace ends with its first process, and a time namespace is fixed by it. */
+    if (has_namespace_for_children(pause->tid, "pid") ||
+        has_namespace_for_children(pause->tid, "time")) {
+        error_set(error, "our child would enter a namespace that it has made for its own");
+        return 0;
+    }
     bool ok = take_begin_moment(take, pause, error);
     FOR_EACH (area, take->draft.areas)
         if (ok && take_is_urgent(area) && must_come_from_parent(area, uninherited))
@@ -89,6 +107,8 @@ bool method_fork(struct take *take, struct error *error)
 {
     if (!budget_allows_fork(&take->budget, error))
         return false;
+    if (take_finds_userfaultfd(take, UFFD_FEATURE_EVENT_FORK))
+        return FAIL(error, "a fork would wait for its userfaultfd, which nobody reads in a pause");
     struct pause_region *uninherited = list_uninherited(proc_live_thread(take->draft.pid));
     struct pause pause;
     bool ok = take_allows_pause(take, predict_pause(take, uninherited), error) &&

@@ -1,5 +1,10 @@
 #include "tracer/scan/image/take.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/units.h"
@@ -88,6 +93,30 @@ bool take_copy_rest(struct take *take, struct error *error)
             return false;
     }
     return true;
+}
+
+static bool is_userfaultfd(pid_t tid, int fd, unsigned features)
+{
+    char path[64], link[32] = "", text[256] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    if (readlink(path, link, sizeof link - 1) <= 0 || strcmp(link, "anon_inode:[userfaultfd]") != 0)
+        return false;
+    snprintf(path, sizeof path, "fdinfo/%d", fd);
+    AUTO_CLOSE int info = proc_open(tid, path, O_RDONLY);
+    const char *line = read(info, text, sizeof text - 1) > 0 ? strstr(text, "API:") : NULL;
+    unsigned found;
+    return !line || sscanf(line, "API: %*x:%x", &found) != 1 || (found & features) == features;
+}
+
+bool take_finds_userfaultfd(const struct take *take, unsigned features)
+{
+    pid_t tid = proc_live_thread(take->draft.pid);
+    bool found = false;
+    int *descriptors = proc_descriptors(tid);
+    FOR_EACH (fd, descriptors)
+        found = found || is_userfaultfd(tid, *fd, features);
+    arrfree(descriptors);
+    return found;
 }
 
 void take_open_code(struct take *take, pid_t tid)

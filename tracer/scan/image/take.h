@@ -38,5 +38,8 @@ bool take_copy_in_pause(struct take *take, struct error *error);
 /* Surveys and copies the areas that the pause has left out. */
 bool take_copy_rest(struct take *take, struct error *error);
 
+/* Whether the process has a userfaultfd with all of these features. */
+bool take_finds_userfaultfd(const struct take *take, unsigned features);
+
 /* Opens the files of code that are not open yet. */
 void take_open_code(struct take *take, pid_t tid);
