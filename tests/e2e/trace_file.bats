@@ -26,7 +26,7 @@ step_until_recorder_ends() {
 
 @test "--max-size counts the -wal file, which a stalled reader makes grow" {
     start_target "$TARGETS/stepper"
-    attach "$TARGET" --sample 1 --min-lifetime 1m --max-size 400K
+    attach "$TARGET" --sample 1M --max-size 400K
     stall_a_reader
     wait_until step_until_recorder_ends
     await "$RECORDER"
@@ -34,6 +34,13 @@ step_until_recorder_ends() {
     assert_contains "$(<recorder.log)" 'a reader keeps a transaction open'
     assert_near "$(size_on_disk)" 450000 30
     finish_target
+}
+
+@test "--max-size counts the young blocks that --min-lifetime writes only at the end" {
+    record --min-lifetime 1h --max-size 4M -- perl -e 'for (1 .. 200) {
+        push @kept, "x" x 100 for 1 .. 2000; select undef, undef, undef, 0.01 }'
+    assert_matches "$(meta ended)" 'max-size was reached'
+    assert_near "$(size_on_disk)" $((4 << 20)) 30
 }
 
 @test "a trace that is deleted or truncated ends its recording, with an error" {

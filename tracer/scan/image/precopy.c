@@ -171,18 +171,20 @@ static bool is_break_heap(const struct area *area)
     return strcmp(area->mapping.path, "[heap]") == 0;
 }
 
-/*
- * Closing keeps the process from mapping or faulting throughout. Slices avoid that but split the
- * mapping, so they are for the heap of brk, which nobody remaps, and for a wait beyond the limit.
- */
-static void end_watching(struct take *take, int watcher)
+/* Closing keeps the process from mapping or faulting throughout, so it counts as a pause. */
+static int64_t time_to_close(const struct take *take)
 {
     uint64_t bytes = 0;
     FOR_EACH (area, take->draft.areas)
         bytes += is_watchable(area) && !is_break_heap(area) ? draft_needed_bytes(area) : 0;
-    bool is_too_long = (int64_t)(bytes >> 20) * CLOSE_NS_PER_MIB > take->max_pause;
+    return (int64_t)(bytes >> 20) * CLOSE_NS_PER_MIB;
+}
+
+/* Slices spare that wait but split the mapping, so they are for brk's heap, which nobody remaps. */
+static void end_watching(struct take *take, int watcher)
+{
     FOR_EACH (area, take->draft.areas)
-        if (is_watchable(area) && (is_too_long || is_break_heap(area)))
+        if (is_watchable(area) && is_break_heap(area))
             end_watching_in_slices(watcher, area);
     int64_t began = clock_now();
     close(watcher);
@@ -198,7 +200,8 @@ bool method_precopy(struct take *take, struct error *error)
     /* The process could not register memory with its own while we have that memory registered. */
     if (take_finds_userfaultfd(take, 0))
         return FAIL(error, "it uses a userfaultfd of its own");
-    if (!take_allows_pause(take, take->budget.least_pause, error))
+    if (!take_allows_pause(take, take->budget.least_pause, error) ||
+        !take_allows_pause(take, time_to_close(take), error))
         return false;
     int watcher = begin_watching(take, error);
     if (watcher < 0)
