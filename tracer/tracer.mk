@@ -1,5 +1,5 @@
 # The probe runs inside the target, so it ignores CFLAGS: no libc, sanitizer or vector register.
-PROBE_FLAGS := -O2 -fPIE -fvisibility=hidden -ffreestanding -fno-stack-protector -fno-jump-tables \
+PROBE_FLAGS := -O2 -g -fPIE -fvisibility=hidden -ffreestanding -fno-stack-protector -fno-jump-tables \
 	-fcf-protection=none -fno-asynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
 OBJCOPY ?= objcopy
 

@@ -40,6 +40,12 @@ void batch_destroy(const struct batch *batch)
     free(batch->rows);
 }
 
+void batch_clear(struct batch *batch)
+{
+    batch_destroy(batch);
+    *batch = (struct batch){.type = batch->type};
+}
+
 static int connect(sqlite3 *db, void *shown, int argc, const char *const *argv, sqlite3_vtab **made,
                    char **error)
 {

@@ -20,5 +20,8 @@ void batch_add(struct batch *batch, const void *row);
 /* Frees the rows and their texts. */
 void batch_destroy(const struct batch *batch);
 
+/* Likewise, and leaves it empty. */
+void batch_clear(struct batch *batch);
+
 /* Adds the table `shown_batch`, with columns c0, c1 and so on, which shows `**shown`. */
 int batch_register_table(sqlite3 *db, const struct batch *const *shown);

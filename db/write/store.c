@@ -14,8 +14,10 @@
 #include "db/series.h"
 #include "db/write/carry.h"
 #include "db/write/file.h"
+#include "db/write/staging.h"
 
 enum { READER_PATIENCE_MS = 2000, CHECKPOINT_PATIENCE_MS = 50 };
+enum { LEAST_STAGED_ROWS = 2048, MOST_HELD_ROWS = 1 << 17 };
 
 struct store {
     sqlite3 *db;
@@ -28,8 +30,10 @@ struct store {
     struct table_state {
         sqlite3_stmt *statement;
         sqlite3_stmt *append; /* leaves the ids to SQLite, which spares a search for each row */
-        int64_t highest_id;   /* in this file, for a table whose ids ascend; -1 if unknown */
+        int64_t highest_id;   /* in this file, if its ids ascend or it is large; -1 if unknown */
+        struct batch held;    /* rows that must not be stored before those that are staged */
     } tables[ROW_TYPE_COUNT];
+    struct staging *staging; /* NULL until a large batch comes */
 };
 
 static bool failed(struct store *store, struct error *error)
@@ -91,6 +95,8 @@ static struct store *create(const char *path, bool force, bool many_rows, struct
     struct store *store = xcalloc(1, sizeof *store);
     *store = (struct store){
         .fd = fd, .path = xstrdup(path), .real_path = real_path, .many_rows = many_rows};
+    for (enum row_type type = 0; type < ROW_TYPE_COUNT; type++)
+        store->tables[type].held.type = type;
     AUTO_FREE char *setup = xformat(
         "PRAGMA page_size = %d; PRAGMA journal_mode = MEMORY;"
         "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s; COMMIT;",
@@ -115,13 +121,22 @@ struct store *store_open(const char *path, bool force, bool many_rows, struct er
     return NULL;
 }
 
+static void roll_back(struct store *store)
+{
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    staging_end_transaction(store->staging, store->db);
+    for (int type = 0; type < ROW_TYPE_COUNT; type++)
+        batch_clear(&store->tables[type].held);
+}
+
 void store_close(struct store *store)
 {
     for (int type = 0; type < ROW_TYPE_COUNT; type++) {
         sqlite3_finalize(store->tables[type].statement);
         sqlite3_finalize(store->tables[type].append);
     }
-    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    roll_back(store);
+    staging_free(store->staging);
     /*
      * A file that has left WAL mode can be opened in a read-only folder. Leaving takes a lock that
      * SQLite does not wait for, so a reader that is in the way is waited for here.
@@ -147,7 +162,7 @@ static void forget_highest_ids(struct store *store)
 
 void store_undo(struct store *store)
 {
-    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    roll_back(store);
     forget_highest_ids(store);
 }
 
@@ -229,7 +244,7 @@ static bool continues_table(const struct batch *batch, int64_t *highest_id)
 {
     const struct table *table = table_of(batch->type);
     bool continues = table->ids_ascend;
-    for (size_t i = 0; table->ids_ascend && i < batch->count; i++) {
+    for (size_t i = 0; (table->ids_ascend || table->is_large) && i < batch->count; i++) {
         int64_t id = *(const int64_t *)(batch->rows + i * table->row_size);
         continues &= id == *highest_id + 1;
         *highest_id = id > *highest_id ? id : *highest_id;
@@ -240,20 +255,15 @@ static bool continues_table(const struct batch *batch, int64_t *highest_id)
 static bool find_highest_id(struct store *store, enum row_type type, struct error *error)
 {
     int64_t *highest_id = &store->tables[type].highest_id;
-    if (*highest_id >= 0 || !table_of(type)->ids_ascend)
+    if (*highest_id >= 0 || !(table_of(type)->ids_ascend || table_of(type)->is_large))
         return true;
-    AUTO_FREE char *sql = xformat("SELECT ifnull(max(rowid), 0) FROM %s", table_of(type)->insert);
+    AUTO_FREE char *sql = xformat("SELECT ifnull(max(rowid), 0) FROM %s", table_name(type));
     return sqlite3_exec(store->db, sql, read_number, highest_id, NULL) == SQLITE_OK ||
            failed(store, error);
 }
 
-bool store_batch(struct store *store, const struct batch *batch, struct error *error)
+static bool store_directly(struct store *store, const struct batch *batch, struct error *error)
 {
-    if (sqlite3_get_autocommit(store->db) &&
-        !(tune(store, error) && run(store, "BEGIN IMMEDIATE", error)))
-        return false;
-    if (!find_highest_id(store, batch->type, error))
-        return false;
     struct table_state *state = &store->tables[batch->type];
     bool appends = continues_table(batch, &state->highest_id);
     sqlite3_stmt **statement = appends ? &state->append : &state->statement;
@@ -265,9 +275,70 @@ bool store_batch(struct store *store, const struct batch *batch, struct error *e
     return done;
 }
 
+static bool store_staged(struct store *store, struct error *error)
+{
+    if (staging_has_rows(store->staging) && staging_copy(store->staging, store->db) != SQLITE_OK)
+        return failed(store, error);
+    for (int type = 0; type < ROW_TYPE_COUNT; type++) {
+        struct batch *held = &store->tables[type].held;
+        if (held->count && !store_directly(store, held, error))
+            return false;
+        batch_clear(held);
+    }
+    return true;
+}
+
+/* Stages the rows that are new, and holds the others. */
+static void stage(struct store *store, const struct batch *batch)
+{
+    const struct table *table = table_of(batch->type);
+    struct table_state *state = &store->tables[batch->type];
+    for (size_t i = 0; i < batch->count; i++) {
+        const char *row = batch->rows + i * table->row_size;
+        int64_t id = *(const int64_t *)row;
+        /* SQLite gives a bare rowid anew as it copies, so no row may be missing before it. */
+        bool is_new = table->has_bare_rowid ? id == state->highest_id + 1 && !state->held.count
+                                            : table->is_large && id > state->highest_id;
+        if (!is_new || !staging_add(store->staging, batch->type, row))
+            batch_add(&state->held, row);
+        if (table->is_large && id > state->highest_id)
+            state->highest_id = id;
+    }
+}
+
+static bool goes_through_staging(struct store *store, const struct batch *batch)
+{
+    const struct table *table = table_of(batch->type);
+    if (staging_has_rows(store->staging))
+        return table->is_large || table->changes_large;
+    if (!table->is_large || batch->count < LEAST_STAGED_ROWS)
+        return false;
+    return store->staging || (store->staging = staging_new(store->db));
+}
+
+bool store_batch(struct store *store, const struct batch *batch, struct error *error)
+{
+    if (sqlite3_get_autocommit(store->db) &&
+        !(tune(store, error) && run(store, "BEGIN IMMEDIATE", error)))
+        return false;
+    if (!find_highest_id(store, batch->type, error))
+        return false;
+    if (!goes_through_staging(store, batch))
+        return store_directly(store, batch, error);
+    stage(store, batch);
+    bool may_wait = staging_has_rows(store->staging) && !staging_is_nearly_full(store->staging) &&
+                    store->tables[batch->type].held.count < MOST_HELD_ROWS;
+    return may_wait || store_staged(store, error);
+}
+
 bool store_commit(struct store *store, struct error *error)
 {
-    return sqlite3_get_autocommit(store->db) || run(store, "COMMIT", error);
+    if (sqlite3_get_autocommit(store->db))
+        return true;
+    if (!store_staged(store, error) || !run(store, "COMMIT", error))
+        return false;
+    staging_end_transaction(store->staging, store->db);
+    return true;
 }
 
 /* By SQLite's own descriptor, since the file may have been renamed. */

@@ -29,7 +29,7 @@ static const struct table tables[ROW_TYPE_COUNT] = {
         TEXT(suppression_row, module), TEXT(suppression_row, text)}),
     TABLE(module_row, .insert = "modules", .columns = {
         INTEGER(module_row, id), TEXT(module_row, path), TEXT(module_row, build_id)}),
-    TABLE(stack_row, .insert = "stacks", .columns = {
+    TABLE(stack_row, .insert = "stacks", .is_large = true, .columns = {
         INTEGER(stack_row, id), LASTING_TEXT(stack_row, cut)}),
     TABLE(timeline_row, .replace = "timeline", .columns = {
         INTEGER(timeline_row, process_id), INTEGER(timeline_row, time_ns),
@@ -50,7 +50,7 @@ static const struct table tables[ROW_TYPE_COUNT] = {
     TABLE(frame_row, .replace = "location_frames", .columns = {
         INTEGER(frame_row, location_id), INTEGER(frame_row, level), ID(frame_row, function_id),
         ID(frame_row, file_id), ID(frame_row, line), INTEGER(frame_row, inlined)}),
-    TABLE(node_row, .insert = "stack_nodes", .ids_ascend = true, .columns = {
+    TABLE(node_row, .insert = "stack_nodes", .ids_ascend = true, .is_large = true, .columns = {
         INTEGER(node_row, id), INTEGER(node_row, parent_id), INTEGER(node_row, location_id)}),
     TABLE(total_row, .replace = "total_rows", .columns = {
         INTEGER(total_row, id), INTEGER(total_row, process_id), LASTING_TEXT(total_row, kind),
@@ -58,27 +58,28 @@ static const struct table tables[ROW_TYPE_COUNT] = {
         INTEGER(total_row, live_bytes), INTEGER(total_row, peak_bytes), INTEGER(total_row, peak_ns),
         INTEGER(total_row, temporary), INTEGER(total_row, unmatched_frees),
         INTEGER(total_row, peak_epoch)}),
-    TABLE(site_row, .replace = "site_rows", .columns = {
+    TABLE(site_row, .replace = "site_rows", .is_large = true, .columns = {
         INTEGER(site_row, id), INTEGER(site_row, total_id), ID(site_row, stack_id),
         INTEGER(site_row, count), INTEGER(site_row, bytes), INTEGER(site_row, live_count),
         INTEGER(site_row, live_bytes), INTEGER(site_row, peak_bytes), INTEGER(site_row, max_bytes),
         INTEGER(site_row, temporary), INTEGER(site_row, first_ns), INTEGER(site_row, peak_epoch)}),
-    TABLE(call_row, .insert = "calls", .ids_ascend = true, .columns = {
+    TABLE(call_row, .insert = "calls", .ids_ascend = true, .is_large = true, .columns = {
         INTEGER(call_row, id), INTEGER(call_row, process_id), INTEGER(call_row, thread_id),
         LASTING_TEXT(call_row, kind), LASTING_TEXT(call_row, api), ID(call_row, stack_id),
         ID(call_row, site_id), INTEGER(call_row, base), REAL(call_row, weight)}),
-    TABLE(block_row, .insert = "block_rows", .ids_ascend = true, .columns = {
+    TABLE(block_row, .insert = "block_rows", .ids_ascend = true, .is_large = true,
+        .has_bare_rowid = true, .columns = {
         INTEGER(block_row, rowid), INTEGER(block_row, call_id), INTEGER(block_row, address),
         INTEGER(block_row, size), INTEGER(block_row, alloc_ns), INTEGER(block_row, lifetime_ns),
         INTEGER(block_row, free_call_id)}),
     /* These two inserts always conflict. Unlike an UPDATE, they take a batch in one pass. */
-    TABLE(block_range_row,
+    TABLE(block_range_row, .changes_large = true,
         .change = "INSERT INTO block_rows (rowid, address, size) SELECT * FROM batch WHERE true"
             " ON CONFLICT (rowid) DO UPDATE SET address = excluded.address, size = excluded.size",
         .columns = {
         INTEGER(block_range_row, block_id), INTEGER(block_range_row, address),
         INTEGER(block_range_row, size)}),
-    TABLE(block_free_row,
+    TABLE(block_free_row, .changes_large = true,
         .change = "INSERT INTO block_rows (rowid, alloc_ns, free_call_id) SELECT * FROM batch"
             " WHERE true ON CONFLICT (rowid) DO UPDATE"
             " SET lifetime_ns = excluded.alloc_ns - alloc_ns,"

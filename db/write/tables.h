@@ -31,7 +31,17 @@ struct table {
     const char *replace; /* likewise, where a row replaces any other with the same key */
     const char *change;  /* a statement that reads the rows from a table named `batch` */
     bool ids_ascend;     /* the first column is the rowid, and mostly one more than the last */
+    /* The first column is the rowid, the rest are all the table's, in order; see staging.h. */
+    bool is_large;
+    bool has_bare_rowid;                           /* no column of the table stands for it */
+    bool changes_large;                            /* its `change` is to rows of such a table */
     struct column columns[TABLE_MOST_COLUMNS + 1]; /* ending with one that has no name */
 };
 
 const struct table *table_of(enum row_type type);
+
+/* For a type whose rows are inserted or replaced. */
+static inline const char *table_name(enum row_type type)
+{
+    return table_of(type)->insert ? table_of(type)->insert : table_of(type)->replace;
+}

@@ -54,7 +54,7 @@ static void begin(enum kind kind, int64_t min_lifetime)
 static void commit(void)
 {
     ledger_flush(&ledger, now);
-    block_log_flush(&shared.log, false);
+    block_log_flush_ripe(&shared.log, 0);
     writer_commit(shared.log.writer);
 }
 

@@ -55,6 +55,12 @@ static __attribute__((noinline, unused)) bool last_walk_ends_alike(const struct 
     return end == walk->end;
 }
 
+/* 0 if the frame's return address is still where it was. */
+HOT uint64_t last_walk_change(const struct stack_window *window, const struct walked_frame *frame)
+{
+    return stack_word(window, frame->sp + (uint64_t)CPU_RETURN_SLOT) ^ frame->pc;
+}
+
 /*
  * Checks the callers of `joint`, a frame of the last walk that this one has reached with `fp`.
  * Returns NULL if they are the same, or else the first that is not. All must be in the window.
@@ -65,7 +71,7 @@ HOT const struct walked_frame *last_walk_check(const struct channel_view *view,
                                                const struct stack_window *window, uint64_t fp)
 {
     const struct walked_frame *frame = joint, *outermost = walk->frames;
-    for (; frame > outermost; frame--) {
+    for (; frame > outermost && frame >= outermost + walk->fixed; frame--) {
         uint64_t end = frame[-1].sp;
         union rule rule = frame->rule;
         if (stack_word(window, end + (uint64_t)CPU_RETURN_SLOT) != frame[-1].pc)
@@ -74,6 +80,13 @@ HOT const struct walked_frame *last_walk_check(const struct channel_view *view,
             return frame - 1;
         fp = walk_next_fp(rule, window, end, fp);
     }
+    for (; frame >= outermost + 4; frame -= 4)
+        if (last_walk_change(window, frame - 1) | last_walk_change(window, frame - 2) |
+            last_walk_change(window, frame - 3) | last_walk_change(window, frame - 4))
+            break;
+    for (; frame > outermost; frame--)
+        if (last_walk_change(window, frame - 1))
+            return frame - 1;
     bool ends_alike =
         outermost->rule.type == RULE_OUTERMOST || last_walk_ends_alike(view, walk, *window, fp);
     return ends_alike ? NULL : outermost;
@@ -86,20 +99,27 @@ struct walker {
     struct walked_frame *old;   /* just past the frames of the last walk that may yet be joined */
 };
 
-/* Returns whether the walk has reached a frame from which the stack is as it was. */
-HOT bool last_walk_join(const struct channel_view *view, const struct last_walk *walk,
-                        struct walker *walker, const struct stack_window *window)
+HOT void last_walk_pass_inner_frames(const struct last_walk *walk, struct walker *walker)
 {
     struct walked_frame *old = walker->old < walker->fresh ? walker->old : walker->fresh;
     while (old > walk->frames && old[-1].sp < walker->frame.sp)
         old--;
     walker->old = old;
-    if (old == walk->frames || old[-1].sp != walker->frame.sp || old[-1].pc != walker->frame.pc ||
+}
+
+/* Returns whether the walk has reached a frame from which the stack is as it was. */
+HOT bool last_walk_join(const struct channel_view *view, const struct last_walk *walk,
+                        struct walker *walker, const struct stack_window *window)
+{
+    last_walk_pass_inner_frames(walk, walker);
+    struct walked_frame *joint = walker->old - 1;
+    if (walker->old == walk->frames || joint->sp != walker->frame.sp ||
+        joint->pc != walker->frame.pc ||
         !stack_shows(window, walker->frame.sp + (uint64_t)CPU_RETURN_SLOT) ||
         !stack_shows(window, walk->frames[0].sp + (uint64_t)CPU_RETURN_SLOT))
         return false;
     const struct walked_frame *different =
-        last_walk_check(view, walk, old - 1, window, walker->frame.fp);
+        last_walk_check(view, walk, joint, window, walker->frame.fp);
     if (different)
         walker->old = (struct walked_frame *)different;
     return !different;
@@ -128,6 +148,40 @@ last_walk_step_slowly(const struct channel_view *view, const struct last_walk *w
     return end;
 }
 
+/* The usual frames, in a loop of their own that fits in the registers. Stops at any other. */
+HOT void last_walk_push_simple_frames(const struct last_walk *walk, struct rule_table rules,
+                                      struct walker *walker, const struct stack_window *shown)
+{
+    const struct stack_window window = *shown;
+    struct walked_frame *const frames = walk->frames, *fresh = walker->fresh;
+    struct frame frame = walker->frame;
+    if (frame.sp % 8 || !stack_shows(&window, frame.sp + (uint64_t)CPU_RETURN_SLOT))
+        return;
+    last_walk_pass_inner_frames(walk, walker);
+    const struct walked_frame *old = walker->old - (walker->old > frames);
+    while (fresh > frames && old >= frames + 2) {
+        /* To pass at most two frames needs no branch, which would often be mispredicted. */
+        old -= (old[0].sp < frame.sp) + (old[-1].sp < frame.sp);
+        if (!((old->sp ^ frame.sp) | (old->pc ^ frame.pc)))
+            break;
+        union rule rule = walk_rule(rules, frame.pc);
+        uint64_t end = frame.sp + (uint32_t)rule.offset;
+        if (!rule_is_simple(rule) || !stack_shows(&window, end + (uint64_t)CPU_RETURN_SLOT))
+            break;
+        uint64_t caller = stack_word(&window, end + (uint64_t)CPU_RETURN_SLOT);
+        if (!caller)
+            break;
+        fresh--;
+        fresh->pc = frame.pc;
+        fresh->sp = frame.sp;
+        fresh->rule = rule;
+        frame = (struct frame){caller, end, walk_next_fp(rule, &window, end, frame.fp)};
+    }
+    walker->fresh = fresh;
+    walker->frame = frame;
+    walker->old = old < walker->old ? (struct walked_frame *)old + 1 : walker->old;
+}
+
 /* Pushes frames until the walk ends, or with WALK_GOES_ON until it has joined the last one. */
 HOT enum walk_end last_walk_push_frames(const struct channel_view *view,
                                         const struct last_walk *walk, struct walker *result,
@@ -136,7 +190,11 @@ HOT enum walk_end last_walk_push_frames(const struct channel_view *view,
     struct rule_table rules = walk_rules(view);
     struct walker walker = *result;
     enum walk_end end = WALK_GOES_ON;
-    while (end == WALK_GOES_ON && !last_walk_join(view, walk, &walker, window)) {
+    while (end == WALK_GOES_ON) {
+        if (!kept)
+            last_walk_push_simple_frames(walk, rules, &walker, window);
+        if (last_walk_join(view, walk, &walker, window))
+            break;
         union rule rule = walk_rule(rules, walker.frame.pc);
         if (__builtin_expect(walk_shows(rule), 1)) {
             if (walker.fresh == walk->frames) {
@@ -167,21 +225,23 @@ HOT void last_walk_settle(const struct channel_view *view, struct last_walk *wal
 {
     struct walked_frame *frames = walk->frames, *to = end == WALK_GOES_ON ? walker->old : frames;
     uint64_t hash = to > frames ? to[-1].hash : walk->seed;
-    /* What was sent stays the same for as long as each new frame equals the one that it replaces.
-     */
-    struct walked_frame *sent_end = frames + walk->sent;
-    sent_end = sent_end < walker->fresh ? sent_end : walker->fresh;
-    for (const struct walked_frame *from = walker->fresh; from < frames + view->depth;
-         from++, to++) {
-        sent_end = ((to < sent_end) & (to->pc != from->pc)) ? to : sent_end;
-        hash = walk_add_frame(hash, from->pc);
-        to->pc = from->pc;
-        to->sp = from->sp;
-        to->rule = from->rule;
-        to->hash = hash;
+    const struct walked_frame *from = walker->fresh, *last = frames + view->depth;
+    uint32_t index = (uint32_t)(to - frames);
+    /* What was sent stays the same while each new frame equals the one that it replaces. */
+    uint32_t sent =
+        walk->sent < walker->fresh - frames ? walk->sent : (uint32_t)(walker->fresh - frames);
+    uint32_t same = index < sent ? index : sent;
+    uint32_t fixed = index < walk->fixed ? index : walk->fixed;
+    for (; from < last; from++, to++, index++) {
+        uint64_t pc = from->pc, sp = from->sp, rule = from->rule.word;
+        same += (same == index) & (index < sent) & (to->pc == pc);
+        fixed += (fixed == index) & rule_word_has_type(rule, index ? RULE_SP : RULE_OUTERMOST);
+        hash = walk_add_frame(hash, pc);
+        *to = (struct walked_frame){pc, sp, hash, {.word = rule}};
     }
+    walk->fixed = fixed;
     walk->count = (uint32_t)(to - frames);
-    walk->sent = (uint32_t)((sent_end < to ? sent_end : to) - frames);
+    walk->sent = same;
     if (end != WALK_GOES_ON)
         walk->end = end;
 }
@@ -220,8 +280,10 @@ static __attribute__((noinline, unused)) uint64_t last_walk_update(const struct 
                                                                    struct stack_window *window)
 {
     uint64_t seed = SHARED_LOAD(view->shared->seed);
-    if (__builtin_expect(walk->seed != seed, 0))
-        *walk = (struct last_walk){.busy = 1, .seed = seed, .frames = walk->frames};
+    if (__builtin_expect(walk->seed != seed, 0)) {
+        walk->count = walk->sent = 0;
+        walk->seed = seed;
+    }
     __attribute__((unused)) struct stack_window at_entry = *window;
     last_walk_run(view, walk, cpu, window, NULL);
     if (__builtin_expect(walk->end == WALK_NEEDS_RECORDER, 0) && walk->count &&

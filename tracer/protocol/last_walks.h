@@ -23,6 +23,7 @@ struct last_walk {
     enum walk_end end;
     uint64_t seed; /* the channel's, at the time */
     struct walked_frame *frames;
+    uint32_t fixed; /* this many outer frames have fixed sizes, whatever fp is */
 } __attribute__((aligned(64)));
 
 /* `walks` starts zeroed, and so does the rest in the probe. */

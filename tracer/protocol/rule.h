@@ -43,6 +43,22 @@ static inline bool rule_saves_inside(union rule rule, uint64_t frame_size)
     return (uint64_t) - (int64_t)rule.saved_fp <= frame_size && rule.saved_fp <= 0;
 }
 
+/* On the whole word, since a compiler may take a bit field apart through memory, which is slow. */
+static inline bool rule_word_has_type(uint64_t word, enum rule_type type)
+{
+    const uint64_t lowest_bit = (union rule){.type = 1}.word;
+    return (word & 15 * lowest_bit) == type * lowest_bit;
+}
+
+/* A RULE_SP has this `detail` if its frame is aligned, and fp is unchanged or saved inside it. */
+enum { RULE_SIMPLE = 1 };
+
+static inline bool rule_is_simple(union rule rule)
+{
+    const union rule both = {.type = 15, .detail = 15};
+    return (rule.word & both.word) == (union rule){.type = RULE_SP, .detail = RULE_SIMPLE}.word;
+}
+
 struct rule_entry {
     uint64_t pc;
     union rule rule;

@@ -11,7 +11,7 @@
 #include "tracer/arch/arch.h"
 #include "tracer/protocol/channel.h"
 
-enum { SEND_NAP_MS = 20, SEND_SPINS = 300 };
+enum { SEND_NAP_MS = 20, SEND_SPINS = 3000 };
 
 static inline void channel_wake(uint32_t *futex)
 {

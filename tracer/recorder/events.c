@@ -1,11 +1,17 @@
 #include "tracer/recorder/events.h"
 
+#include <sched.h>
+#include <sys/eventfd.h>
+
+#include "common/clock.h"
 #include "common/containers.h"
 #include "tracer/recorder/pool_events.h"
 #include "tracer/recorder/python/events.h"
 #include "tracer/recorder/python/redirections.h"
 
 enum { LOOK_AHEAD = 12, EVENTS_BETWEEN_REQUESTS = 128 };
+#define NEXT_REQUEST_PATIENCE (300 * MICROSECOND)
+#define LONGEST_RUN (2 * MILLISECOND)
 
 static void note_thread(struct process *process, const struct event *event)
 {
@@ -178,6 +184,28 @@ static uint64_t answer(void *context, const struct request *request)
     return 1;
 }
 
+/*
+ * Requests come in runs, as a program enters new code. To be woken for each would take several
+ * times as long as to answer it, so we stay awake for a moment after one.
+ */
+static void answer_run_of_requests(struct process *process)
+{
+    struct receiver *receiver = &process->receiver;
+    SHARED_STORE(receiver->view.shared->asleep, 0);
+    int64_t now = clock_now(), end = now + LONGEST_RUN, answered = now;
+    while (now - answered < NEXT_REQUEST_PATIENCE && now < end && !process->plan.wants_rescan) {
+        bool is_asked = receive_is_asked(receiver);
+        if (is_asked)
+            receive_requests(receiver, answer, process);
+        else
+            sched_yield();
+        now = clock_now();
+        answered = is_asked ? now : answered;
+    }
+    /* Nobody rings while `asleep` is clear, so the main loop must come round once more. */
+    eventfd_write(process->recorder->wake_fd, 1);
+}
+
 void events_read(struct process *process, uint64_t most, bool patient)
 {
     struct receiver *receiver = &process->receiver;
@@ -186,10 +214,15 @@ void events_read(struct process *process, uint64_t most, bool patient)
         return;
     recorder_now(process->recorder);
     unread = unread < most ? unread : most;
+    bool is_behind = unread == most, was_asked = false;
     do {
         unread = read_some(process, unread, EVENTS_BETWEEN_REQUESTS, patient);
-        if (receive_is_asked(receiver))
+        if (receive_is_asked(receiver)) {
             receive_requests(receiver, answer, process);
+            was_asked = true;
+        }
     } while (unread);
     receive_done(receiver);
+    if (was_asked && patient && !is_behind && !process->recorder->options->unattended)
+        answer_run_of_requests(process);
 }

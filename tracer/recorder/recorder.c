@@ -125,7 +125,7 @@ void recorder_commit(struct recorder *recorder)
 {
     collect_names(recorder);
     binaries_trim(&recorder->binaries);
-    block_log_flush(&recorder->ledgers.log, false);
+    block_log_flush_ripe(&recorder->ledgers.log, recorder->clock.now);
     commit(recorder, recorder_now(recorder));
 }
 
@@ -134,7 +134,7 @@ bool recorder_finish(struct recorder *recorder, const char *reason, char ***warn
 {
     /* The writer works on the last blocks while the last names are found. */
     int64_t duration = recorder_now(recorder);
-    block_log_flush(&recorder->ledgers.log, true);
+    block_log_flush(&recorder->ledgers.log);
     commit(recorder, duration);
     namer_finish(recorder->stacks.namer);
     collect_names(recorder);

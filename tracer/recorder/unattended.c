@@ -109,7 +109,7 @@ static void begin_rotation(struct unattended *unattended, struct recorder *recor
         accounts_end_file(&(*process)->accounts, from_ns);
         process_flush(*process);
     }
-    block_log_flush(&recorder->ledgers.log, true);
+    block_log_flush(&recorder->ledgers.log);
     recorder_commit(recorder);
     recorder_set_number(recorder, "duration_ns", from_ns);
     struct rotation rotation = {.from_ns = from_ns, .sheds = unattended->sheds};

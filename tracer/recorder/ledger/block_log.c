@@ -1,5 +1,6 @@
 #include "tracer/recorder/ledger/block_log.h"
 
+#include "common/clock.h"
 #include "common/containers.h"
 
 /* Past this the calls are forgotten, and those still in use get a second row. */
@@ -11,6 +12,8 @@ enum {
     RANGE_FREES = 16384, /* this many late frees in one range are stored without waiting */
     PAGES_PER_FLUSH = 1500,
 };
+
+#define LONGEST_WAIT (2 * SECOND)
 
 struct late_free {
     uint64_t index : 16, call_id : 48; /* its row is this far into the range */
@@ -79,12 +82,30 @@ static void hand_over_first_chunk(struct block_log *log)
     log->waiting -= count;
 }
 
+static bool is_mostly_live(const struct block_row *chunk)
+{
+    int live = 0;
+    for (const struct block_row *row = chunk; row < chunk + LOG_CHUNK_ROWS; row += 16)
+        live += row->lifetime_ns == BLOCK_LIVE_LIFETIME;
+    return live > LOG_CHUNK_ROWS / 16 / 2;
+}
+
+static void make_room(struct block_log *log, int64_t now)
+{
+    int64_t chunks = log->waiting / LOG_CHUNK_ROWS;
+    if (chunks == LOG_USUAL_CHUNKS && is_mostly_live(*chunk_of(log, 0))) {
+        log->waits_longer = true;
+        log->busy_at = now;
+    }
+    if (chunks >= (log->waits_longer ? LOG_CHUNKS : LOG_USUAL_CHUNKS))
+        hand_over_first_chunk(log);
+}
+
 int64_t block_log_open(struct block_log *log, const struct logged_call *call, uint64_t address,
                        uint64_t size, int64_t time)
 {
     if (log->waiting % LOG_CHUNK_ROWS == 0) {
-        if (log->waiting == LOG_CHUNKS * LOG_CHUNK_ROWS)
-            hand_over_first_chunk(log);
+        make_room(log, time);
         *chunk_of(log, log->waiting) = xrealloc(NULL, LOG_CHUNK_ROWS * sizeof(struct block_row));
     }
     struct block_row *row = *chunk_of(log, log->waiting) + log->waiting % LOG_CHUNK_ROWS;
@@ -155,13 +176,29 @@ void block_log_set_range(struct block_log *log, int64_t id, uint64_t address, ui
     row->size = (int64_t)size;
 }
 
-void block_log_flush(struct block_log *log, bool all)
+static void hand_over_ranges(struct block_log *log, size_t most_pages)
+{
+    size_t count = arrlenu(log->ranges);
+    for (size_t i = 0, pages = 0; i < count && pages < most_pages; i++)
+        pages += hand_over_frees(log, log->next_range++ % count);
+}
+
+void block_log_flush(struct block_log *log)
 {
     while (log->waiting)
         hand_over_first_chunk(log);
-    size_t count = arrlenu(log->ranges);
-    for (size_t i = 0, pages = 0; i < count && (all || pages < PAGES_PER_FLUSH); i++)
-        pages += hand_over_frees(log, log->next_range++ % count);
+    hand_over_ranges(log, SIZE_MAX);
+}
+
+void block_log_flush_ripe(struct block_log *log, int64_t now)
+{
+    if (log->waiting > LOG_USUAL_CHUNKS * LOG_CHUNK_ROWS)
+        log->busy_at = now;
+    log->waits_longer &= now - log->busy_at < LONGEST_WAIT;
+    while (log->waiting &&
+           (!log->waits_longer || now - (*chunk_of(log, 0))->alloc_ns > LONGEST_WAIT))
+        hand_over_first_chunk(log);
+    hand_over_ranges(log, PAGES_PER_FLUSH);
 }
 
 void block_log_forget_calls(struct block_log *log)
@@ -171,7 +208,7 @@ void block_log_forget_calls(struct block_log *log)
 
 void block_log_destroy(struct block_log *log)
 {
-    block_log_flush(log, true);
+    block_log_flush(log);
     arrfree(log->ranges);
     hash_clear(&log->calls);
 }

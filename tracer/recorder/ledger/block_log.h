@@ -7,6 +7,7 @@
  *
  * Most blocks are freed while their row waits, and are written once. A late free has to change a
  * stored row, so late frees are gathered until those of one range can share its pages.
+ * When most rows leave a full buffer still live, eight times as many wait, for up to two seconds.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 #include "db/write/writer.h"
 #include "tracer/recorder/ledger/hash_table.h"
 
-enum { LOG_CHUNK_ROWS = 4096, LOG_CHUNKS = 32 };
+enum { LOG_CHUNK_ROWS = 4096, LOG_USUAL_CHUNKS = 32, LOG_CHUNKS = 256 };
 
 /* What many allocations, or many frees, have in common. */
 struct caller {
@@ -48,6 +49,8 @@ struct block_log {
     struct late_free **ranges; /* an stb_ds array of stb_ds arrays */
     size_t next_range;         /* to be handed over, so that each gets its turn */
     int64_t late_frees;
+    bool waits_longer;
+    int64_t busy_at; /* when that was last called for */
 };
 
 /* A new one takes `address` for its base, unless its kind is mmap. */
@@ -66,11 +69,14 @@ void block_log_close(struct block_log *log, int64_t id, int64_t call_id, int64_t
 /* Only for kind mmap. */
 void block_log_set_range(struct block_log *log, int64_t id, uint64_t address, uint64_t size);
 
+/* Hands every waiting row, and every late free, to the writer. */
+void block_log_flush(struct block_log *log);
+
 /*
- * Hands every waiting row to the writer. Unless `all`, late frees may go on waiting, if they are so
- * scattered that storing them now would rewrite much of a large file. `late_frees` counts those.
+ * Likewise, for a commit at the time `now`. But rows may go on waiting while `waits_longer`, and so
+ * may late frees that are so scattered that storing them would rewrite much of a large file.
  */
-void block_log_flush(struct block_log *log, bool all);
+void block_log_flush_ripe(struct block_log *log, int64_t now);
 
 /* Each call gets a new row when it is next used. Those that hold a recent_call must drop it too. */
 void block_log_forget_calls(struct block_log *log);

@@ -47,6 +47,8 @@ static void resize_table(struct rules *rules, uint32_t mask)
 
 static void set_rule(struct rules *rules, struct return_address *address, union rule rule)
 {
+    if (rule.type == RULE_SP && rule_saves_inside(rule, (uint64_t)rule.offset))
+        rule.detail = RULE_SIMPLE;
     address->rule = rule;
     publish(rules, address->pc, rule);
     if (rules->published > rules->mask / 4 && rules->mask < rules->view->most_rule_mask)
