@@ -1,7 +1,7 @@
 /*
  * The quick way into a large table. SQLite spends most of an INSERT on each value by itself, but
- * between two like tables it copies whole records, in a third of the time. So new rows are gathered
- * in a database in memory, which is then attached and copied from. Private to this folder.
+ * between two like tables it copies whole records, in less than half the time. So new rows are
+ * gathered in a database in memory, which is then attached and copied from. Private to this folder.
  */
 #pragma once
 

@@ -50,7 +50,7 @@ static const struct table tables[ROW_TYPE_COUNT] = {
     TABLE(frame_row, .replace = "location_frames", .columns = {
         INTEGER(frame_row, location_id), INTEGER(frame_row, level), ID(frame_row, function_id),
         ID(frame_row, file_id), ID(frame_row, line), INTEGER(frame_row, inlined)}),
-    TABLE(node_row, .insert = "stack_nodes", .ids_ascend = true, .is_large = true, .columns = {
+    TABLE(node_row, .insert = "stack_nodes", .ids_ascend = true, .columns = {
         INTEGER(node_row, id), INTEGER(node_row, parent_id), INTEGER(node_row, location_id)}),
     TABLE(total_row, .replace = "total_rows", .columns = {
         INTEGER(total_row, id), INTEGER(total_row, process_id), LASTING_TEXT(total_row, kind),

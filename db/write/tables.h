@@ -31,7 +31,10 @@ struct table {
     const char *replace; /* likewise, where a row replaces any other with the same key */
     const char *change;  /* a statement that reads the rows from a table named `batch` */
     bool ids_ascend;     /* the first column is the rowid, and mostly one more than the last */
-    /* The first column is the rowid, the rest are all the table's, in order; see staging.h. */
+    /*
+     * New rows go through staging.h, which pays if they have many columns, or a bare rowid. The
+     * first column must be the rowid, and the rest all the table's others, in order.
+     */
     bool is_large;
     bool has_bare_rowid;                           /* no column of the table stands for it */
     bool changes_large;                            /* its `change` is to rows of such a table */

@@ -46,7 +46,7 @@ struct namer {
     struct question *questions;
     struct answer *answers;
     char **notes;
-    bool is_answering, finishing;
+    bool is_resting, is_answering, finishing;
 };
 
 static void give(struct namer *namer, uint32_t location, const struct source_frame *frames,
@@ -169,12 +169,26 @@ static void wait_for_questions(struct namer *namer)
                      : pthread_cond_wait(&namer->asked, &namer->lock);
 }
 
+/*
+ * Called with the lock held. To wake us for each question would slow the recorder, while a thread
+ * of the target waits for it, so after each round the next questions are left to gather.
+ */
+static void rest(struct namer *namer)
+{
+    struct timespec until = clock_span(clock_now() + 10 * MILLISECOND);
+    namer->is_resting = true;
+    if (!namer->finishing)
+        pthread_cond_clockwait(&namer->asked, &namer->lock, CLOCK_MONOTONIC, &until);
+    namer->is_resting = false;
+}
+
 static void *answer_all(void *argument)
 {
     struct namer *namer = argument;
     for (bool finished = false; !finished;) {
         pthread_mutex_lock(&namer->lock);
         namer->is_answering = false;
+        rest(namer);
         wait_for_questions(namer);
         namer->is_answering = true;
         struct question *questions = namer->questions;
@@ -202,7 +216,8 @@ static void ask(struct namer *namer, struct question question)
 {
     pthread_mutex_lock(&namer->lock);
     arrput(namer->questions, question);
-    pthread_cond_signal(&namer->asked);
+    if (!namer->is_resting)
+        pthread_cond_signal(&namer->asked);
     pthread_mutex_unlock(&namer->lock);
 }
 

@@ -1,5 +1,7 @@
 #include "tracer/recorder/stacks/rules.h"
 
+#include <unistd.h>
+
 #include "tracer/arch/code.h"
 #include "tracer/capture/walk.h"
 #include "tracer/protocol/header.h"
@@ -183,11 +185,12 @@ static union rule work_out(struct rules *rules, struct return_address *address)
 {
     struct modules *modules = rules->modules;
     uint64_t pc = address->pc;
-    uint8_t code[16];
-    if (pc >= CPU_ADDRESS_LIMIT || !proc_peek(modules->memory, pc - 1, code, 1))
+    uint8_t code[1 + 16];
+    ssize_t size =
+        pc < CPU_ADDRESS_LIMIT ? pread(modules->memory, code, sizeof code, (off_t)pc - 1) : 0;
+    if (size <= 0)
         return (union rule){.type = RULE_NOT_CODE};
-    if (proc_peek(modules->memory, pc, code, sizeof code) &&
-        code_is_signal_return(code, sizeof code))
+    if (size == sizeof code && code_is_signal_return(code + 1, sizeof code - 1))
         return (union rule){.type = RULE_SIGNAL};
     const struct mapping *mapping = proc_maps_find(modules->maps, pc - 1);
     if (!modules_find(modules, pc - 1) && !(mapping && mapping->executable))
