@@ -25,6 +25,9 @@ $(BUILD)/probe.bin: $(PROBE_OBJECTS) tracer/probe/probe.ld
 GUARD_SOURCES := tracer/arch/x86_64/guard_entry.S tracer/probe/guard/guard.c
 GUARD_OBJECTS := $(patsubst %,$(BUILD)/probe/%.o,$(basename $(GUARD_SOURCES)))
 
+# It must fit in a page.
+$(GUARD_OBJECTS): PROBE_FLAGS += -Os
+
 $(BUILD)/guard.bin: $(GUARD_OBJECTS) tracer/probe/probe.ld
 	$(call brief,LINK) $(CC) -nostdlib -static -Wl,--build-id=none,-e,0 -T $(filter %.ld,$^) \
 		-o $(BUILD)/guard.elf $(GUARD_OBJECTS)

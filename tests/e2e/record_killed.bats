@@ -132,7 +132,7 @@ assert_survives_kills() {
         attach "$TARGET" --force
         step
         kill_alloctrace
-        step
+        for _ in {1..10}; do step; done
         [[ $(code_of "$TARGET") != "$CODE_BEFORE" ]]
         assert_next_attach_clears
         finish_target
@@ -149,6 +149,17 @@ assert_survives_kills() {
     kill_alloctrace
     ENGINE_OPTIONS=("${later[@]}")
     assert_next_attach_clears
+    finish_target
+}
+
+@test "a process of one thread gets its own handling of SIGTRAP back at the first trap" {
+    only_on breakpoint
+    start_target "$TARGETS/signals" ignored_trap
+    attach "$TARGET"
+    step
+    kill_alloctrace
+    step
+    assert_equal $((16#$(status_field "$TARGET" SigIgn) >> 4 & 1)) 1
     finish_target
 }
 

@@ -172,7 +172,7 @@ yama() {
     start_target $AS_NOBODY hoarder 1 0 100
     for scope in 1 2 3; do
         echo $scope >/proc/sys/kernel/yama/ptrace_scope
-        expect "$($AS_NOBODY alloctrace -d 1 -o user.db -p "$TARGET" 2>&1)" ptrace_scope
+        expect "$($AS_NOBODY alloctrace --force -d 1 -o user.db -p "$TARGET" 2>&1)" ptrace_scope
         expect "$($AS_NOBODY alloctrace scan -p "$TARGET" 2>&1)" ptrace_scope
         expect "$($AS_NOBODY alloctrace --force -o user.db -- hoarder 1 0 0 2>&1 </dev/null)" \
             "$([ $scope = 1 ] && echo add_to_hoard || echo ptrace_scope)"

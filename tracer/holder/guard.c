@@ -102,6 +102,11 @@ void guard_note_signals(const struct task *task, uint64_t guard,
         space_write(task->space, GUARD_AT(guard, data.program), program, sizeof *program);
 }
 
+void guard_note_watch(struct space *space, uint64_t guard)
+{
+    space_write(space, GUARD_AT(guard, data.has_watched), &(bool){true}, sizeof(bool));
+}
+
 bool guard_set_action(struct remote *remote, uint64_t guard, const struct program_signals *program)
 {
     bool ok = write_action(remote, SIGTRAP, guard_action(program->trap, guard)) == 0;
@@ -116,9 +121,11 @@ bool guard_install(struct remote *remote, uint64_t guard, struct program_signals
     *program = (struct program_signals){0};
     long result = read_action(remote, guard, SIGTRAP, &program->trap);
     /* An earlier guard stays while a stopped thread is inside it. */
+    struct signal_action told = program->trap;
     FOR_EACH (change, space->journal.changes)
-        if (change->type == CHANGE_GUARD && is_handler(change->address, &program->trap))
-            read_signals(space, change->address, program);
+        if (change->type == CHANGE_GUARD && is_handler(change->address, &told) &&
+            read_signals(space, change->address, program))
+            program->trap = guard_program_action(program->trap, told);
     guard_note_signals(remote->task, guard, program);
     result = result ? result : write_action(remote, SIGTRAP, guard_action(program->trap, guard));
 
@@ -142,6 +149,8 @@ static bool may_heal(const struct task *task)
     static const struct seccomp_data calls[] = {
         {.nr = SYS_gettid},
         {.nr = SYS_nanosleep},
+        {.nr = SYS_newfstatat, .args = {(uint64_t)AT_FDCWD}},
+        {.nr = SYS_rt_sigaction, .args = {SIGTRAP}},
         {.nr = SYS_process_vm_readv},
         {.nr = SYS_openat, .args = {(uint64_t)AT_FDCWD, 0, O_RDWR | O_CLOEXEC}},
         {.nr = SYS_pwrite64, .args = {UINT64_MAX}},
@@ -253,7 +262,8 @@ static bool uninstall_from_group(struct remote *remote, uint64_t guard,
             write_action(remote, signal, action);
     }
     return read_action(remote, guard, SIGTRAP, &action) == 0 &&
-           (!is_handler(guard, &action) || write_action(remote, SIGTRAP, program->trap) == 0);
+           (!is_handler(guard, &action) ||
+            write_action(remote, SIGTRAP, guard_program_action(program->trap, action)) == 0);
 }
 
 bool guard_uninstall(struct remote *remote, uint64_t guard)

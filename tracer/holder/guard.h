@@ -41,3 +41,6 @@ void guard_retire(struct space *space, uint64_t guard);
 bool guard_uninstall(struct remote *remote, uint64_t guard);
 
 bool guard_is_there(const struct space *space, uint64_t guard);
+
+/* Before a debug register is set, which outlives us and so needs the guard for good. */
+void guard_note_watch(struct space *space, uint64_t guard);

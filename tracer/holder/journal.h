@@ -61,3 +61,8 @@ void journal_add_doubtful(struct journal *journal, const struct journal *other);
 
 struct journal journal_copy(const struct journal *journal);
 void journal_clear(struct journal *journal);
+
+/* The reason to give when a patch fails. */
+#define JOURNAL_UNWRITABLE                                                                         \
+    "its code cannot be written, as under Linux's proc_mem.force_override=never; 'alloctrace "     \
+    "scan' needs no such write"

@@ -78,7 +78,7 @@ static bool write_code(struct remote *remote)
     remote->code = space->syscall_code;
     struct remote_code code = remote_code_make(&remote->saved, remote->signal_mask);
     return space_write(space, remote->code, &code, sizeof code) ||
-           FAIL(&remote->error, "its memory cannot be written: %s", strerror(errno));
+           FAIL(&remote->error, JOURNAL_UNWRITABLE);
 }
 
 bool remote_begin_ending_with(struct remote *remote, const struct registers *registers)

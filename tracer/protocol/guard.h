@@ -9,6 +9,9 @@
  *                     | the process may not write to its code
  *                 the thread goes on through the copy of its instruction, at this and every trap
  *
+ * Another thread may be on its way to the guard at any time, so only in a process of one thread
+ * does the healing also give SIGTRAP back to the program.
+ *
  * A trap in a thread that blocks SIGTRAP kills the process whatever its handler, so the holder
  * keeps SIGTRAP unblocked; see holder/breakpoint/sigtrap.h.
  *
@@ -44,6 +47,7 @@ struct guard_data {
     struct signal_action scratch; /* for the results of the holder's remote calls */
     uint32_t healing;             /* a lock */
     bool may_heal;                /* no seccomp filter punishes the calls that it takes */
+    bool has_watched;             /* a debug register may be set */
 };
 
 struct guard_trap {
@@ -80,6 +84,18 @@ static inline struct signal_action guard_action(struct signal_action program, ui
                                       UINT64_MAX};
     return (struct signal_action){entry, (program.flags | WITH_INFO) & ~reset_handler,
                                   program.restorer, program.mask};
+}
+
+/*
+ * The program's action, from the one that is `noted` and what the kernel was `told`. A child of
+ * vfork resets its handlers, and shares its parent's notes. So the guard notes no such reset, which
+ * shows only in the form that guard_action has for a program with no handler.
+ */
+static inline struct signal_action guard_program_action(struct signal_action noted,
+                                                        struct signal_action told)
+{
+    bool was_reset = noted.handler > HANDLER_IGNORE && told.restorer == told.handler;
+    return was_reset ? (struct signal_action){.handler = HANDLER_DEFAULT} : noted;
 }
 
 /* The mask after rt_sigprocmask. Returns false for a `how` that the kernel would refuse. */

@@ -115,7 +115,7 @@ struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote,
                           tell_guard(remote->task, breakpoint) &&
                           journal_patch(&space->journal, space->memory, trap);
     if (!breakpoint->planted)
-        error_set(error, "its code cannot be written");
+        error_set(error, JOURNAL_UNWRITABLE);
     return breakpoint->planted ? breakpoint : NULL;
 }
 

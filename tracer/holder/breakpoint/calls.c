@@ -4,6 +4,7 @@
 
 #include "common/containers.h"
 #include "tracer/capture/remote_stack.h"
+#include "tracer/holder/guard.h"
 #include "tracer/linux/proc.h"
 
 /* More than this many can only have been left by exceptions, longjmp or coroutines. */
@@ -50,6 +51,8 @@ static bool watch_newest(struct calls *calls, const struct task *task)
     uint64_t address = 0;
     FOR_EACH (call, calls->open)
         address = call->watched ? call->return_address : address;
+    if (address && address != calls->watched)
+        guard_note_watch(task->space, ((struct breakpoints *)task->space->engine)->guard);
     if (address != calls->watched && registers_watch(task->tid, address))
         calls->watched = address;
     return address == calls->watched;

@@ -143,9 +143,10 @@ static bool map_code(struct space *space, struct remote *remote, const struct co
     /* Not by mprotect, which MemoryDenyWriteExecute forbids. */
     long result = REMOTE_CALL(remote, SYS_mmap, core->code, code_size(), PROT_READ | PROT_EXEC,
                               OVER_RESERVED, UINT64_MAX, 0);
-    if (remote_failed(result) || !proc_poke(space->memory, core->code, probe_code, code_size()))
-        return remote_explain(remote, "map memory for code", remote_failed(result) ? result : -EIO,
-                              error);
+    if (remote_failed(result))
+        return remote_explain(remote, "map memory for code", result, error);
+    if (!proc_poke(space->memory, core->code, probe_code, code_size()))
+        return FAIL(error, JOURNAL_UNWRITABLE);
     proc_poke(space->memory, core->code, &(uint64_t){PROBE_MAGIC_CODE}, sizeof(uint64_t));
     return true;
 }

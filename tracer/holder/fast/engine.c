@@ -68,8 +68,7 @@ static bool land(struct space *space, const struct landing *landing, struct erro
     memcpy(change.new, core_landing_code(), LANDING_SIZE);
     probes->landing = *landing;
     probes->landing_told = false;
-    return journal_patch(&space->journal, space->memory, change) ||
-           FAIL(error, "its code cannot be written");
+    return journal_patch(&space->journal, space->memory, change) || FAIL(error, JOURNAL_UNWRITABLE);
 }
 
 static bool is_like(struct hook hook, struct hook shape)
@@ -141,7 +140,7 @@ static bool hook(struct space *space, struct remote *remote, const struct hooked
     memcpy(stub.bytes + stub.size, detour->moved.bytes, detour->moved.size);
     detour->state = DETOUR_PREPARED;
     return proc_poke(space->memory, detour->stub, stub.bytes, stub.size + detour->moved.size) ||
-           FAIL(error, "its memory cannot be written");
+           FAIL(error, JOURNAL_UNWRITABLE);
 }
 
 static void unload(struct space *space, uint64_t start, uint64_t end)
@@ -218,7 +217,7 @@ static bool commit(struct space *space, struct error *error)
             .type = CHANGE_PATCH, .address = detour->address, .size = CODE_JUMP_SIZE};
         code_jump(jump.new, detour->address, detour->entry);
         if (!journal_patch(&space->journal, space->memory, jump))
-            return FAIL(error, "its code cannot be written");
+            return FAIL(error, JOURNAL_UNWRITABLE);
         detour->state = DETOUR_IN_PLACE;
     }
     return true;

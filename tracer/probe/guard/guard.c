@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stddef.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -64,12 +65,15 @@ static void lock(uint32_t *healing)
         CALL(SYS_nanosleep, (uintptr_t)&nap);
 }
 
-/* A process that has changed its user cannot open its own memory, and some may not mprotect. */
-static void heal(struct guard *guard)
+/*
+ * Returns whether it was tried. A process that has changed its user cannot open its own memory, and
+ * some may not mprotect.
+ */
+static bool heal(struct guard *guard)
 {
     struct guard_data *data = &guard->data;
     if (!__atomic_load_n(&data->may_heal, __ATOMIC_ACQUIRE))
-        return;
+        return false;
     lock(&data->healing);
     if (data->may_heal) {
         /* Arguments that were all constants would become data, with an address to relocate. */
@@ -84,6 +88,34 @@ static void heal(struct guard *guard)
     }
     __atomic_store_n(&data->may_heal, false, __ATOMIC_RELEASE);
     __atomic_store_n(&data->healing, 0, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* The folder of a process's tasks has two links, and one more for each. */
+static bool has_one_thread(void)
+{
+    char path[] = "/proc/self/task";
+    struct stat folder;
+    folder.st_nlink = 0;
+    CALL(SYS_newfstatat, (uint64_t)AT_FDCWD, (uintptr_t)path, (uintptr_t)&folder);
+    return folder.st_nlink == 3;
+}
+
+static struct signal_action program_action(const struct guard *guard)
+{
+    struct signal_action told = {.handler = (uintptr_t)guard};
+    CALL(SYS_rt_sigaction, SIGTRAP, 0, (uintptr_t)&told, sizeof told.mask);
+    return guard_program_action(guard->data.program.trap, told);
+}
+
+static void give_back_if_unneeded(const struct guard *guard)
+{
+    FOR_EACH_TRAP (trap, guard)
+        if (is_in_place(trap))
+            return;
+    struct signal_action action = program_action(guard);
+    if (!guard->data.has_watched && has_one_thread())
+        CALL(SYS_rt_sigaction, SIGTRAP, (uintptr_t)&action, 0, sizeof action.mask);
 }
 
 /* Long after the healing, another library may be there, with an int3 of its own. */
@@ -144,8 +176,9 @@ static long change_action(struct guard *guard, const ucontext_t *context)
     long result = CALL(SYS_rt_sigaction, signal, asked ? (uintptr_t)&told : 0, (uintptr_t)old,
                        sizeof told.mask);
     if (signal == SIGTRAP && old)
-        *old = *program;
-    if (signal == SIGTRAP && asked)
+        *old = guard_program_action(*program, *old);
+    bool is_reset = action.handler == HANDLER_DEFAULT && program->handler > HANDLER_IGNORE;
+    if (signal == SIGTRAP && asked && !is_reset)
         *program = action;
     return result;
 }
@@ -181,8 +214,8 @@ uint64_t guard_handle(struct guard *guard, const siginfo_t *info, ucontext_t *co
     const struct guard_trap *trap = find_trap(guard, *context_pc(context), by_kernel);
     /* Only a tracer can set a debug register, and only we would leave one set. */
     bool watched = info->si_code == TRAP_HWBKPT;
-    if (watched || (trap && by_kernel))
-        heal(guard);
+    if ((watched || (trap && by_kernel)) && heal(guard) && trap && !has_int3(trap))
+        give_back_if_unneeded(guard);
     if (trap && by_kernel)
         go_past(guard, trap, context);
     else if (trap)
@@ -191,7 +224,7 @@ uint64_t guard_handle(struct guard *guard, const siginfo_t *info, ucontext_t *co
         return 0;
 
     struct signal_action *program = &guard->data.program.trap;
-    uint64_t handler = program->handler;
+    uint64_t handler = program_action(guard).handler;
     if (handler > HANDLER_IGNORE && program->flags & SA_RESETHAND)
         program->handler = HANDLER_DEFAULT;
     if (handler > HANDLER_IGNORE)
