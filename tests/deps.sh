@@ -31,7 +31,7 @@ if (($# == 0)) || [[ " $* " =~ \ (check|test|test-programs|targets|lint|stress|b
     packages+=("${for_tests[@]}")
 fi
 if (($# == 0)) || [[ " $* " == *" stress "* ]]; then
-    packages+=(qemu-system-x86 busybox-static cpio postgresql)
+    packages+=(qemu-system-x86 busybox-static cpio postgresql debootstrap)
 fi
 
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' | sed -n 's/^installed //p' |

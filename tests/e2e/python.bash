@@ -14,6 +14,8 @@ start_service() {
 trace_scenario() {
     start_service "$1"
     step
+    # Some builds need a jump in their padding, which stays for good; see alloctrace-python(7).
+    [[ -z ${NEEDS_JUMPS-} ]] || record -q --force --python -d 1ms -p "$TARGET" 2>/dev/null
     trace_one_step --python "${@:2}"
     finish_target
 }

@@ -24,7 +24,8 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
 
 @test "a resized object stays one block" {
     trace_scenario growing
-    assert_query "SELECT sum(free_ns IS NULL), max(size) > 20000 FROM blocks t
+    # Before 3.11, a function that is hot also gets a small cache.
+    assert_query "SELECT sum(free_ns IS NULL AND size > 500), max(size) > 20000 FROM blocks t
                   WHERE $(innermost_python line) = $(line_of python_service.py '# resized')" '1|1'
     assert_sound
 }
@@ -108,7 +109,7 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
     PYTHONHOME=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
     export PYTHONHOME
     build_embedder linked -DLINKED "$(libpython)" -Wl,-rpath,"$(dirname "$(libpython)")"
-    PYTHON=./linked trace_scenario frames
+    NEEDS_JUMPS=1 PYTHON=./linked trace_scenario frames
     assert_frames_in_order
 
     build_embedder loading
@@ -127,7 +128,7 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
     run -0 --separate-stderr "$ALLOCTRACE" export --format folded --by live -o - "$TRACE"
     assert_matches "$output" ';<module>;serve;frames;[^ ]*call_back;[^ ]*frames.<locals>.called_back 5004$'
     run -0 --separate-stderr "$ALLOCTRACE" export --format folded --by live --no-fold -o - "$TRACE"
-    assert_matches "$output" 'Py_RunMain;.*<module>;serve;frames;.*call_back;.*called_back;.* 5004$'
+    assert_matches "$output" 'Py_RunMain;.*<module>;(.*;)?serve;(.*;)?frames;.*call_back;.*called_back;.* 5004$'
     "$ALLOCTRACE" symbolize "$TRACE"
     assert_frames_in_order
 }

@@ -119,7 +119,8 @@ assert_census() {
         read -r _ count bytes _ _ counted < <(grep holds target.log | tail -n 1 | tr -d ,)
         # A stale pointer in a slot's block may lead on to one of the few that libc has.
         assert_query "SELECT count - $count BETWEEN 0 AND 6 FROM scan_holders WHERE name = 'slots'" 1
-        assert_query "SELECT sum(count) - $count BETWEEN 0 AND 6 FROM scan_groups" 1
+        # Besides, libc and the libraries of an allocator in C++ keep some for themselves.
+        assert_query "SELECT sum(count) - $count BETWEEN 0 AND ${LIBRARY_BLOCKS:-6} FROM scan_groups" 1
         # mimalloc keeps no count, and leaves out of a size what it skips for alignment.
         [[ $1 != mimalloc ]] || continue
         assert_query "SELECT sum(bytes) - $bytes BETWEEN 0 AND 90000 FROM scan_groups" 1

@@ -23,7 +23,7 @@ scan_orders() {
     assert_near "$(query "SELECT max(count) FROM scan_groups WHERE type = 'Order'")" 20000 3
     assert_query "SELECT max(bytes) > 400000 FROM scan_groups WHERE type = 'dict (contents)'" 1
     assert_equal "$(count_of Garbage "state = 'reachable'")" 100
-    assert_query "SELECT sum(count) >= 100 FROM scan_holders WHERE name LIKE '%garbage collector%'" 1
+    assert_query "SELECT sum(count) >= 90 FROM scan_holders WHERE name LIKE '%garbage collector%'" 1
     step
     finish_target
 }

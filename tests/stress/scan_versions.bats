@@ -69,7 +69,7 @@ assert_glibc_walked() {
 assert_conda_walked() {
     fetch_conda "$2"
     build_heaps
-    assert_walked "$1" "$FOLDER/lib/$3"
+    LIBRARY_BLOCKS=12 assert_walked "$1" "$FOLDER/lib/$3"
 }
 
 # Usage: assert_debian_walked SUITE ALLOCATOR [LIBRARY]

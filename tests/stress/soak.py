@@ -146,6 +146,8 @@ def soak(alloctrace, target, rounds, seed):
         for number in range(1, rounds + 1):
             options = chance.choice(MODES) + chance.choice(target.extra_options)
             ending = "killed" if number % 10 == 0 else "stopped" if number % 20 == 5 else "signalled"
+            if ending == "killed" and target.asks_about_sigtrap:
+                options = chance.choice([mode for mode in MODES if mode])
             is_early = chance.random() < (0.4 if ending == "killed" else 0.1)
             try:
                 started = time.monotonic()
@@ -176,6 +178,8 @@ def soak(alloctrace, target, rounds, seed):
 def main(alloctrace, folder, attaches, seed, *names):
     # The holder of a killed recorder then stays a child of ours, whose number is not reused.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # A shell's background job ignores SIGINT, and so would a recorder that has only just started.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     targets = [target for target in soak_targets.all_targets(folder)
                if not names or target.name in names]
     shares = sum(target.share for target in targets)

@@ -104,6 +104,9 @@ def retry(action):
 class Program:
     """One that says "waiting", and reads 's' for a step or 'e' for its end."""
 
+    # It checks its own handler and masks, in which breakpoints that outlive a holder can show.
+    asks_about_sigtrap = False
+
     def __init__(self, name, share, command, extra_options=()):
         self.name, self.share, self.command = name, share, command
         self.extra_options = [[], [], ["--follow"], *extra_options]
@@ -206,7 +209,9 @@ class Postgres(Program):
 
 def all_targets(folder):
     def awkward(share, *command):
-        return Program("-".join(command), share, [f"{folder}/{command[0]}", *command[1:]])
+        program = Program("-".join(command), share, [f"{folder}/{command[0]}", *command[1:]])
+        program.asks_about_sigtrap = command[0] == "signals"
+        return program
 
     with open("Soak.java", "w") as source:
         source.write(JAVA)
@@ -221,7 +226,10 @@ def all_targets(folder):
         awkward(3, "per_cpu"),
         awkward(13, "sleepers"),
         awkward(9, "registers"),
-        awkward(10, "signals", "own_traps"),
-        awkward(10, "signals", "ignored_trap"),
-        awkward(10, "signals", "all_blocked"),
+        awkward(8, "signals", "own_traps"),
+        awkward(8, "signals", "ignored_trap"),
+        awkward(8, "signals", "all_blocked"),
+        awkward(2, "survivor", "blocked"),
+        awkward(2, "survivor", "spawns"),
+        awkward(2, "survivor", "in_handler"),
     ]

@@ -94,6 +94,20 @@ static void unmap_unneeded(struct space *space)
     arrsetlen(space->journal.changes, kept);
 }
 
+/* With its breakpoints gone, a program that runs on for a moment would see the guard. */
+static void give_back_sigtrap(struct space *space)
+{
+    FOR_EACH (task, space->tasks)
+        if ((*task)->state != TASK_HELD)
+            return;
+    struct remote remote = {.task = space_held_task(space)};
+    FOR_EACH (change, space->journal.changes)
+        if (remote.task && change->type == CHANGE_GUARD && regions_is_there(space, change))
+            guard_uninstall(&remote, change->address);
+    if (remote.task)
+        remote_end(&remote);
+}
+
 static void keep_patches(struct space *space)
 {
     struct holder *holder = space->holder;
@@ -128,6 +142,7 @@ bool removal_run(struct space *space, bool last_try)
 
     enum need need = vacate(space);
     if (need != NEEDS_NOTHING || !bypass_returns(space)) {
+        give_back_sigtrap(space);
         if (last_try)
             unmap_unneeded(space);
         if (last_try && need != NEEDS_LANDINGS_TOO) {
