@@ -67,7 +67,7 @@ assert_version_works() {
     for ((round = 0; round < ${ROUNDS:-90}; round++)); do
         timeout "$PATIENCE" "$ALLOCTRACE" -q --force --python "${modes[round % 3]}" -d 100ms \
             -o "$TRACE" -p "$TARGET"
-        assert_query 'SELECT count(*) FROM stacks WHERE cut IS NOT NULL' 0
+        assert_query "SELECT count(*) FROM stacks WHERE cut = 'unwind'" 0
     done
     assert_restored
     finish_target
