@@ -115,12 +115,16 @@ static void begin_page(uint8_t *page, uint8_t type)
     put_short(page + AT_CONTENT, PAGES_SIZE);
 }
 
-/* Cells fill a page from its end, and their offsets follow its header. NULL if it is full. */
+/* Cells fill a page from its end, and their offsets follow its header. */
+static bool leaf_has_room(const uint8_t *page, size_t size)
+{
+    size_t offsets_end = LEAF_HEADER + 2 * (get_short(page + AT_CELL_COUNT) + 1);
+    return offsets_end + size <= get_short(page + AT_CONTENT);
+}
+
 static uint8_t *add_cell(uint8_t *page, size_t header, size_t size)
 {
     size_t count = get_short(page + AT_CELL_COUNT), content = get_short(page + AT_CONTENT);
-    if (header + 2 * (count + 1) + size > content)
-        return NULL;
     put_short(page + header + 2 * count, content - size);
     put_short(page + AT_CELL_COUNT, count + 1);
     put_short(page + AT_CONTENT, content - size);
@@ -146,20 +150,19 @@ static void begin_leaf(struct pages *pages, struct page_tree *tree)
 bool pages_add_row(struct pages *pages, struct page_tree *tree, const struct table *table,
                    const char *row)
 {
+    _Static_assert(LEAF_HEADER + LONGEST_RECORD + 20 < PAGES_SIZE, "any row fits a new leaf");
     uint8_t record[LONGEST_RECORD];
     uint64_t id = *(const uint64_t *)row;
     size_t size = put_record(record, table, row);
     size_t cell_size = varint_size(size) + varint_size(id) + size;
     if (!size)
         return false;
-    uint8_t *cell =
-        tree->leaf ? add_cell(page_at(pages, tree->leaf), LEAF_HEADER, cell_size) : NULL;
-    if (!cell) {
+    if (!tree->leaf || !leaf_has_room(page_at(pages, tree->leaf), cell_size)) {
         if (pages->count == PAGES_MOST)
             return false;
         begin_leaf(pages, tree);
-        cell = add_cell(page_at(pages, tree->leaf), LEAF_HEADER, cell_size);
     }
+    uint8_t *cell = add_cell(page_at(pages, tree->leaf), LEAF_HEADER, cell_size);
     memcpy(put_varint(put_varint(cell, size), id), record, size);
     tree->last_id = (int64_t)id;
     return true;
