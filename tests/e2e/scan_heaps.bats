@@ -60,11 +60,22 @@ kept_by_its_middle|blocks|1'
     compile gcc heaps.o heaps.c -c
     for allocator in "${!flags[@]}"; do
         # shellcheck disable=SC2086 # several flags
-        gcc -static -s -pthread -o program heaps.o ${flags[$allocator]} 2>link.log
+        gcc -static-pie -s -pthread -o program heaps.o ${flags[$allocator]} 2>link.log
         start_target ./program leaks
         scan
         assert_known_leaks "$allocator"
         assert_query "SELECT name GLOB 'program+0x*' FROM scan_holders WHERE id = 1" 1
+        finish_target
+
+        # Without PIE the heap lies below 1 GiB. In one run of 25, some constant of libc is then an
+        # address within one of the two lost blocks of a MiB or more, and hides it.
+        # shellcheck disable=SC2086
+        gcc -static -s -pthread -o program heaps.o ${flags[$allocator]} 2>link.log
+        start_target ./program leaks
+        scan
+        assert_query 'SELECT allocator, complete FROM scans' "$allocator|1"
+        assert_matches "$(blocks_in lost 'bytes / count < 1 << 20') $(blocks_in indirect)" \
+            '^115\|[0-9]+ 79\|'
         finish_target
     done
 }
