@@ -83,6 +83,49 @@ static enum place place_of(Dwarf_Frame *frame, int number, int64_t *offset)
     return ops[1].atom == DW_OP_breg0 + number && !ops[1].number ? PLACE_AT_ITSELF : PLACE_OTHER;
 }
 
+static bool read_constant(const Dwarf_Op *op, uint64_t *value)
+{
+    bool literal = op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31;
+    *value = literal ? (uint64_t)op->atom - DW_OP_lit0 : op->number;
+    return literal || (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts);
+}
+
+/* Adds up the operations from `op` on that only add a constant, and returns the first other one. */
+static const Dwarf_Op *add_constants(const Dwarf_Op *op, const Dwarf_Op *end, uint64_t *sum)
+{
+    for (uint64_t value; op < end; op++) {
+        if (op->atom == DW_OP_plus_uconst) {
+            *sum += op->number;
+        } else if (op + 1 < end && read_constant(op, &value) &&
+                   (op[1].atom == DW_OP_plus || op[1].atom == DW_OP_minus)) {
+            op++;
+            *sum += op->atom == DW_OP_plus ? value : -value;
+        } else {
+            break;
+        }
+    }
+    return op;
+}
+
+/*
+ * A frame's end is a register plus a constant, however that is spelled. Or it is stored at such a
+ * place, as in OpenSSL's assembly code, which aligns its frames.
+ */
+static enum cfi_form read_frame_end(const Dwarf_Op *op, const Dwarf_Op *end, struct cfi_rule *rule)
+{
+    bool extended = op->atom == DW_OP_bregx;
+    if (!extended && (op->atom < DW_OP_breg0 || op->atom > DW_OP_breg31))
+        return CFI_COMPLEX;
+    rule->base = extended ? (unsigned)op->number : (unsigned)op->atom - DW_OP_breg0;
+    uint64_t offset = extended ? op->number2 : op->number;
+    op = add_constants(op + 1, end, &offset);
+    rule->offset = (int64_t)offset;
+    if (op == end)
+        return CFI_PLAIN;
+    bool stored = op->atom == DW_OP_deref && add_constants(op + 1, end, &rule->addend) == end;
+    return stored ? CFI_STORED : CFI_COMPLEX;
+}
+
 static enum cfi_form read_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
 {
     bool signal;
@@ -94,28 +137,18 @@ static enum cfi_form read_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
     Dwarf_Op *ops;
     size_t count;
     if (signal || return_address != PLACE_IN_FRAME || offset != CPU_RETURN_SLOT ||
-        dwarf_frame_cfa(frame, &ops, &count) != 0)
+        dwarf_frame_cfa(frame, &ops, &count) != 0 || !count)
         return CFI_COMPLEX;
+    enum cfi_form form = read_frame_end(ops, ops + count, rule);
     enum place fp = place_of(frame, CPU_FP, &offset);
-    if (count == 2 && ops[0].atom == DW_OP_breg0 + CPU_FP && ops[1].atom == DW_OP_deref &&
-        fp == PLACE_AT_ITSELF) {
-        rule->base = CPU_FP;
-        rule->offset = (int64_t)ops[0].number;
+    if (form == CFI_STORED && rule->base == CPU_FP && !rule->addend && fp == PLACE_AT_ITSELF)
         return CFI_REALIGNED;
-    }
-    bool plain = count == 1 && ops[0].atom == DW_OP_bregx;
-    /* As in OpenSSL's assembly code, which aligns its frames. */
-    bool stored = (count == 2 || (count == 3 && ops[2].atom == DW_OP_plus_uconst)) &&
-                  ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 &&
-                  ops[1].atom == DW_OP_deref;
-    if (!(plain || stored) || fp > PLACE_IN_FRAME)
+    if (fp > PLACE_IN_FRAME)
         return CFI_COMPLEX;
-    rule->base = plain ? (unsigned)ops[0].number : (unsigned)ops[0].atom - DW_OP_breg0;
-    rule->offset = (int64_t)(plain ? ops[0].number2 : ops[0].number);
-    rule->addend = count == 3 ? ops[2].number : 0;
     for (int number = 0; number < CFI_REGISTERS; number++)
-        place_of(frame, number, &rule->saved[number]);
-    return plain ? CFI_PLAIN : CFI_STORED;
+        rule->saves_elsewhere |=
+            place_of(frame, number, &rule->saved[number]) > PLACE_IN_FRAME && number != CPU_SP;
+    return form;
 }
 
 struct cfi_rule cfi_lookup(struct cfi *cfi, uint64_t address)

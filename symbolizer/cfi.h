@@ -22,6 +22,7 @@ struct cfi_rule {
     int64_t offset;
     uint64_t addend;
     int64_t saved[CFI_REGISTERS]; /* for CFI_PLAIN: from the frame's end, or 0 if it is not saved */
+    bool saves_elsewhere;         /* some register is at a place that `saved` cannot tell */
 };
 
 /* `file` must outlive it. Never fails. */

@@ -27,6 +27,7 @@ assert_awkward_stacks() {
     assert_stacks 'size = 112' '^leaf never_returns ends_with_call main '
     assert_case 113 '^leaf with_plain_return each_case main '
     assert_case 114 '^leaf with_frame_in_rbx each_case main '
+    assert_case 125 '^leaf with_frame_as_sum each_case main '
     assert_equal "$(cut_of 101,102,103,105,106,107,108,110,112,113,114)" whole
 }
 
@@ -58,6 +59,7 @@ split_debug_file() {
 @test "stacks pass alloca, huge frames, recursion, signals, libc, coroutines and threads" {
     record -- "$TARGETS/awkward_stacks"
     assert_awkward_stacks
+    assert_case 126 '^leaf with_frame_as_formula each_case main .*_start$'
 }
 
 @test "so do those of a program from clang and lld" {

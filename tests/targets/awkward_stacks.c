@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include "tests/targets/odd_frames.h"
 #include "tests/targets/target.h"
 
 enum { SIDE_STACK = 64 * 1024, PAGE = 4096 };
@@ -120,26 +121,6 @@ __asm__(".text\n"
         "    ret\n"
         ".size with_plain_return, . - with_plain_return\n");
 
-/* Only rbx tells where its frame ends, as in the dynamic loader's resolver. */
-void with_frame_in_rbx(size_t argument, void (*function)(size_t));
-__asm__(".text\n"
-        ".type with_frame_in_rbx, @function\n"
-        "with_frame_in_rbx:\n"
-        "    .cfi_startproc\n"
-        "    push %rbx\n"
-        "    .cfi_def_cfa_offset 16\n"
-        "    .cfi_offset %rbx, -16\n"
-        "    mov %rsp, %rbx\n"
-        "    .cfi_def_cfa_register %rbx\n"
-        "    and $-256, %rsp\n"
-        "    call *%rsi\n"
-        "    mov %rbx, %rsp\n"
-        "    pop %rbx\n"
-        "    .cfi_def_cfa %rsp, 8\n"
-        "    ret\n"
-        "    .cfi_endproc\n"
-        ".size with_frame_in_rbx, . - with_frame_in_rbx\n");
-
 /* The call is the last instruction, so that its return address belongs to the next function. */
 static FRAME __attribute__((noreturn)) void never_returns(void)
 {
@@ -167,6 +148,8 @@ static FRAME void each_case(size_t room)
     CHECK(pthread_create(&thread, NULL, in_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
     with_plain_return(113, leaf);
     with_frame_in_rbx(114, leaf);
+    with_frame_as_sum(125, leaf);
+    with_frame_as_formula(126, leaf);
     without_unwind_data(111, leaf);
 }
 

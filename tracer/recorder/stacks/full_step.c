@@ -107,25 +107,19 @@ void full_stepper_free(struct full_stepper *stepper)
     free(stepper);
 }
 
-/* A static program has no search table, which libunwind needs and libdw does not. */
-static bool step_by_cfi(const struct modules *modules, struct stack_window *window,
-                        struct cpu_state *cpu)
+static bool step_by_rule(const struct cfi_rule *rule, struct stack_window *window,
+                         struct cpu_state *cpu)
 {
-    const struct module *module = modules_find(modules, cpu->reg[CPU_PC] - 1);
-    if (!module)
-        return false;
-    struct cfi_rule rule = cfi_lookup(module->binary->cfi, cpu->reg[CPU_PC] - 1 - module->bias);
-    if (rule.form != CFI_PLAIN || rule.base >= CFI_REGISTERS)
-        return false;
-    uint64_t end = cpu->reg[rule.base] + (uint64_t)rule.offset;
+    uint64_t end = cpu->reg[rule->base] + (uint64_t)rule->offset;
     for (int number = 0; number < CFI_REGISTERS; number++)
-        if (rule.saved[number])
-            stack_read(window, end + (uint64_t)rule.saved[number], &cpu->reg[number]);
+        if (rule->saved[number])
+            stack_read(window, end + (uint64_t)rule->saved[number], &cpu->reg[number]);
     cpu->reg[CPU_SP] = end;
     return stack_read(window, end + (uint64_t)CPU_RETURN_SLOT, &cpu->reg[CPU_PC]);
 }
 
-bool full_step(struct full_stepper *stepper, struct stack_window *window, struct cpu_state *cpu)
+static bool step_by_libunwind(struct full_stepper *stepper, struct stack_window *window,
+                              struct cpu_state *cpu)
 {
     stepper->window = window;
     stepper->cpu = *cpu;
@@ -136,8 +130,24 @@ bool full_step(struct full_stepper *stepper, struct stack_window *window, struct
     if (!stepper->space ||
         find_proc_info(stepper->space, stepper->cpu.reg[CPU_PC], &info, 0, stepper) != 0 ||
         unw_init_remote(&cursor, stepper->space, stepper) != 0 || unw_step(&cursor) <= 0)
-        return step_by_cfi(stepper->modules, window, cpu);
+        return false;
     for (int number = 0; number < CPU_REGISTERS; number++)
         unw_get_reg(&cursor, number, &cpu->reg[number]);
     return true;
+}
+
+/*
+ * libunwind is slow, since it reads the target's tables a word at a time, so it gets only the
+ * frames that need it. It fails in a static program, which has no search table.
+ */
+bool full_step(struct full_stepper *stepper, struct stack_window *window, struct cpu_state *cpu)
+{
+    const struct module *module = modules_find(stepper->modules, cpu->reg[CPU_PC] - 1);
+    if (!module)
+        return false;
+    struct cfi_rule rule = cfi_lookup(module->binary->cfi, cpu->reg[CPU_PC] - 1 - module->bias);
+    bool plain = rule.form == CFI_PLAIN && rule.base < CFI_REGISTERS;
+    if ((!plain || rule.saves_elsewhere) && step_by_libunwind(stepper, window, cpu))
+        return true;
+    return plain && step_by_rule(&rule, window, cpu);
 }
