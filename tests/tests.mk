@@ -69,8 +69,8 @@ $(TARGETS)/%: tests/targets/%.cc $(TARGET_HEADERS) | $(TARGETS)
 $(TARGETS)/%: tests/targets/%.rs | $(TARGETS)
 	$(call brief,RUSTC) MAKEFLAGS= $(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
 
-$(TARGETS)/%: tests/bench/%.c | $(TARGETS)
-	$(call brief,CC) gcc -O2 -g -pthread -D_GNU_SOURCE -o $@ $<
+$(TARGETS)/%: tests/bench/%.c $(TARGET_HEADERS) | $(TARGETS)
+	$(call brief,CC) gcc -O2 -g -pthread -D_GNU_SOURCE -I. -o $@ $<
 
 # A unit test damages this one at seeded offsets, which must not depend on the checkout's path.
 $(TARGETS)/named: TARGET_FLAGS += -fdebug-prefix-map=$(CURDIR)=.

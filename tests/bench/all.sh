@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: all.sh [NAME...]. Runs these benchmarks, or all of them. See common.sh for the settings.
 cd "$(dirname "$0")" || exit
-(($#)) || set -- breakpoint programs churn redis libraries objects hold scale view scan watch
+(($#)) || set -- breakpoint programs churn redis libraries cliffs objects hold scale view scan watch
 
 echo "$(nproc) x$(grep -m 1 '^model name' /proc/cpuinfo | cut -d: -f2), Linux $(uname -r)"
 TABLE=$(mktemp)
