@@ -61,17 +61,16 @@ nanoseconds_run() {
 }
 
 measure_idle() {
-    local run before began
+    local before began
     cp "$(command -v sleep)" "idle$$"
     for _ in {1..100}; do "./idle$$" 1000 & done
     start_watcher 100 --name "idle$$"
-    sleep 5
-    for ((run = 0; run < RUNS; run++)); do
-        began=$EPOCHREALTIME
-        before=$(nanoseconds_run $watcher)
-        sleep 10
-        note idle "$(calculate "($(nanoseconds_run $watcher) - $before) / 1e7 / ($EPOCHREALTIME - $began)")"
-    done
+    sleep 20
+    # An idle process's file is committed once a minute, which must be counted in.
+    began=$EPOCHREALTIME
+    before=$(nanoseconds_run $watcher)
+    sleep $((60 / SHRINK))
+    note idle "$(calculate "($(nanoseconds_run $watcher) - $before) / 1e7 / ($EPOCHREALTIME - $began)")"
     stop_watcher
 }
 

@@ -396,3 +396,28 @@ fill_disk() {
     run -1 "$ALLOCTRACE" leaks traces
     assert_contains "$output" 'has no trace'
 }
+
+# Usage: is_resting PID. A holder that does not rest wakes a dozen times a second.
+is_resting() {
+    local before
+    before=$(awk '/^voluntary_ctxt/ { print $2 }' "/proc/$1/status")
+    sleep 1
+    (($(awk '/^voluntary_ctxt/ { print $2 }' "/proc/$1/status") - before <= 1))
+}
+
+@test "the holder of a quiet process rests, and still neither stays stopped nor misses an order" {
+    local holder
+    start_target "$TARGETS/stepper"
+    remember_target
+    start_watcher -p "$TARGET" --fast
+    wait_for_recording "$TARGET"
+    holder=$(awk '$1 == "TracerPid:" { print $2 }' "/proc/$TARGET/status")
+    wait_until is_resting "$holder"
+    kill -STOP "$holder"
+    kill -WINCH "$TARGET"
+    step
+    wait_until is_resting "$holder"
+    stop_watcher
+    assert_restored
+    in_newest "$TARGET" assert_stepper_counted 1
+}

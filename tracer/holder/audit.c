@@ -9,6 +9,7 @@
 #include "tracer/holder/space.h"
 
 #define AUDIT_INTERVAL SECOND
+#define UNATTENDED_AUDIT_INTERVAL (10 * SECOND)
 
 static int compare_addresses(const void *a, const void *b)
 {
@@ -60,7 +61,9 @@ static bool has_lost_any(const struct space *space)
 
 void audit_check(struct space *space, int64_t now)
 {
-    if (!space->id || space->state != SPACE_RUNNING || now - space->audited_at < AUDIT_INTERVAL)
+    int64_t interval =
+        space->holder->options->unattended ? UNATTENDED_AUDIT_INTERVAL : AUDIT_INTERVAL;
+    if (!space->id || space->state != SPACE_RUNNING || now - space->audited_at < interval)
         return;
     space->audited_at = now;
     if (has_lost_any(space))
@@ -126,5 +129,5 @@ void audit_repair(struct space *space)
 void audit_finish(struct space *space)
 {
     if (space->id && has_lost_any(space))
-        report(space, "that was in the last second of its recording");
+        report(space, "that was in the last seconds of its recording");
 }

@@ -1,11 +1,8 @@
 #include "tracer/holder/holder.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,73 +18,13 @@
 #include "tracer/holder/pause.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/stops.h"
+#include "tracer/holder/ticks.h"
 #include "tracer/holder/wait.h"
 #include "tracer/linux/self.h"
 
-#define TICK (100 * MILLISECOND)
 #define QUICK_TICK (250 * MICROSECOND)
-#define LONGEST_STOP (500 * MILLISECOND)
+#define QUIET_BEFORE_REST (3 * SECOND)
 #define ENDED_SPACE_KEPT (2 * SECOND)
-
-static volatile sig_atomic_t woken, told_to_end;
-
-static void set_timer(int64_t first)
-{
-    struct itimerval timer = {.it_interval.tv_usec = TICK / MICROSECOND,
-                              .it_value.tv_usec = first / MICROSECOND};
-    setitimer(ITIMER_REAL, &timer, NULL);
-}
-
-static void on_wake(int signal)
-{
-    woken = true;
-    told_to_end |= signal != SIGALRM && signal != SIGIO;
-    /* A signal that comes just before waitid does not interrupt it, so the timer follows soon. */
-    if (signal != SIGALRM)
-        set_timer(MILLISECOND);
-}
-
-/* Linux lets a timer rest whose signal is ignored. */
-static void on_continue(int signal)
-{
-    (void)signal;
-}
-
-/* A crash needs no handler, since the target survives our death in any form. */
-static void take_over_signals(struct holder *holder)
-{
-    for (int number = 1; number < NSIG; number++) {
-        bool crash = number == SIGSEGV || number == SIGBUS || number == SIGILL ||
-                     number == SIGFPE || number == SIGABRT;
-        bool wake = number == SIGALRM || number == SIGIO || number == SIGTERM || number == SIGINT ||
-                    number == SIGHUP || number == SIGQUIT || number == SIGXCPU;
-        struct sigaction action = {.sa_handler = crash ? SIG_DFL : wake ? on_wake : SIG_IGN};
-        if (number == SIGCHLD)
-            action = (struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
-        if (number == SIGCONT)
-            action = (struct sigaction){.sa_handler = on_continue, .sa_flags = SA_RESTART};
-        sigaction(number, &action, NULL);
-    }
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    fcntl(holder->control, F_SETOWN, getpid());
-    fcntl(holder->control, F_SETFL, O_ASYNC);
-    set_timer(TICK);
-}
-
-/*
- * A thread of the target that takes a signal or starts another waits for us, so we must never stay
- * stopped. SIGSTOP cannot be caught, but Linux's timers run on, and this one undoes it.
- */
-static void refuse_to_stay_stopped(void)
-{
-    const struct timespec period = {.tv_nsec = LONGEST_STOP};
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    timer_t timer;
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
-        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
-}
 
 static void report_stopped_time(struct holder *holder)
 {
@@ -103,7 +40,7 @@ static void tick(struct holder *holder)
 {
     int64_t now = clock_now();
     messages_poll(holder);
-    if (told_to_end)
+    if (ticks_told_to_end())
         messages_give_up(holder, "the holder was told to end");
     FOR_EACH (space, holder->spaces) {
         if ((*space)->view.shared && SHARED_LOAD((*space)->view.shared->stalled) == STALL_FINAL)
@@ -137,7 +74,7 @@ static void advance_spaces(struct holder *holder)
     }
     /* An order may have come in while a later space was being served. */
     if (retrying || holder->detaching != was_detaching)
-        set_timer(QUICK_TICK);
+        ticks_hasten(QUICK_TICK);
 }
 
 /* A child whose parent was killed as it forked is ours, though we may not have heard of it yet. */
@@ -193,14 +130,31 @@ static void report_detached(struct holder *holder)
     holder->detached = true;
 }
 
+/* Under `watch` there may be hundreds of holders, most of them beside a target that sleeps. */
+static bool may_rest(struct holder *holder)
+{
+    bool settled = holder->options->unattended && !holder->engine->check && holder->attached &&
+                   !holder->detaching && !arrlen(holder->ended);
+    uint64_t activity = holder->stop_count;
+    FOR_EACH (each, holder->spaces) {
+        const struct space *space = *each;
+        settled &= space->state == SPACE_RUNNING && !space->wants;
+        activity += space->view.shared ? SHARED_LOAD(space->view.shared->head) : 0;
+    }
+    int64_t now = clock_now();
+    if (!settled || activity != holder->activity)
+        holder->active_at = now;
+    holder->activity = activity;
+    return now - holder->active_at > QUIET_BEFORE_REST;
+}
+
 /* After a detach from a command, the holder stays, since only a parent learns how it ends. */
 static void serve(struct holder *holder)
 {
     for (;;) {
-        if (woken) {
-            woken = false;
+        bool is_due = ticks_take();
+        if (is_due)
             tick(holder);
-        }
         advance_spaces(holder);
         if (!holder->command)
             install_check_attached(holder);
@@ -210,9 +164,14 @@ static void serve(struct holder *holder)
             report_detached(holder);
         if (holder->detached && (!holder->command || holder->control < 0))
             return;
+        if (is_due && may_rest(holder))
+            ticks_rest();
         struct stop stop;
-        if (wait_next(holder, &stop))
+        if (wait_next(holder, &stop)) {
+            ticks_end_rest();
+            holder->stop_count++;
             stops_handle(holder, &stop);
+        }
     }
 }
 
@@ -232,8 +191,7 @@ static __attribute__((noreturn)) void run(const struct trace_options *options, i
     prctl(PR_SET_NAME, "alloctrace-hold");
     self_keep_descriptors((int[]){control, gate}, 2);
     self_raise_limits();
-    take_over_signals(&holder);
-    refuse_to_stay_stopped();
+    ticks_begin(control);
     if (!messages_await(&holder, CHANNEL_LONG_PATIENCE_MS, &(struct message){0}))
         memory_close_at(&gate);
     else if (!ok || !(options->command ? launch_begin(&holder, gate, &error)

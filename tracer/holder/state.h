@@ -171,4 +171,7 @@ struct holder {
     const char *why; /* the reason for the detach, unless the recorder ordered it */
     int64_t longest_hold;
     int64_t alone_since; /* when it first had no task left */
+    uint64_t stop_count;
+    uint64_t activity; /* that count and the heads of all rings, added up at the last tick */
+    int64_t active_at; /* when that sum last changed */
 };

@@ -5,8 +5,8 @@
 #include "common/units.h"
 #include "tracer/recorder/events.h"
 
-#define IDLE_COMMIT_INTERVAL (30 * SECOND)
-#define LONGEST_SLEEP (2 * SECOND)
+#define IDLE_COMMIT_INTERVAL (60 * SECOND)
+#define LONGEST_SLEEP (4 * SECOND)
 /* A file should end with all of its names, but a huge debug file must not hold the rotation up. */
 #define NAMES_PATIENCE (10 * SECOND)
 /* Time for threads to send the events that name a stack by a hash from before shedding. */

@@ -37,7 +37,7 @@ struct target {
     int64_t start_ticks; /* tells it from a later process with its number */
     char name[17];
     int64_t found_at, due_at, pause;
-    pid_t worker;
+    pid_t worker, holder;
     int reports;
     char *path;
     int64_t file_bytes;
@@ -83,7 +83,7 @@ static bool is_known(void *context, pid_t pid)
 {
     const struct watch *watch = context;
     FOR_EACH (target, watch->targets)
-        if ((*target)->pid == pid || (*target)->worker == pid)
+        if ((*target)->pid == pid || (*target)->worker == pid || (*target)->holder == pid)
             return true;
     return false;
 }
@@ -237,6 +237,8 @@ static void note_file(struct watch *watch, struct target *target,
                       const struct worker_report *report)
 {
     if (target->state == STARTING) {
+        struct proc_status status;
+        target->holder = proc_status(target->pid, &status) ? status.tracer : 0;
         target->state = RECORDING;
         watch->totals.recorded++;
         say(watch, false, "recording %s (pid %d) into %s", target->name, target->pid, report->text);
@@ -292,7 +294,7 @@ static void end_worker(struct watch *watch, struct target *target)
         try_later(target);
     free(target->path);
     target->path = NULL;
-    target->worker = 0;
+    target->worker = target->holder = 0;
     target->file_bytes = 0;
     watch->has_new_file = true;
 }
