@@ -6,7 +6,7 @@
 #include "tracer/recorder/events.h"
 
 #define IDLE_COMMIT_INTERVAL (60 * SECOND)
-#define LONGEST_SLEEP (4 * SECOND)
+#define LONGEST_SLEEP (8 * SECOND)
 /* A file should end with all of its names, but a huge debug file must not hold the rotation up. */
 #define NAMES_PATIENCE (10 * SECOND)
 /* Time for threads to send the events that name a stack by a hash from before shedding. */
