@@ -180,6 +180,8 @@ def main(alloctrace, folder, attaches, seed, *names):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # A shell's background job ignores SIGINT, and so would a recorder that has only just started.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Under nohup a recorder would rightly ignore the SIGHUP that ends some rounds.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     targets = [target for target in soak_targets.all_targets(folder)
                if not names or target.name in names]
     shares = sum(target.share for target in targets)
