@@ -1,15 +1,16 @@
 /*
  * The sampled blocks that are live, so that no other block's free needs an event. Freestanding.
  *
- *   a stub:     filter[address / 64] == 0?  -- yes, nearly always --> go on to free
+ *   a stub:     filter[address / 512] == 0? -- yes, nearly always --> go on to free
  *                        | no
  *   the probe:  is it in tier 0's bucket?   -- no, but some have spilled --> tier 1 --> tier 2
  *                        | yes
  *               take it out, and send the free
  *
- * The filter counts the set's blocks by their address. Each tier is larger than the last, so
- * a few samples touch few pages. A block that finds all three of its buckets full is only counted,
- * and from then on every free that reaches its last bucket is sent.
+ * The filter counts the set's blocks by their address. A finer one would miss the CPU's caches more
+ * often, and a coarser one would send more frees to the probe. Each tier is larger than the last,
+ * so a few samples touch few pages. A block that finds all three of its buckets full is only
+ * counted, and from then on every free that reaches its last bucket is sent.
  */
 #pragma once
 

@@ -42,5 +42,5 @@
 #define PROBE_LANE_FACTOR 0x61c88647
 
 /* Neighbouring blocks share a counter of the filter, so that it takes little cache. */
-#define PROBE_FILTER_SHIFT 6
+#define PROBE_FILTER_SHIFT 9
 #define PROBE_FILTER_SIZE 0x100000
