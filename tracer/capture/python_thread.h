@@ -10,6 +10,7 @@ struct python_reader {
     struct stack_window *remote; /* for the holder; NULL in the probe, which reads directly */
     uint64_t thread_pointer;
     uint64_t generation; /* the channel's map_generation, placed above any page number */
+    bool trusts;         /* it reads only within a page that python_page_is_known */
 };
 
 enum { PYTHON_GENERATION_SHIFT = 35 };
@@ -19,7 +20,7 @@ HOT struct python_reader python_reader(struct python_channel *python, struct sta
 {
     uint64_t generation = SHARED_LOAD(python->map_generation);
     return (struct python_reader){python, remote, thread_pointer,
-                                  (generation * 2 + 1) << PYTHON_GENERATION_SHIFT};
+                                  (generation * 2 + 1) << PYTHON_GENERATION_SHIFT, false};
 }
 
 /* To be called before any call that may unmap or protect a page. */
@@ -29,12 +30,32 @@ HOT void python_distrust_pages(const struct channel_view *view)
         SHARED_ADD(view->shared->python.map_generation, 1);
 }
 
-SELDOM bool python_try_page(uint64_t *cached, uint64_t entry, uint64_t address)
+HOT bool python_is_word_address(uint64_t address)
 {
-    if (!page_is_readable(cpu_page_down(address)))
+    return !(address & ~(CPU_ADDRESS_LIMIT - 8));
+}
+
+HOT bool python_page_is_known(const struct python_reader *reader, uint64_t page)
+{
+    return SHARED_LOAD(reader->python->readable_pages[page % PYTHON_PAGES]) ==
+           (page | reader->generation);
+}
+
+SELDOM bool python_try_page(struct python_channel *python, uint64_t page, uint64_t generation)
+{
+    if (!page_is_readable(page * CPU_PAGE))
         return false;
-    SHARED_STORE(*cached, entry);
+    SHARED_STORE(python->readable_pages[page % PYTHON_PAGES], page | generation);
     return true;
+}
+
+/* Whether all words up to `last_offset` from `address` may be read with no further check. */
+HOT bool python_may_trust(const struct python_reader *reader, uint64_t address,
+                          uint64_t last_offset)
+{
+    return !reader->remote && python_is_word_address(address) &&
+           address % CPU_PAGE + last_offset <= CPU_PAGE - 8 &&
+           python_page_is_known(reader, address / CPU_PAGE);
 }
 
 /*
@@ -45,12 +66,10 @@ HOT bool python_read(const struct python_reader *reader, uint64_t address, uint6
 {
     if (reader->remote)
         return stack_read(reader->remote, address, word);
-    if (address & ~(CPU_ADDRESS_LIMIT - 8))
-        return false;
-    uint64_t page = address / CPU_PAGE, entry = page | reader->generation;
-    uint64_t *cached = &reader->python->readable_pages[page % PYTHON_PAGES];
-    if (__builtin_expect(SHARED_LOAD(*cached) != entry, 0) &&
-        !python_try_page(cached, entry, address))
+    if (!reader->trusts &&
+        (!python_is_word_address(address) ||
+         (__builtin_expect(!python_page_is_known(reader, address / CPU_PAGE), 0) &&
+          !python_try_page(reader->python, address / CPU_PAGE, reader->generation))))
         return false;
     *word = *(const volatile uint64_t __attribute__((may_alias)) *)address;
     return true;

@@ -39,9 +39,9 @@ SELDOM uint32_t python_request_code(const struct channel_view *view, uint64_t co
 
 /* Describes the interpreter's frame at `address`, or returns false if there is none. */
 HOT bool python_read_frame(const struct channel_view *view, const struct python_reader *reader,
-                           uint64_t address, union python_frame *frame)
+                           const struct python_offsets *offsets, uint64_t address,
+                           union python_frame *frame)
 {
-    const struct python_offsets *offsets = &reader->python->offsets;
     enum python_grouping grouping = offsets->frame.grouping;
     uint8_t owner = 0;
     if (grouping != PYTHON_FRAME_PER_CALL)
@@ -53,7 +53,7 @@ HOT bool python_read_frame(const struct channel_view *view, const struct python_
 
     uint64_t code = python_word(reader, address + offsets->frame.code);
     code &= ~(uint64_t)PYTHON_POINTER_TAGS;
-    if (!code || code & ~(CPU_ADDRESS_LIMIT - 8))
+    if (!code || !python_is_word_address(code))
         return false;
     uint32_t id = python_known_code(reader->python, code);
     if (__builtin_expect(!id, 0) && !(id = python_request_code(view, code)))
@@ -73,6 +73,15 @@ HOT bool python_read_frame(const struct channel_view *view, const struct python_
     return true;
 }
 
+/* Describes the frame at `*address`, and moves that on to its caller. */
+HOT bool python_step(const struct channel_view *view, const struct python_reader *reader,
+                     const struct python_offsets *offsets, uint64_t *address,
+                     union python_frame *frame)
+{
+    return python_read_frame(view, reader, offsets, *address, frame) &&
+           python_read(reader, *address + offsets->frame.caller, address);
+}
+
 /*
  * Adds the frames from the one at `address` outwards to `*hash`, and sends them as `list` unless
  * that is NULL. The depth bounds the walk, also where the frames form a circle.
@@ -83,14 +92,20 @@ HOT enum walk_end python_walk(const struct channel_view *view, const struct pyth
     enum walk_end end = WALK_WHOLE;
     /* Each frame that is shown may have an entry frame beside it. */
     uint32_t room = 2 * view->depth < CHANNEL_MOST_DEPTH ? 2 * view->depth : CHANNEL_MOST_DEPTH;
+    /* A copy, so that the offsets which are used are those that were checked. */
+    const struct python_offsets offsets = reader->python->offsets;
+    uint64_t last_offset = offsets.frame.caller | offsets.frame.code | offsets.frame.instruction |
+                           offsets.frame.owner | offsets.frame.entry_flag;
+    struct python_reader trusting = {reader->python, .trusts = true};
     while (address) {
         union python_frame frame;
         if (room-- == 0) {
             end = WALK_TOO_DEEP;
             break;
         }
-        if (!python_read_frame(view, reader, address, &frame) ||
-            !python_read(reader, address + reader->python->offsets.frame.caller, &address)) {
+        if (!(python_may_trust(reader, address, last_offset)
+                  ? python_step(view, &trusting, &offsets, &address, &frame)
+                  : python_step(view, reader, &offsets, &address, &frame))) {
             end = WALK_BROKEN;
             break;
         }

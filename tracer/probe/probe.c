@@ -290,20 +290,38 @@ static __attribute__((noinline)) bool enter_any(struct probe_frame *frame,
 static __attribute__((noinline)) bool enter_malloc(struct probe_frame *frame,
                                                    const struct probe_site *site, uint64_t leave)
 {
-    return enter(frame, site, leave, probe_like_malloc(site->hook.id), false);
+    return enter(frame, site, leave, probe_like_malloc(site->hook.id, 1), false);
 }
 
 static __attribute__((noinline)) bool enter_free(struct probe_frame *frame,
                                                  const struct probe_site *site, uint64_t leave)
 {
-    return enter(frame, site, leave, probe_like_free(site->hook.id), false);
+    return enter(frame, site, leave, probe_like_free(site->hook.id, 1), false);
+}
+
+static __attribute__((noinline)) bool
+enter_python_malloc(struct probe_frame *frame, const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, probe_like_malloc(site->hook.id, 2), false);
+}
+
+static __attribute__((noinline)) bool
+enter_python_free(struct probe_frame *frame, const struct probe_site *site, uint64_t leave)
+{
+    return enter(frame, site, leave, probe_like_free(site->hook.id, 2), false);
 }
 
 bool probe_enter(struct probe_frame *frame, const struct probe_site *site, uint64_t leave)
 {
-    return site->shape == SHAPE_MALLOC ? enter_malloc(frame, site, leave)
-           : site->shape == SHAPE_FREE ? enter_free(frame, site, leave)
-                                       : enter_any(frame, site, leave);
+    if (site->shape == SHAPE_MALLOC)
+        return enter_malloc(frame, site, leave);
+    if (site->shape == SHAPE_FREE)
+        return enter_free(frame, site, leave);
+    if (site->shape == SHAPE_PYTHON_MALLOC)
+        return enter_python_malloc(frame, site, leave);
+    if (site->shape == SHAPE_PYTHON_FREE)
+        return enter_python_free(frame, site, leave);
+    return enter_any(frame, site, leave);
 }
 
 static __attribute__((noinline)) void leave_any(struct probe_frame *frame, uint64_t result)
@@ -317,8 +335,9 @@ static __attribute__((noinline)) void leave_any(struct probe_frame *frame, uint6
 
 void probe_leave(struct probe_frame *frame, uint64_t result)
 {
-    if (frame->site->shape == SHAPE_MALLOC)
-        finish_call(frame, result, probe_like_malloc(frame->site->hook.id), false);
+    /* By now the size has been read, so its argument makes no difference. */
+    if (frame->site->shape == SHAPE_MALLOC || frame->site->shape == SHAPE_PYTHON_MALLOC)
+        finish_call(frame, result, probe_like_malloc(frame->site->hook.id, 1), false);
     else
         leave_any(frame, result);
 }

@@ -93,15 +93,19 @@ static inline struct hook probe_with_id(struct hook shape, uint16_t id)
     return both.hook;
 }
 
-static inline struct hook probe_like_malloc(uint16_t id)
+/* `argument` is 1, or 2 for Python's functions, which take a context first. */
+static inline struct hook probe_like_malloc(uint16_t id, uint8_t argument)
 {
-    return probe_with_id((struct hook){.result = RESULT_POINTER, .size_arg = 1}, id);
+    return probe_with_id((struct hook){.result = RESULT_POINTER, .size_arg = argument & 7}, id);
 }
 
-static inline struct hook probe_like_free(uint16_t id)
+static inline struct hook probe_like_free(uint16_t id, uint8_t argument)
 {
-    return probe_with_id((struct hook){.free_arg = 1}, id);
+    return probe_with_id((struct hook){.free_arg = argument & 7}, id);
 }
+
+/* The usual hooks, for which the probe has code of their own. A sampled one is SHAPE_ANY. */
+enum probe_shape { SHAPE_ANY, SHAPE_MALLOC, SHAPE_FREE, SHAPE_PYTHON_MALLOC, SHAPE_PYTHON_FREE };
 
 struct probe_site {
     struct probe_state *state;
@@ -110,7 +114,7 @@ struct probe_site {
     uint8_t *filter;
     struct hook hook;
     struct landing landing;
-    enum { SHAPE_ANY, SHAPE_MALLOC, SHAPE_FREE } shape; /* the last two are never sampled */
+    enum probe_shape shape;
     bool sampled;
 };
 

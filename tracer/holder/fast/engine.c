@@ -77,6 +77,17 @@ static bool is_like(struct hook hook, struct hook shape)
     return memcmp(&hook, &shape, sizeof hook) == 0;
 }
 
+static enum probe_shape shape_of(struct hook hook)
+{
+    if (is_like(hook, probe_like_malloc(hook.id, 1)))
+        return SHAPE_MALLOC;
+    if (is_like(hook, probe_like_free(hook.id, 1)))
+        return SHAPE_FREE;
+    if (is_like(hook, probe_like_malloc(hook.id, 2)))
+        return SHAPE_PYTHON_MALLOC;
+    return is_like(hook, probe_like_free(hook.id, 2)) ? SHAPE_PYTHON_FREE : SHAPE_ANY;
+}
+
 static struct probe_site site_for(const struct space *space, struct hook hook)
 {
     const struct probes *probes = space->engine;
@@ -91,10 +102,7 @@ static struct probe_site site_for(const struct space *space, struct hook hook)
                                .filter = core_view(space, core).sampled.filter,
                                .hook = hook,
                                .landing = probes->landing,
-                               .shape = sampled                                     ? SHAPE_ANY
-                                        : is_like(hook, probe_like_malloc(hook.id)) ? SHAPE_MALLOC
-                                        : is_like(hook, probe_like_free(hook.id))   ? SHAPE_FREE
-                                                                                    : SHAPE_ANY,
+                               .shape = sampled ? SHAPE_ANY : shape_of(hook),
                                .sampled = sampled};
 }
 
