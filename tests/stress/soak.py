@@ -108,10 +108,11 @@ class Recording:
         return self.process.returncode
 
 
-def end_recording(recording, ending, chance):
+def end_recording(recording, target, ending, chance):
     """Returns whether the recorder must end well."""
     victims = chance.choice(VICTIMS)
     if ending == "killed":
+        victims = ["recorder"] if target.minds_eintr else victims
         if chance.random() < 0.2:
             recording.send(victims, signal.SIGSTOP)
             time.sleep(chance.random() * 0.02)
@@ -159,7 +160,7 @@ def soak(alloctrace, target, rounds, seed):
                     attach_seconds = time.monotonic() - started
                 target.begin_step()
                 time.sleep(chance.random() * 0.01 if attached else 0)
-                must_end_well = end_recording(recording, ending, chance) and attached
+                must_end_well = end_recording(recording, target, ending, chance) and attached
                 status = recording.finish()
                 assert status == 0 or not must_end_well, f"status {status}: {recording.log.decode()}"
                 target.end_step()

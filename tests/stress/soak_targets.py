@@ -106,6 +106,8 @@ class Program:
 
     # It checks its own handler and masks, in which breakpoints that outlive a holder can show.
     asks_about_sigtrap = False
+    # It fails at any EINTR, which Linux gives a wait if the holder dies just as that is interrupted.
+    minds_eintr = False
 
     def __init__(self, name, share, command, extra_options=()):
         self.name, self.share, self.command = name, share, command
@@ -211,6 +213,7 @@ def all_targets(folder):
     def awkward(share, *command):
         program = Program("-".join(command), share, [f"{folder}/{command[0]}", *command[1:]])
         program.asks_about_sigtrap = command[0] == "signals"
+        program.minds_eintr = command[0] == "sleepers"
         return program
 
     with open("Soak.java", "w") as source:
