@@ -6,6 +6,7 @@ load server
 MANUAL=$ROOT/man/alloctrace.1
 DB_MANUAL=$ROOT/man/alloctrace-db.5
 OF_OTHER_PROGRAMS='--perf-basic-prof|--interpreted-frames-native-stack|--now'
+OF_OTHER_PROGRAMS+='|--native|--trace-python-allocators'
 COMPLETION=$(dirname "$ALLOCTRACE")/completion/alloctrace
 
 commands() {
