@@ -118,6 +118,14 @@ kept_by_its_middle|blocks|1'
     done
 }
 
+@test "the extents that jemalloc is purging are not blocks" {
+    start_target env LD_PRELOAD=libjemalloc.so.2 "$TARGETS/purging"
+    scan
+    assert_nothing_lost
+    assert_query 'SELECT sum(count) FROM scan_groups WHERE bytes / count >= 100000' 20
+    finish_target
+}
+
 @test "sparse pages are blamed on the blocks that pin them" {
     start_heaps glibc sparse
     run -0 scan

@@ -402,8 +402,12 @@ static const struct page_map_leaf *walk_tree(struct walk *walk, const struct pag
         ((uint64_t)1 << layout->class_shift) - ((uint64_t)1 << layout->state_shift);
     for (size_t i = first; i < arrlenu(walk->extents); i++) {
         walk->extents[i].layout = layout;
-        /* In 5.3 the tree keeps the size class that a free extent last had. */
-        if (word(walk, walk->extents[i].descriptor) & state_mask)
+        /*
+         * In 5.3 the tree keeps the size class that a free extent last had. And while a thread
+         * purges a batch of free extents, they all have the state of those in use.
+         */
+        uint64_t bits = word(walk, walk->extents[i].descriptor);
+        if (bits & state_mask || (bits >> layout->class_shift & 0xff) >= FREE_CLASS)
             walk->extents[i].size_class = FREE_CLASS;
     }
     uint64_t padding = find_padding(walk, first);
