@@ -45,7 +45,9 @@ kept_by_its_middle|blocks|1'
 }
 
 @test "lost and indirect blocks are those of memcheck" {
-    valgrind --leak-check=summary "$TARGETS/heaps" leaks </dev/null >/dev/null 2>memcheck.log
+    # At its usual low addresses, some number now and then hides a large block from memcheck.
+    valgrind --leak-check=summary --aspace-minaddr=0x200000000 "$TARGETS/heaps" leaks </dev/null \
+        >/dev/null 2>memcheck.log
     # Prints count|bytes.
     memcheck() {
         tr -d , <memcheck.log | sed -En "s/.* $1 lost: ([0-9]+) bytes in ([0-9]+) blocks/\2|\1/p"
