@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <ucontext.h>
 
+#include "common/clock.h"
 #include "tests/targets/odd_frames.h"
 
 #define FRAME __attribute__((noinline))
@@ -55,13 +55,6 @@ static void allocate_in_coroutine(size_t pairs)
     swapcontext(&caller, &coroutine);
 }
 
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 4)
@@ -70,7 +63,7 @@ int main(int argc, char **argv)
     for (long live = atol(argv[3]); live > 0; live--)
         last_kept = malloc(PAGE);
 
-    double start = seconds();
+    int64_t start = clock_now();
     if (!strcmp(argv[1], "rbx"))
         with_frame_in_rbx(pairs, allocate);
     else if (!strcmp(argv[1], "formula"))
@@ -79,6 +72,7 @@ int main(int argc, char **argv)
         allocate_in_coroutine(pairs);
     else
         allocate(pairs);
-    printf("blocks %zu bytes %zu seconds %.4f\n", pairs, pairs * SIZE, seconds() - start);
+    printf("blocks %zu bytes %zu seconds %.4f\n", pairs, pairs * SIZE,
+           (double)(clock_now() - start) / SECOND);
     return 0;
 }
