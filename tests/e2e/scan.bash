@@ -90,8 +90,14 @@ start_heaps() {
 
 # Usage: assert_known_leaks ALLOCATOR, after a scan of `heaps leaks`.
 assert_known_leaks() {
+    assert_known_small_leaks "$1"
+    assert_matches "$(blocks_in lost)" '^117\|'
+}
+
+# Usage: assert_known_small_leaks ALLOCATOR. All of that but the count with the two large blocks.
+assert_known_small_leaks() {
     assert_query 'SELECT allocator, complete FROM scans' "$1|1"
-    assert_matches "$(blocks_in lost) $(blocks_in indirect)" '^117\|[0-9]+ 79\|'
+    assert_matches "$(blocks_in indirect)" '^79\|'
     assert_matches "$(blocks_in lost cycle)" '^3\|'
     assert_matches "$(blocks_in lost "type = 'text'")" '^100\|'
 }

@@ -75,9 +75,8 @@ kept_by_its_middle|blocks|1'
         gcc -static -s -pthread -o program heaps.o ${flags[$allocator]} 2>link.log
         start_target ./program leaks
         scan
-        assert_query 'SELECT allocator, complete FROM scans' "$allocator|1"
-        assert_matches "$(blocks_in lost 'bytes / count < 1 << 20') $(blocks_in indirect)" \
-            '^115\|[0-9]+ 79\|'
+        assert_known_small_leaks "$allocator"
+        assert_matches "$(blocks_in lost 'bytes / count < 1 << 20')" '^115\|'
         finish_target
     done
 }
