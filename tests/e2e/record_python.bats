@@ -24,9 +24,11 @@ print("{LIBDIR}/libpython{VERSION}.so.1.0".format_map(sysconfig.get_config_vars(
 
 @test "a resized object stays one block" {
     trace_scenario growing
-    # Before 3.11, a function that is hot also gets a small cache.
+    # Before 3.11, a function that is hot also gets a small cache. Whether malloc maps more memory
+    # at this line depends on the size of the environment, which Python copies to its heap.
     assert_query "SELECT sum(free_ns IS NULL AND size > 500), max(size) > 20000 FROM blocks t
-                  WHERE $(innermost_python line) = $(line_of python_service.py '# resized')" '1|1'
+                  WHERE kind = 'heap'
+                  AND $(innermost_python line) = $(line_of python_service.py '# resized')" '1|1'
     assert_sound
 }
 
