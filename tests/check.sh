@@ -30,5 +30,7 @@ stage 'build with ASan and UBSan, and test' sanitized CC=gcc CFLAGS="-O1 -g $san
 stage 'lint' gcc CC=gcc lint
 
 echo '== total'
-grep '^not ok' "$stages" "$top"/*/results/*.tap
+# Each failure again with its explanation, since the end of a long log is what gets read.
+awk '/^(not )?ok / { failed = /^not/ } failed { print FILENAME ": " $0 }' \
+    "$stages" "$top"/*/results/*.tap
 tests/tally.sh "$stages" "$top"/*/results/*.tap

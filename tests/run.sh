@@ -61,10 +61,10 @@ for pattern in "${@:-*}"; do
             [[ $wanted != one ]] || wanted=${engines[++turn % ${#engines[@]}]}
             for engine in "${engines[@]}"; do
                 [[ " ${wanted:-$engine} " == *" $engine "* ]] || continue
-                queue "$name.$engine" env ENGINE="$engine" bats --tap "$file"
+                queue "$name.$engine" env ENGINE="$engine" bats --tap --timing "$file"
             done
             ;;
-        *) queue "$name" bats --tap "$file" ;;
+        *) queue "$name" bats --tap --timing "$file" ;;
         esac
     done
 done
