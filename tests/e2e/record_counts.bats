@@ -175,5 +175,8 @@ assert_agrees_with_valgrind() {
 }
 
 @test "readelf agrees with valgrind" {
-    assert_agrees_with_valgrind readelf -aW "$SYSTEM_LIBRARIES/libc.so.6"
+    local library=libc.so.6
+    # Where ptrace stops are slow, the 90,000 blocks for libc take breakpoints a minute.
+    [[ $ENGINE == fast ]] || library=$(rounds libm.so.6 libc.so.6)
+    assert_agrees_with_valgrind readelf -aW "$SYSTEM_LIBRARIES/$library"
 }
