@@ -39,6 +39,8 @@ $(BUILD)/%.o: %.c
 # stb_ds shifts into the sign bit when it hashes.
 $(BUILD)/common/containers.o: FILE_FLAGS := -fno-sanitize=shift
 $(BUILD)/db/schema.o: db/schema.sql
+# Link-time optimization would part an embedded file from the code that names it.
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l EMBED_FILE $(SOURCES))): FILE_FLAGS += -fno-lto
 
 clean:
 	rm -rf $(BUILD)

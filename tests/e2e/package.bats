@@ -52,6 +52,11 @@ opt/x/share/zsh/site-functions/_alloctrace 644"
     assert_finds_leak "$PWD/prefix/bin/alloctrace"
 }
 
+@test "built with link-time optimization, as distributions do, it finds a leak" {
+    make_in "$ROOT" BUILD="$PWD/build" CC=gcc CFLAGS='-O0 -flto=auto' all
+    assert_finds_leak "$PWD/build/alloctrace"
+}
+
 @test "the Debian package names its libraries, finds a leak, passes lintian and has a sound unit" {
     make_in "$ROOT" BUILD="$BUILD" deb DEB="$PWD/package.deb"
     assert_matches "$(dpkg-deb -f package.deb Depends)" 'libdw1.*libsqlite3-0.*libunwind8'
