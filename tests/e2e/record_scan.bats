@@ -39,6 +39,15 @@ origins() {
     assert_query 'SELECT count(lost_bytes) FROM sites' 0
 }
 
+@test "a target that calls exec during a fork keeps no zombie, and is still recorded" {
+    BALLAST_MIB=256 start_target "$TARGETS/scanned" exec_when_forked
+    attach "$TARGET"
+    assert_exec_keeps_no_child "$ALLOCTRACE" scan --method fork "$TRACE"
+    detach
+    assert_site open_session '2000|2000000|2000|2000000'
+    finish_target
+}
+
 @test "an attach is scanned at both ends, and older blocks take the stack of their like" {
     start_target "$TARGETS/scanned" server
     remember_target

@@ -45,6 +45,21 @@ leftovers_are() {
     [[ $(leftovers) == "$1" ]]
 }
 
+scan_until_exec() {
+    "$@" >scan.log 2>&1 || assert_contains "$(<scan.log)" 'called exec' || exit
+    grep -qa server "/proc/$TARGET/cmdline"
+}
+
+# Usage: assert_exec_keeps_no_child COMMAND... It scans by fork a waiting `scanned exec_when_forked`.
+# That is repeated if the target, on a busy machine, did not run in time to see the child.
+assert_exec_keeps_no_child() {
+    printf s >&"$ORDERS"
+    wait_until scan_until_exec "$@"
+    wait_for_target 2
+    step
+    assert_equal "$(cat /proc/"$TARGET"/task/*/children)" ''
+}
+
 # Usage: kill_scans ROUNDS scanner|everything [SEED]
 # Sends SIGKILL at a random moment of each scan, by each method in turn. TARGET must work on, and
 # unless the holder is killed too, nothing may be left in it or in the folder for temporary files.

@@ -143,6 +143,12 @@ resident_bytes() {
     step
 }
 
+@test "a target that calls exec during a fork keeps no zombie" {
+    BALLAST_MIB=256 start_target "$TARGETS/scanned" exec_when_forked
+    assert_exec_keeps_no_child scan --method fork
+    finish_target
+}
+
 @test "the target outlives a scanner that is killed at any moment" {
     BALLAST_MIB=32 start_target "$TARGETS/scanned" restless
     kill_scans "$(rounds 6 100)" scanner

@@ -264,12 +264,35 @@ static void exit_with_threads(void)
     exit(7);
 }
 
+static bool has_child(void)
+{
+    char first;
+    int list = open("/proc/thread-self/children", O_RDONLY);
+    CHECK(list >= 0);
+    bool found = read(list, &first, 1) == 1;
+    close(list);
+    return found;
+}
+
+/* Becomes a new `server` as soon as a scan has forked it. */
+static void exec_when_forked(void)
+{
+    take_ballast();
+    wait_for_test();
+    while (!has_child()) {
+    }
+    unsetenv("BALLAST_MIB");
+    execl("/proc/self/exe", "scanned", "server", NULL);
+    CHECK(false);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"server", server},
                                                 {"hideouts", hideouts},
                                                 {"restless", restless},
                                                 {"forked", forked},
+                                                {"exec_when_forked", exec_when_forked},
                                                 {"exit_with_threads", exit_with_threads}};
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

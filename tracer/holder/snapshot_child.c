@@ -101,13 +101,29 @@ void snapshot_child_note_end(struct holder *holder, pid_t pid)
     }
 }
 
+/* The wait is short, since it frees the memory that the exec would otherwise have freed. */
+void snapshot_child_hand_over(struct space *old, struct space *new)
+{
+    struct snapshot_child *child = &old->pause.child;
+    if (child->state == CHILD_NONE)
+        return;
+    snapshot_child_end(old);
+    while (child->state == CHILD_DYING && waitpid(child->pid, NULL, __WALL) < 0 && errno == EINTR) {
+    }
+    new->pause.child = (struct snapshot_child){CHILD_ZOMBIE, child->pid, child->inner_pid};
+    child->state = CHILD_NONE;
+}
+
 void snapshot_child_reap(struct space *space)
 {
     struct snapshot_child *child = &space->pause.child;
     if (child->state != CHILD_ZOMBIE)
         return;
     struct remote remote = {.task = space_held_task(space)};
-    REMOTE_CALL(&remote, SYS_wait4, (uint64_t)child->inner_pid, 0, WNOHANG | __WCLONE, 0);
+    struct registers registers;
+    /* An exec may have made it a 32-bit process, in which our code cannot run. */
+    if (registers_get(remote.task->tid, &registers) && registers_are_64_bit(&registers))
+        REMOTE_CALL(&remote, SYS_wait4, (uint64_t)child->inner_pid, 0, WNOHANG | __WCLONE, 0);
     remote_end(&remote);
     child->state = CHILD_NONE;
 }

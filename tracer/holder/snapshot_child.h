@@ -19,6 +19,13 @@ void snapshot_child_end(struct space *space);
 /* For each task that has ended: if it was a space's child, that space now wants to reap it. */
 void snapshot_child_note_end(struct holder *holder, pid_t pid);
 
+/*
+ * At an exec: ends the old program's child, and leaves it for the first hold of the new one to
+ * reap. After an exec, Linux does send SIGCHLD for it, so it must end before the program can set a
+ * handler.
+ */
+void snapshot_child_hand_over(struct space *old, struct space *new);
+
 /* With every task held: has the target reap its child, if that is a zombie. */
 void snapshot_child_reap(struct space *space);
 

@@ -148,8 +148,10 @@ static void on_exec(struct holder *holder, pid_t pid)
         task_free(holder, leader);
     task_farewell(caller, false);
     task_free(holder, caller);
-    if (same_process)
+    if (same_process) {
         old->exit_status = PROCESS_STATUS_UNKNOWN;
+        snapshot_child_hand_over(old, space);
+    }
     task_resume(task, 0);
 }
 

@@ -97,7 +97,7 @@ static bool copy_child(struct take *take, pid_t child, struct error *error)
     }
     /* A child that was killed shows no pages, which must not pass for an empty heap. */
     if (ok && proc_rss(child) < 0)
-        ok = FAIL(error, "its child was killed, perhaps for want of memory");
+        ok = FAIL(error, "its child was killed, perhaps for want of memory, or as it called exec");
     proc_maps_free(maps);
     memory_files_close(&files);
     return ok;
