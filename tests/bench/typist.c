@@ -13,17 +13,16 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "common/clock.h"
 
 /* Once the key bar has been drawn, a silence this long means that the program is done. */
 enum { SILENCE_MS = 500 };
 
 static double now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+    return (double)clock_now() / MILLISECOND;
 }
 
 static double time_drawing(int terminal, double start, bool is_key)

@@ -13,7 +13,7 @@ bool ticks_take(void);
 /* Whether a signal has asked the holder to end. */
 bool ticks_told_to_end(void);
 
-/* Makes the next tick due after `delay`, which is under a second. */
+/* Makes the next tick due after `delay`. */
 void ticks_hasten(int64_t delay);
 
 /* Puts the next tick off for three seconds, unless there is input or the rest is ended. */
