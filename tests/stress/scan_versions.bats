@@ -115,6 +115,10 @@ assert_debian_walked() {
     assert_conda_walked jemalloc libjemalloc=5.2.1 libjemalloc.so.2
 }
 
+@test "the jemalloc of Debian 13, which is built for addresses of 57 bits" {
+    assert_debian_walked trixie jemalloc libjemalloc.so.2
+}
+
 @test "the jemalloc of Debian 14" {
     assert_debian_walked forky jemalloc libjemalloc.so.2
 }

@@ -35,20 +35,25 @@ enum {
 static const struct layout {
     /* In an extent's bits come its state, its size class, and its number of free regions. */
     unsigned state_shift, class_shift;
+    /* Where the second word of an entry in a deep tree has the size class and the slab flag. */
+    unsigned entry_class_shift, entry_slab_shift;
     uint64_t quantum;
 } layouts[] = {
-    {17, 20, 16}, /* 5.3 */
-    {16, 18, 16}, /* 5.1 */
-    {15, 17, 16}, /* 5.0 */
-    {17, 20, 8},  /* the same, as redis builds them */
-    {16, 18, 8},  {15, 17, 8},
+    {17, 20, 5, 0, 16},  /* 5.3 */
+    {16, 18, 0, 32, 16}, /* 5.1 */
+    {15, 17, 0, 32, 16}, /* 5.0 */
+    {17, 20, 5, 0, 8},   /* the same, as redis builds them */
+    {16, 18, 0, 32, 8},  {15, 17, 0, 32, 8},
 };
 
 struct extent {
     uint64_t descriptor, start, size;
     uint64_t first_block; /* a large one is moved up from `start` at random */
-    unsigned size_class;
+    uint64_t entry;       /* its only word in the tree, or in a deep tree its second */
+    bool in_deep_tree;
+    /* These are set by read_entry. */
     bool is_slab;
+    unsigned size_class;
     const struct layout *layout;
 };
 
@@ -66,7 +71,7 @@ static uint64_t word(struct walk *walk, uint64_t address)
     return cursor_word(&walk->cursor, address);
 }
 
-/* An entry of the tree has a size class above its pointer, and flags below. */
+/* Unless the tree is deep, an entry has a size class above its pointer, and flags below. */
 static uint64_t descriptor_of(uint64_t entry)
 {
     return entry & (CPU_ADDRESS_LIMIT - 1) & ~(uint64_t)63;
@@ -97,18 +102,20 @@ static void read_leaf(struct walk *walk, const struct page_map_leaf *leaf)
 {
     const struct image *image = walk->census->image;
     struct image_span span = {.end = leaf->address};
-    while (image_next_span(image, leaf->address + PAGE_MAP_LEAF_BYTES, &span))
-        for (uint64_t i = 0; i < (span.end - span.start) / 8; i++) {
-            uint64_t entry = span.words[i], descriptor = descriptor_of(entry);
+    uint64_t step = leaf->middle ? 2 : 1;
+    while (image_next_span(image, leaf->address + leaf->bytes, &span))
+        for (uint64_t i = 0; i + step <= (span.end - span.start) / 8; i += step) {
+            uint64_t descriptor = descriptor_of(span.words[i]);
             if (!descriptor)
                 continue;
-            uint64_t page = (leaf->first_page + (span.start - leaf->address) / 8 + i) * CPU_PAGE;
+            uint64_t place = ((span.start - leaf->address) / 8 + i) / step;
+            uint64_t page = (leaf->first_page + place) * CPU_PAGE;
             struct extent extent = {
                 .descriptor = descriptor,
                 .first_block = word(walk, descriptor + EXTENT_ADDRESS),
                 .size = cpu_page_down(word(walk, descriptor + EXTENT_SIZE)),
-                .size_class = (unsigned)(entry >> 48),
-                .is_slab = entry & 1,
+                .entry = span.words[i + step - 1],
+                .in_deep_tree = leaf->middle != 0,
             };
             extent.start = cpu_page_down(extent.first_block);
             if (extent.start == page && extent.size && image_covers(image, page, extent.size))
@@ -118,6 +125,14 @@ static void read_leaf(struct walk *walk, const struct page_map_leaf *leaf)
                 census_add_doubt(walk->census, (struct census_doubt){0},
                                  "the extent at %#" PRIx64 " is not where its tree says", page);
         }
+}
+
+static void read_entry(struct extent *extent, const struct layout *layout)
+{
+    bool deep = extent->in_deep_tree;
+    extent->size_class = (uint16_t)(extent->entry >> (deep ? layout->entry_class_shift : 48));
+    extent->is_slab = extent->entry >> (deep ? layout->entry_slab_shift : 0) & 1;
+    extent->layout = layout;
 }
 
 /* Fills `walk->slab`, and returns whether its bitmap agrees with the extent's own count. */
@@ -143,7 +158,8 @@ static const struct layout *choose_layout(struct walk *walk, size_t first)
     for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
         size_t votes = 0;
         for (size_t i = first; i < count; i += step) {
-            const struct extent *extent = &walk->extents[i];
+            struct extent *extent = &walk->extents[i];
+            read_entry(extent, layout);
             if (!extent->is_slab || extent->size_class >= FREE_CLASS)
                 continue;
             uint64_t size = class_size(layout, extent->size_class), power = size & -size;
@@ -396,12 +412,14 @@ static const struct page_map_leaf *walk_tree(struct walk *walk, const struct pag
     for (uint64_t root = leaf->root; leaf < end && leaf->root == root; leaf++) {
         read_leaf(walk, leaf);
         claim_base_around(walk, leaf->address);
+        if (leaf->middle)
+            claim_base_around(walk, leaf->middle);
     }
     const struct layout *layout = choose_layout(walk, first);
     uint64_t state_mask =
         ((uint64_t)1 << layout->class_shift) - ((uint64_t)1 << layout->state_shift);
     for (size_t i = first; i < arrlenu(walk->extents); i++) {
-        walk->extents[i].layout = layout;
+        read_entry(&walk->extents[i], layout);
         /*
          * In 5.3 the tree keeps the size class that a free extent last had. And while a thread
          * purges a batch of free extents, they all have the state of those in use.
@@ -421,6 +439,10 @@ static const struct page_map_leaf *walk_tree(struct walk *walk, const struct pag
 static bool walk_jemalloc(struct census *census)
 {
     struct page_map_leaf *leaves = page_map_find(census, read_pages);
+    struct page_map_leaf *deep_leaves = page_map_find_deep(census, read_pages);
+    FOR_EACH (leaf, deep_leaves)
+        arrput(leaves, *leaf);
+    arrfree(deep_leaves);
     if (!leaves)
         return false;
     const struct page_map_leaf *end = leaves + arrlen(leaves);

@@ -2,55 +2,132 @@
 
 #include "common/containers.h"
 
-enum { ENTRIES_TRIED = 8, LEAF_ALIGNMENT = 8, FEWEST_ROOT_BYTES = 1 << 20 };
+enum { ENTRIES_TRIED = 8, MOST_EMPTY_LEAVES = 64 };
+
+/* From the top, a page's number has its place in the root, in a middle node, and in a leaf. */
+struct shape {
+    unsigned middle_bits, leaf_bits, entry_words;
+    uint64_t alignment, fewest_root_bytes;
+};
+
+static const struct shape two_levels = {0, 18, 1, 8, 1 << 20};
+static const struct shape three_levels = {15, 15, 2, 64, 1 << 18};
 
 struct search {
     const struct census *census;
+    const struct shape *shape;
     page_map_reader *read_pages;
     struct page_map_leaf *leaves;
 };
 
+/* A leaf that may be one, and the way to it. */
+struct candidate {
+    uint64_t slot;                 /* in the root */
+    uint64_t middle, middle_place; /* both 0 without that level */
+    uint64_t leaf;
+};
+
+static uint64_t leaf_bytes(const struct shape *shape)
+{
+    return UINT64_C(8) * shape->entry_words << shape->leaf_bits;
+}
+
 /* Descriptors are always entered at their first and last pages. */
-static bool try_entry(struct search *search, uint64_t slot, uint64_t leaf, uint64_t place,
+static bool try_entry(struct search *search, const struct candidate *way, uint64_t place,
                       uint64_t entry)
 {
-    uint64_t pages[2];
+    const struct shape *shape = search->shape;
+    uint64_t pages[2], pages_per_slot = UINT64_C(1) << (shape->middle_bits + shape->leaf_bits);
     if (!search->read_pages(search->census->image, entry, pages))
         return false;
     for (int end = 0; end < 2; end++) {
-        uint64_t root = slot - pages[end] / PAGE_MAP_LEAF_ENTRIES * 8;
-        const struct range *data = ranges_find(search->census->modules->data, slot, NULL);
-        if (pages[end] % PAGE_MAP_LEAF_ENTRIES != place || root < data->start || root > slot ||
-            data->end - root < FEWEST_ROOT_BYTES)
+        uint64_t root = way->slot - pages[end] / pages_per_slot * 8;
+        const struct range *data = ranges_find(search->census->modules->data, way->slot, NULL);
+        if (pages[end] % pages_per_slot != (way->middle_place << shape->leaf_bits) + place ||
+            root < data->start || root > way->slot || data->end - root < shape->fewest_root_bytes)
             continue;
-        arrput(search->leaves, ((struct page_map_leaf){root, leaf, pages[end] - place}));
+        arrput(search->leaves, ((struct page_map_leaf){.root = root,
+                                                       .middle = way->middle,
+                                                       .address = way->leaf,
+                                                       .bytes = leaf_bytes(shape),
+                                                       .first_page = pages[end] - place}));
         return true;
     }
     return false;
 }
 
-static void try_leaf(void *context, uint64_t slot, uint64_t leaf)
+static bool may_be_node(const struct search *search, uint64_t address, uint64_t bytes)
+{
+    return address % search->shape->alignment == 0 &&
+           !scan_modules_find(search->census->modules, address) &&
+           image_covers(search->census->image, address, bytes);
+}
+
+/* Returns false if it is something else than a leaf; a leaf may be empty. */
+static bool try_leaf(struct search *search, const struct candidate *way)
+{
+    uint64_t bytes = leaf_bytes(search->shape), step = search->shape->entry_words;
+    if (!may_be_node(search, way->leaf, bytes))
+        return false;
+    int tried = 0;
+    struct image_span span = {.end = way->leaf};
+    while (image_next_span(search->census->image, way->leaf + bytes, &span))
+        for (uint64_t i = 0; i < (span.end - span.start) / 8; i += step) {
+            if (!span.words[i])
+                continue;
+            if (try_entry(search, way, ((span.start - way->leaf) / 8 + i) / step, span.words[i]))
+                return true;
+            if (++tried == ENTRIES_TRIED)
+                return false;
+        }
+    return !tried;
+}
+
+static void try_middle(struct search *search, uint64_t slot, uint64_t middle)
+{
+    uint64_t bytes = UINT64_C(8) << search->shape->middle_bits;
+    if (!may_be_node(search, middle, bytes))
+        return;
+    size_t known = arrlenu(search->leaves);
+    int tried = 0;
+    struct image_span span = {.end = middle};
+    while (image_next_span(search->census->image, middle + bytes, &span))
+        for (uint64_t i = 0; i < (span.end - span.start) / 8; i++) {
+            if (!span.words[i])
+                continue;
+            struct candidate way = {slot, middle, (span.start - middle) / 8 + i, span.words[i]};
+            bool is_leaf = try_leaf(search, &way);
+            if (arrlenu(search->leaves) == known && (!is_leaf || ++tried == MOST_EMPTY_LEAVES))
+                return;
+        }
+}
+
+static void try_slot(void *context, uint64_t slot, uint64_t node)
 {
     struct search *search = context;
-    const struct image *image = search->census->image;
     const struct range *data = ranges_find(search->census->modules->data, slot, NULL);
-    if (leaf % LEAF_ALIGNMENT || data->end - data->start < FEWEST_ROOT_BYTES ||
-        scan_modules_find(search->census->modules, leaf) ||
-        !image_covers(image, leaf, PAGE_MAP_LEAF_BYTES))
+    if (data->end - data->start < search->shape->fewest_root_bytes)
         return;
-    int tried = 0;
-    struct image_span span = {.end = leaf};
-    while (image_next_span(image, leaf + PAGE_MAP_LEAF_BYTES, &span))
-        for (uint64_t i = 0; i < (span.end - span.start) / 8; i++)
-            if (span.words[i] &&
-                (try_entry(search, slot, leaf, (span.start - leaf) / 8 + i, span.words[i]) ||
-                 ++tried == ENTRIES_TRIED))
-                return;
+    if (search->shape->middle_bits)
+        try_middle(search, slot, node);
+    else
+        try_leaf(search, &(struct candidate){.slot = slot, .leaf = node});
+}
+
+static struct page_map_leaf *find(const struct census *census, const struct shape *shape,
+                                  page_map_reader *read_pages)
+{
+    struct search search = {.census = census, .shape = shape, .read_pages = read_pages};
+    scan_modules_each_word(census->modules, try_slot, &search);
+    return search.leaves;
 }
 
 struct page_map_leaf *page_map_find(const struct census *census, page_map_reader *read_pages)
 {
-    struct search search = {.census = census, .read_pages = read_pages};
-    scan_modules_each_word(census->modules, try_leaf, &search);
-    return search.leaves;
+    return find(census, &two_levels, read_pages);
+}
+
+struct page_map_leaf *page_map_find_deep(const struct census *census, page_map_reader *read_pages)
+{
+    return find(census, &three_levels, read_pages);
 }

@@ -1,5 +1,5 @@
 /*
- * The two-level table from a page to its descriptor that jemalloc and gperftools both have. Its
+ * The table from a page to its descriptor that jemalloc and gperftools both have. Its
  * root is a global array of pointers to leaves, and is found by its leaves: a descriptor says
  * where its pages are, and so at which place of which leaf it must be.
  */
@@ -7,12 +7,14 @@
 
 #include "tracer/scan/allocators/census.h"
 
+/* In a table of two levels. */
 enum { PAGE_MAP_LEAF_ENTRIES = 1 << 18, PAGE_MAP_LEAF_BYTES = PAGE_MAP_LEAF_ENTRIES * 8 };
 
 struct page_map_leaf {
-    uint64_t root;       /* the address of the array that points to it */
-    uint64_t address;    /* of its entries */
-    uint64_t first_page; /* the number of the page that its first entry is for */
+    uint64_t root;           /* the address of the global array that leads to it */
+    uint64_t middle;         /* that of the node between the two; 0 in a table of two levels */
+    uint64_t address, bytes; /* of its entries */
+    uint64_t first_page;     /* the number of the page that its first entry is for */
 };
 
 /* Reads the first and last page of the descriptor that `entry` refers to; false if it is none. */
@@ -20,3 +22,9 @@ typedef bool page_map_reader(const struct image *image, uint64_t entry, uint64_t
 
 /* Returns the leaves of every such table, each in page order, as an stb_ds array to free. */
 struct page_map_leaf *page_map_find(const struct census *census, page_map_reader *read_pages);
+
+/*
+ * Likewise for the tables of three levels that jemalloc has if it was built for addresses of 57
+ * bits, as Debian 13's is. Each entry has two words, of which `read_pages` gets the first.
+ */
+struct page_map_leaf *page_map_find_deep(const struct census *census, page_map_reader *read_pages);
