@@ -111,6 +111,9 @@ bool code_starts_instruction(struct code_span text, uint64_t address);
 
 bool code_is_system_call(const uint8_t bytes[CPU_SYSCALL_SIZE]);
 
+/* Whether this code loads `number`, and then at once makes that system call. */
+bool code_is_numbered_call(const uint8_t bytes[CPU_NUMBERED_CALL_SIZE], uint32_t number);
+
 /* The first instruction at or after `from` that seems to make one of these system calls; or 0. */
 uint64_t code_next_system_call(struct code_span text, uint64_t from, const uint32_t *numbers,
                                size_t count);

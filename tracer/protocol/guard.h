@@ -20,6 +20,7 @@
  */
 #pragma once
 
+#include <linux/sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -57,7 +58,7 @@ struct guard_trap {
     /* The mapping that it is in, in pages from the address's own. */
     uint32_t pages_below, pages;
     uint8_t moved_size; /* of the instructions in the copy */
-    bool writable, is_system_call;
+    bool writable, is_system_call, is_clone_call;
 };
 
 enum { GUARD_TRAPS = 32768, GUARD_LOG_SIZE = CPU_PAGE, GUARD_ENTRY = 16 };
@@ -96,6 +97,17 @@ static inline struct signal_action guard_program_action(struct signal_action not
 {
     bool was_reset = noted.handler > HANDLER_IGNORE && told.restorer == told.handler;
     return was_reset ? (struct signal_action){.handler = HANDLER_DEFAULT} : noted;
+}
+
+/*
+ * Whether to fail a clone3 with these flags, with EINVAL. From glibc 2.38, posix_spawn has the
+ * kernel reset its child's handlers, the guard among them. On that error it uses clone, and resets
+ * them by calls that we see. It has no such way into a cgroup.
+ */
+static inline bool guard_refuses_clone(uint64_t flags)
+{
+    const uint64_t spawn = CLONE_VM | CLONE_VFORK | CLONE_CLEAR_SIGHAND;
+    return (flags & (spawn | CLONE_INTO_CGROUP)) == spawn;
 }
 
 /* The mask after rt_sigprocmask. Returns false for a `how` that the kernel would refuse. */

@@ -14,6 +14,7 @@ enum hook_role {
     ROLE_PROTECT, /* a page may become unreadable, which a probe that reads Python's must know */
     ROLE_SIGNAL_CALL, /* no function, but an instruction that calls rt_sigprocmask or rt_sigaction
                        */
+    ROLE_CLONE_CALL,  /* no function, but the instruction that loads the number for a clone3 */
 };
 
 enum hook_result {

@@ -24,6 +24,7 @@ enum {
     CPU_TRAP = 0xcc, /* int3 */
     CPU_TRAP_ADVANCE = 1,
     CPU_SYSCALL_SIZE = 2,
+    CPU_NUMBERED_CALL_SIZE = 7, /* with the instruction before it that loads its number */
 };
 
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64 /* from linux/audit.h */

@@ -12,6 +12,12 @@ bool code_is_system_call(const uint8_t bytes[CPU_SYSCALL_SIZE])
     return memcmp(bytes, opcode, sizeof opcode) == 0;
 }
 
+bool code_is_numbered_call(const uint8_t bytes[CPU_NUMBERED_CALL_SIZE], uint32_t number)
+{
+    return bytes[0] == MOVE_CONSTANT && memcmp(bytes + 1, &number, sizeof number) == 0 &&
+           code_is_system_call(bytes + MOVE_SIZE);
+}
+
 static bool is_one_of(uint64_t value, const uint32_t *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)

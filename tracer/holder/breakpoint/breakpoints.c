@@ -1,5 +1,7 @@
 #include "tracer/holder/breakpoint/breakpoints.h"
 
+#include <sys/syscall.h>
+
 #include "common/containers.h"
 #include "tracer/holder/guard.h"
 #include "tracer/holder/regions.h"
@@ -79,6 +81,7 @@ static bool tell_guard(const struct task *task, const struct breakpoint *breakpo
                               .writable = mapping->writable};
     journal_read(&space->journal, space->memory, trap.address, trap.old, sizeof trap.old);
     trap.is_system_call = code_is_system_call(trap.old);
+    trap.is_clone_call = code_is_numbered_call(trap.old, SYS_clone3);
     return space_write(space, place_in_guard(space, breakpoint), &trap, sizeof trap);
 }
 

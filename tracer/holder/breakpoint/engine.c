@@ -77,7 +77,8 @@ static void at_entry(struct task *task, struct hook hook, const struct registers
         python_forget_code(&task->space->view.shared->python, cpu_argument(cpu, 1));
         break;
     case ROLE_PROTECT:     /* hooked for probes only */
-    case ROLE_SIGNAL_CALL: /* see at_signal_call */
+    case ROLE_SIGNAL_CALL: /* see at_signal_call for these two */
+    case ROLE_CLONE_CALL:
         break;
     }
 }
@@ -91,7 +92,8 @@ static void move_to(const struct task *task, struct registers *registers, uint64
 
 static bool is_signal_call(const struct breakpoint *breakpoint)
 {
-    return breakpoint->is_entry && breakpoint->hook.role == ROLE_SIGNAL_CALL;
+    return breakpoint->is_entry &&
+           (breakpoint->hook.role == ROLE_SIGNAL_CALL || breakpoint->hook.role == ROLE_CLONE_CALL);
 }
 
 /* The guard would not know the trap for ours once the thread is past the call. */
@@ -99,7 +101,10 @@ static void at_signal_call(struct task *task, const struct breakpoint *breakpoin
                            struct registers *registers)
 {
     wait_drop_signal(task);
-    if (!signal_calls_make(task, registers))
+    bool made = breakpoint->hook.role == ROLE_CLONE_CALL
+                    ? signal_calls_refuse_clone(task, registers)
+                    : signal_calls_make(task, registers);
+    if (!made)
         move_to(task, registers, breakpoint->copy);
 }
 

@@ -1,4 +1,4 @@
-/* The program's rt_sigprocmask and rt_sigaction, made so that the guard stays in force. */
+/* The program's rt_sigprocmask, rt_sigaction and clone3, made so that the guard stays in force. */
 #pragma once
 
 #include "tracer/arch/registers.h"
@@ -9,3 +9,6 @@
  * for it, and they are now past it. Otherwise the task may make the call itself.
  */
 bool signal_calls_make(struct task *task, struct registers *registers);
+
+/* Likewise at a ROLE_CLONE_CALL, which it makes fail if the child would lose the guard. */
+bool signal_calls_refuse_clone(struct task *task, struct registers *registers);

@@ -193,6 +193,10 @@ static void go_past(struct guard *guard, const struct guard_trap *trap, ucontext
         *call = (uint64_t)(*call == SYS_rt_sigaction ? change_action(guard, context)
                                                      : change_mask(context));
         *context_pc(context) = trap->address + CPU_SYSCALL_SIZE;
+    } else if (trap->is_clone_call &&
+               guard_refuses_clone(*(const uint64_t *)context_syscall_argument(context, 1))) {
+        *call = (uint64_t)-EINVAL;
+        *context_pc(context) = trap->address + CPU_NUMBERED_CALL_SIZE;
     } else {
         *context_pc(context) = trap->copy;
     }

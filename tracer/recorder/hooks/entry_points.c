@@ -147,13 +147,13 @@ static void add_signal_calls(struct binary *binary)
     if (!points->all && !points->is_libc && !points->is_go &&
         strncmp(binary_name(binary), "libpthread", strlen("libpthread")) != 0)
         return;
-    uint64_t *calls = signal_calls_find(binary);
-    FOR_EACH (address, calls)
+    struct signal_call_site *calls = signal_calls_find(binary);
+    FOR_EACH (call, calls)
         add(binary,
-            (struct entry_point){.address = *address,
-                                 .hook.role = ROLE_SIGNAL_CALL,
+            (struct entry_point){.address = call->address,
+                                 .hook.role = call->is_clone ? ROLE_CLONE_CALL : ROLE_SIGNAL_CALL,
                                  .rank = UINT32_MAX,
-                                 .api = "rt_sigprocmask",
+                                 .api = call->is_clone ? "clone3" : "rt_sigprocmask",
                                  .custom = -1},
             "a call that changes signals");
     arrfree(calls);

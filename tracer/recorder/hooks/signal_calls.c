@@ -4,8 +4,25 @@
 
 #include "common/containers.h"
 
+/*
+ * A thread makes its system call in a copy of the instruction that has the breakpoint. A new thread
+ * must not be born there, so the site of a clone3 is the instruction before.
+ */
+static void add_clones(struct code_span text, uint64_t call, uint64_t last,
+                       struct signal_call_site **found)
+{
+    static const uint32_t number = SYS_clone3;
+    for (; (call = code_next_system_call(text, call, &number, 1)) && call < last; call++) {
+        uint64_t start = call + CPU_SYSCALL_SIZE - CPU_NUMBERED_CALL_SIZE;
+        if (start >= text.address && code_is_numbered_call(code_from(text, start).bytes, number) &&
+            code_starts_instruction(text, start))
+            arrput(*found, ((struct signal_call_site){.address = start, .is_clone = true}));
+    }
+}
+
 /* In pieces, since a section can have hundreds of megabytes. */
-static void search(const struct binary *binary, uint64_t start, uint64_t end, uint64_t **found)
+static void search(const struct binary *binary, uint64_t start, uint64_t end,
+                   struct signal_call_site **found)
 {
     enum { PIECE = 256 << 10 };
     static const uint32_t numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction};
@@ -16,7 +33,8 @@ static void search(const struct binary *binary, uint64_t start, uint64_t end, ui
         uint64_t call = at;
         while ((call = code_next_system_call(text, call, numbers, COUNT_OF(numbers))) &&
                call < last)
-            arrput(*found, call++);
+            arrput(*found, ((struct signal_call_site){.address = call++}));
+        add_clones(text, at, last, found);
         free((void *)text.bytes);
         if (!text.size)
             return;
@@ -24,9 +42,9 @@ static void search(const struct binary *binary, uint64_t start, uint64_t end, ui
 }
 
 /* By sections, since a segment of code may also hold data that only looks like code. */
-uint64_t *signal_calls_find(const struct binary *binary)
+struct signal_call_site *signal_calls_find(const struct binary *binary)
 {
-    uint64_t *found = NULL;
+    struct signal_call_site *found = NULL;
     Elf *elf = elf_file_handle(binary->elf);
     bool has_sections = false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
