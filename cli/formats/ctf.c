@@ -57,6 +57,19 @@ struct place {
     char *function, *file;
 };
 
+static int64_t time_of(const struct sequence_event *event)
+{
+    return event->time_ns > 0 ? event->time_ns : 0;
+}
+
+/* The stream is one packet. CTF needs no times here, but Babeltrace 2.1 aborts without them. */
+static void begin_packet(FILE *out, const struct sequence_event *events)
+{
+    fwrite(&(uint32_t){STREAM_MAGIC}, sizeof(uint32_t), 1, out);
+    put_number(out, 0);
+    put_number(out, arrlen(events) ? time_of(&arrlast(events)) : 0);
+}
+
 static void write_event(const struct export_job *job, const struct sequence_event *event,
                         const struct block *block, struct place *place)
 {
@@ -67,7 +80,7 @@ static void write_event(const struct export_job *job, const struct sequence_even
                                 export_escape(frame->file ? frame->file : "", "")};
     FILE *out = job->out;
     fputc(event->is_free ? EVENT_FREE : EVENT_ALLOC, out);
-    put_number(out, event->time_ns > 0 ? event->time_ns : 0);
+    put_number(out, time_of(event));
     put_number(out, site->total->process->pid);
     put_number(out, event->is_free ? block->free_tid : block->tid);
     put_number(out, (int64_t)block->address);
@@ -87,7 +100,7 @@ static bool write_ctf(const struct export_job *job, struct error *error)
     if (!sequence_load(job->profile, job->trace, &sequence, error))
         return false;
     write_metadata(job, job->second_out);
-    fwrite(&(uint32_t){STREAM_MAGIC}, sizeof(uint32_t), 1, job->out);
+    begin_packet(job->out, sequence.events);
     size_t site_count = arrlenu(job->profile->sites), count = arrlenu(sequence.events);
     AUTO_FREE struct place *places = xcalloc(site_count, sizeof *places);
     for (size_t i = 0; i < count && export_keep_going(job, i, count); i++) {
