@@ -67,7 +67,8 @@ dist:
 deb: override DESTDIR = $(BUILD)/deb/debian/alloctrace
 deb: override PREFIX = /usr
 deb: override ZSH_COMPLETION_DIR = /usr/share/zsh/vendor-completions
-deb: override UNIT_DIR = /lib/systemd/system
+# Packages name this folder with /usr from Debian 13 on, and without before.
+deb: override UNIT_DIR = $(shell dpkg-query -S /lib/systemd >/dev/null 2>&1 || echo /usr)/lib/systemd/system
 deb: all
 	rm -rf $(BUILD)/deb
 	$(call each_installed,install_file)

@@ -66,7 +66,7 @@ opt/x/share/zsh/site-functions/_alloctrace 644"
 
     run -0 lintian --fail-on error,warning package.deb
     assert_equal "$(find root -name '*.wants')" ''
-    sed "s|=/usr/bin/|=$PWD/root/usr/bin/|" root/lib/systemd/system/*.service >alloctrace-watch.service
+    sed "s|=/usr/bin/|=$PWD/root/usr/bin/|" "$(find root -name '*.service')" >alloctrace-watch.service
     run -0 systemd-analyze verify --man=no ./alloctrace-watch.service
     assert_lacks "$output" alloctrace
 }
