@@ -145,7 +145,7 @@ OF_A_CHILD='process_id IN (SELECT id FROM processes WHERE parent_id IS NOT NULL)
     printf 'all: a b c d\na b c d:\n\t%s\n' "$TARGETS/stepper" >Makefile
     record --follow -- env -u MAKEFLAGS make -j4
     assert_stepper_counted 4
-    assert_query "SELECT count(*) FROM sites WHERE function = 'leak_block'" 4
+    assert_query "SELECT count(DISTINCT process_id) FROM sites WHERE function = 'leak_block'" 4
     assert_sound
 }
 

@@ -3,7 +3,9 @@
 
 load scan
 
-ALLOCATORS=(glibc jemalloc tcmalloc mimalloc)
+ALLOCATORS=(glibc jemalloc tcmalloc)
+# Debian 13 has only mimalloc 3, which no walker knows.
+[[ ! -e $SYSTEM_LIBRARIES/libmimalloc.so.2 ]] || ALLOCATORS+=(mimalloc)
 
 # Usage: holder_of PATTERN. Prints count|bytes of the holder whose name is LIKE it.
 holder_of() {

@@ -12,7 +12,7 @@ setup_file() {
         debootstrap --variant=minbase --include=make trixie "$DEBIAN13_ROOT" >/dev/null
     cp /etc/hosts /etc/resolv.conf "$DEBIAN13_ROOT/etc"
     rm -rf "$DEBIAN13_ROOT/src"
-    git clone -q "$ROOT" "$DEBIAN13_ROOT/src"
+    git clone -q "file://$ROOT" "$DEBIAN13_ROOT/src"
 }
 
 # Usage: inside COMMAND. The mounts end with it. A chroot would forbid the tests' user namespaces.

@@ -106,8 +106,17 @@ static uint64_t damaged(uint64_t *seed, uint64_t word, uint64_t other)
     }
 }
 
+/* Debian 13 has no mimalloc 2, and LD_PRELOAD would ignore that. */
+static bool is_installed(const char *library)
+{
+    AUTO_FREE char *path = xformat("/usr/lib/x86_64-linux-gnu/%s", library);
+    return access(path, F_OK) == 0;
+}
+
 static void damaged_heaps_give_sound_results(void **library)
 {
+    if (!is_installed(*library))
+        skip();
     AUTO_FREE char *path = make_core(*library, "small_census");
     struct image image;
     struct core_process process;
