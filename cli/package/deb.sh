@@ -52,6 +52,6 @@ CONTROL
 # stopped by a removal.
 install -m 755 cli/package/postinst cli/package/prerm "$root/DEBIAN"
 echo /etc/default/alloctrace-watch >"$root/DEBIAN/conffiles"
-(cd "$root" && find usr lib -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+(cd "$root" && find . -name DEBIAN -prune -o -type f -printf '%P\0' | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
 dpkg-deb --root-owner-group --build "$root" "$output"
