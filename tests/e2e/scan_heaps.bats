@@ -46,6 +46,15 @@ kept_by_its_middle|blocks|1'
     done
 }
 
+@test "the aligned addresses that an allocator keeps do not hold a huge block" {
+    for allocator in "${ALLOCATORS[@]}"; do
+        start_heaps "$allocator" huge_leak
+        scan
+        assert_matches "$(blocks_in lost "bytes >= $((5 << 28))")" '^1\|'
+        finish_target
+    done
+}
+
 @test "lost and indirect blocks are those of memcheck" {
     # At its usual low addresses, some number now and then hides a large block from memcheck.
     valgrind --leak-check=summary --aspace-minaddr=0x200000000 "$TARGETS/heaps" leaks </dev/null \

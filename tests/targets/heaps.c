@@ -107,6 +107,20 @@ static void leaks(void)
     hold_in_frame();
 }
 
+/* ---- huge_leak: a lost block, never touched, that spans an address of every alignment to 1 GiB.
+ */
+
+FRAME static void lose_huge_block(void)
+{
+    keep(malloc((size_t)5 << 28));
+}
+
+static void huge_leak(void)
+{
+    lose_huge_block();
+    wait_until_the_end();
+}
+
 /* ---- census: each step changes the heap, and says what it and the allocator then count. */
 
 enum { WORKERS = 3, SLOTS = 6000 };
@@ -332,6 +346,7 @@ int main(int argc, char **argv)
         {"churn", churn},         {"sparse", sparse},
         {"emptied", emptied},     {"overrun", overrun},
         {"scattered", scattered}, {"small_census", small_census},
+        {"huge_leak", huge_leak},
     };
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

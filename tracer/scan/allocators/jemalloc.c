@@ -22,6 +22,7 @@ enum {
     MOST_REGIONS = 512,
     FREE_CLASS = 200, /* a free extent has the number of size classes, which is above this */
 
+    LEAST_LEAF_SPAN = 128 << 20, /* of the addresses that one leaf of the tree is for */
     BASE_ALIGNMENT = 2 << 20,
     LARGEST_BASE = 1 << 30,
 
@@ -404,6 +405,23 @@ static void read_thread_caches(struct walk *walk, const struct thread_area *area
             at += 8;
 }
 
+/*
+ * A thread remembers the leaves that it last used, each behind the first address that it is for.
+ * That address would pass for a pointer into whichever block happens to lie across it.
+ */
+static void claim_leaf_keys(struct walk *walk, const struct thread_area *area,
+                            const struct page_map_leaf *leaves)
+{
+    for (uint64_t at = threads_tls_search_start(area); at + 8 < area->pointer; at += 8) {
+        uint64_t key = word(walk, at);
+        if (!key || key % LEAST_LEAF_SPAN)
+            continue;
+        FOR_EACH (leaf, leaves)
+            if (key == leaf->first_page * CPU_PAGE && word(walk, at + 8) == leaf->address)
+                census_add_range(walk->census, at, at + 8, RANGE_METADATA);
+    }
+}
+
 /* Walks the tree whose leaves begin at `leaf`, and returns the next tree's first. */
 static const struct page_map_leaf *walk_tree(struct walk *walk, const struct page_map_leaf *leaf,
                                              const struct page_map_leaf *end)
@@ -457,9 +475,11 @@ static bool walk_jemalloc(struct census *census)
         qsort(walk->extents, arrlenu(walk->extents), sizeof *walk->extents, compare_extents);
         spare_own_blocks(walk);
     }
-    FOR_EACH (area, census->threads)
+    FOR_EACH (area, census->threads) {
         if (area->thread)
             read_thread_caches(walk, area);
+        claim_leaf_keys(walk, area, leaves);
+    }
     activity_destroy(&walk->activity);
     arrfree(walk->extents);
     arrfree(walk->bases);
