@@ -58,8 +58,7 @@ static FRAME void serve(void)
     for (int i = 0; i < 10; i++)
         lose_request();
     /* An unrolled loop would give the sessions several stacks. */
-#pragma GCC unroll 1
-    for (int i = 0; i < 1000; i++)
+    for (volatile int i = 0; i < 1000; i++)
         open_session();
     forget();
 }
