@@ -107,6 +107,20 @@ assert_survives_kills() {
     finish_target
 }
 
+@test "a thread that blocks SIGTRAP as soon as it can meets no allocator's breakpoint" {
+    only_on breakpoint
+    local round
+    for ((round = $(rounds 3 100); round; round--)); do
+        start_target "$TARGETS/signals" races_healing
+        attach "$TARGET" --force
+        step
+        kill_alloctrace
+        step
+        step
+        finish_target
+    done
+}
+
 @test "also in a process that cannot open its own memory" {
     only_on breakpoint
     enter_public_folder

@@ -181,12 +181,45 @@ static void storm(void)
     CHECK(handled == sent);
 }
 
+enum { INT3 = 0xcc };
+
+static void *block_once_healed(void *site)
+{
+    while (*(const volatile uint8_t *)site == INT3) {
+    }
+    sigset_t all;
+    sigfillset(&all);
+    CHECK(pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
+    free(keep(malloc(64)));
+    for (;;)
+        pause();
+}
+
+/*
+ * The first step is traced. The second is after a kill, and begins the healing. A thread blocks
+ * SIGTRAP for real as soon as that lets it, and then allocates.
+ */
+static void races_healing(void)
+{
+    wait_for_test();
+    void *site = memmem((void *)pthread_sigmask, 256, "\xcc\x05", 2);
+    pthread_t thread;
+    CHECK(site && pthread_create(&thread, NULL, block_once_healed, site) == 0);
+    while (wait_for_test())
+        free(keep(malloc(64)));
+    _exit(0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"own_traps", own_traps},       {"ignored_trap", ignored_trap},
-        {"all_blocked", all_blocked},   {"blocked_later", blocked_later},
-        {"pending_trap", pending_trap}, {"storm", storm},
+        {"own_traps", own_traps},
+        {"ignored_trap", ignored_trap},
+        {"races_healing", races_healing},
+        {"all_blocked", all_blocked},
+        {"blocked_later", blocked_later},
+        {"pending_trap", pending_trap},
+        {"storm", storm},
     };
     CHECK(argc == 2);
     return RUN_SCENARIO(scenarios, argv[1]);

@@ -114,6 +114,9 @@ bool code_is_system_call(const uint8_t bytes[CPU_SYSCALL_SIZE]);
 /* Whether this code loads `number`, and then at once makes that system call. */
 bool code_is_numbered_call(const uint8_t bytes[CPU_NUMBERED_CALL_SIZE], uint32_t number);
 
+/* Whether the system call instruction at `call` is that of glibc's own function for clone3. */
+bool code_is_glibc_clone3(struct code_span text, uint64_t call);
+
 /* The first instruction at or after `from` that seems to make one of these system calls; or 0. */
 uint64_t code_next_system_call(struct code_span text, uint64_t from, const uint32_t *numbers,
                                size_t count);

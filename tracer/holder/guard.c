@@ -163,6 +163,15 @@ static bool may_heal(const struct task *task)
            seccomp_judge_optional(task->tid, calls, COUNT_OF(calls)) == VERDICT_ALLOWED;
 }
 
+/* A filter that is ours too has let the holder be forked. */
+bool guard_may_use_clone(const struct task *task)
+{
+    struct seccomp_data call = {.nr = SYS_clone, .args = {CLONE_VM | CLONE_VFORK | SIGCHLD}};
+    struct proc_status status;
+    return proc_status(task->tid, &status) &&
+           (!seccomp_is_foreign(&status) || seccomp_judge(task->tid, &call, 1) == VERDICT_ALLOWED);
+}
+
 void guard_decide_healing(struct space *space, uint64_t guard)
 {
     /* Reading the status of every thread would lengthen the hold, and few differ from the first. */
@@ -171,6 +180,8 @@ void guard_decide_healing(struct space *space, uint64_t guard)
     for (ptrdiff_t i = 0; i < arrlen(space->tasks) && i < MOST_ASKED && allowed; i++)
         allowed = may_heal(space->tasks[i]);
     space_write(space, GUARD_AT(guard, data.may_heal), &allowed, sizeof allowed);
+    bool may_clone = space_held_task(space) && guard_may_use_clone(space_held_task(space));
+    space_write(space, GUARD_AT(guard, data.may_clone), &may_clone, sizeof may_clone);
 }
 
 static bool is_breakpoint(const struct space *space, uint64_t address)

@@ -25,6 +25,9 @@ bool guard_set_action(struct remote *remote, uint64_t guard, const struct progra
 void guard_note_signals(const struct task *task, uint64_t guard,
                         const struct program_signals *program);
 
+/* Whether the seccomp filter of a stopped task is known to allow posix_spawn's call of clone. */
+bool guard_may_use_clone(const struct task *task);
+
 /* Lets it heal, unless the seccomp filter of a task may punish that. Every task must be held. */
 void guard_decide_healing(struct space *space, uint64_t guard);
 

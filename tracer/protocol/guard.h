@@ -48,6 +48,7 @@ struct guard_data {
     struct signal_action scratch; /* for the results of the holder's remote calls */
     uint32_t healing;             /* a lock */
     bool may_heal;                /* no seccomp filter punishes the calls that it takes */
+    bool may_clone;               /* none forbids clone in the place of clone3 */
     bool has_watched;             /* a debug register may be set */
 };
 

@@ -18,6 +18,17 @@ bool code_is_numbered_call(const uint8_t bytes[CPU_NUMBERED_CALL_SIZE], uint32_t
            code_is_system_call(bytes + MOVE_SIZE);
 }
 
+bool code_is_glibc_clone3(struct code_span text, uint64_t call)
+{
+    /* mov %rcx, %r8; mov $435, %eax; syscall; test %rax, %rax; jl */
+    static const uint8_t bytes[] = {0x49, 0x89, 0xc8, 0xb8, 0xb3, 0x01, 0x00,
+                                    0x00, 0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c};
+    enum { BEFORE_CALL = 8 };
+    uint64_t offset = call - text.address;
+    return offset >= BEFORE_CALL && offset - BEFORE_CALL + sizeof bytes <= text.size &&
+           memcmp(text.bytes + offset - BEFORE_CALL, bytes, sizeof bytes) == 0;
+}
+
 static bool is_one_of(uint64_t value, const uint32_t *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)

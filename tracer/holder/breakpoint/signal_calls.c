@@ -8,7 +8,6 @@
 #include "tracer/holder/breakpoint/sigtrap.h"
 #include "tracer/holder/breakpoint/thread.h"
 #include "tracer/holder/guard.h"
-#include "tracer/holder/seccomp.h"
 #include "tracer/holder/task.h"
 
 /* Both calls take what to change, the new value, the place for the old one, and a mask's size. */
@@ -138,21 +137,12 @@ bool signal_calls_make(struct task *task, struct registers *registers)
     return made;
 }
 
-/* A filter that is ours too has let the holder be forked. */
-static bool may_use_clone(const struct task *task, uint64_t flags)
-{
-    struct seccomp_data call = {.nr = SYS_clone, .args = {(uint32_t)flags | SIGCHLD}};
-    struct proc_status status;
-    return proc_status(task->tid, &status) &&
-           (!seccomp_is_foreign(&status) || seccomp_judge(task->tid, &call, 1) == VERDICT_ALLOWED);
-}
-
 bool signal_calls_refuse_clone(struct task *task, struct registers *registers)
 {
     uint64_t flags;
     if (!proc_peek(task->space->memory, registers_syscall_argument(registers, 1), &flags,
                    sizeof flags) ||
-        !guard_refuses_clone(flags) || !may_use_clone(task, flags))
+        !guard_refuses_clone(flags) || !guard_may_use_clone(task))
         return false;
     REGISTERS_PC(registers) += CPU_NUMBERED_CALL_SIZE;
     REGISTERS_RESULT(registers) = (uint64_t)-EINVAL;

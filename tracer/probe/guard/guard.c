@@ -50,7 +50,8 @@ static void heal_by_protection(const struct guard *guard, const struct guard_tra
     if (CALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return;
     FOR_EACH_TRAP (trap, guard)
-        if (trap->address - start < size && is_in_place(trap))
+        if (trap->address - start < size && trap->is_system_call == first->is_system_call &&
+            is_in_place(trap))
             *(volatile uint8_t *)trap->address = trap->old[0];
     if (!first->writable)
         CALL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
@@ -63,6 +64,14 @@ static void lock(uint32_t *healing)
     struct timespec nap = {.tv_nsec = 1000000};
     for (int i = 0; i < MOST_NAPS && __atomic_exchange_n(healing, 1, __ATOMIC_ACQUIRE); i++)
         CALL(SYS_nanosleep, (uintptr_t)&nap);
+}
+
+static void heal_traps(const struct guard *guard, uint64_t memory, bool of_system_calls)
+{
+    FOR_EACH_TRAP (trap, guard)
+        if (trap->is_system_call == of_system_calls && is_in_place(trap) &&
+            CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
+            heal_by_protection(guard, trap);
 }
 
 /*
@@ -80,10 +89,9 @@ static bool heal(struct guard *guard)
         char path[] = "/proc/thread-self/mem";
         uint64_t memory =
             (uint64_t)CALL(SYS_openat, (uint64_t)AT_FDCWD, (uintptr_t)path, O_RDWR | O_CLOEXEC);
-        FOR_EACH_TRAP (trap, guard)
-            if (is_in_place(trap) &&
-                CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
-                heal_by_protection(guard, trap);
+        /* Without their traps, another thread can block SIGTRAP, so the system calls come last. */
+        heal_traps(guard, memory, false);
+        heal_traps(guard, memory, true);
         CALL(SYS_close, memory);
     }
     __atomic_store_n(&data->may_heal, false, __ATOMIC_RELEASE);
@@ -193,7 +201,7 @@ static void go_past(struct guard *guard, const struct guard_trap *trap, ucontext
         *call = (uint64_t)(*call == SYS_rt_sigaction ? change_action(guard, context)
                                                      : change_mask(context));
         *context_pc(context) = trap->address + CPU_SYSCALL_SIZE;
-    } else if (trap->is_clone_call &&
+    } else if (trap->is_clone_call && guard->data.may_clone &&
                guard_refuses_clone(*(const uint64_t *)context_syscall_argument(context, 1))) {
         *call = (uint64_t)-EINVAL;
         *context_pc(context) = trap->address + CPU_NUMBERED_CALL_SIZE;

@@ -5,6 +5,8 @@
 #include "common/containers.h"
 
 /*
+ * Only glibc is known to check the arguments of its clone3, and to fall back on clone.
+ *
  * A thread makes its system call in a copy of the instruction that has the breakpoint. A new thread
  * must not be born there, so the site of a clone3 is the instruction before.
  */
@@ -14,8 +16,7 @@ static void add_clones(struct code_span text, uint64_t call, uint64_t last,
     static const uint32_t number = SYS_clone3;
     for (; (call = code_next_system_call(text, call, &number, 1)) && call < last; call++) {
         uint64_t start = call + CPU_SYSCALL_SIZE - CPU_NUMBERED_CALL_SIZE;
-        if (start >= text.address && code_is_numbered_call(code_from(text, start).bytes, number) &&
-            code_starts_instruction(text, start))
+        if (code_is_glibc_clone3(text, call))
             arrput(*found, ((struct signal_call_site){.address = start, .is_clone = true}));
     }
 }
