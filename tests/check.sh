@@ -31,6 +31,6 @@ stage 'lint' gcc CC=gcc lint
 
 echo '== total'
 # Each failure again with its explanation, since the end of a long log is what gets read.
-awk '/^(not )?ok / { failed = /^not/ } failed { print FILENAME ": " $0 }' \
+awk 'FNR == 1 || /^(not )?ok / { failed = /^not/ } failed { print FILENAME ": " $0 }' \
     "$stages" "$top"/*/results/*.tap
 tests/tally.sh "$stages" "$top"/*/results/*.tap
