@@ -55,6 +55,14 @@ kept_by_its_middle|blocks|1'
                   WHERE name LIKE '%thread-local%' AND retained_bytes >= $((5 << 28))" ''
 }
 
+@test "a list of tcmalloc's that leads into live blocks does not make them free" {
+    start_heaps tcmalloc half_freed
+    scan
+    assert_equal "$(blocks_in lost)" '0|0'
+    assert_query "SELECT count >= 100 FROM scan_holders WHERE name = 'blocks (list)'" 1
+    assert_matches "$(query 'SELECT text FROM scan_doubts')" 'disagrees with its own count'
+}
+
 @test "lost and indirect blocks are those of memcheck" {
     # At its usual low addresses, some number now and then hides a large block from memcheck.
     valgrind --leak-check=summary --aspace-minaddr=0x200000000 "$TARGETS/heaps" leaks </dev/null \

@@ -121,6 +121,20 @@ static void huge_leak(void)
     wait_until_the_end();
 }
 
+/* ---- half_freed: tcmalloc's list as it is in the middle of the free of a node of a live list. */
+
+static void half_freed(void)
+{
+    struct link *volatile first = new_list(1);
+    kept_list = new_list(100);
+    kept_list->other = new_block(5000);
+    free(first);
+    struct link *volatile rest = first->next; /* NOLINT: it is tcmalloc's link now */
+    first->next = kept_list; /* NOLINT: the allocator has yet to overwrite this, as it were */
+    wait_until_the_end();
+    first->next = rest;
+}
+
 /* ---- census: each step changes the heap, and says what it and the allocator then count. */
 
 enum { WORKERS = 3, SLOTS = 6000 };
@@ -346,7 +360,7 @@ int main(int argc, char **argv)
         {"churn", churn},         {"sparse", sparse},
         {"emptied", emptied},     {"overrun", overrun},
         {"scattered", scattered}, {"small_census", small_census},
-        {"huge_leak", huge_leak},
+        {"huge_leak", huge_leak}, {"half_freed", half_freed},
     };
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

@@ -36,6 +36,7 @@ enum {
     LIST_LENGTH = 8,
     LIST_SIZE = 24,
     LIST_BYTES = 32,
+    LONGEST_THREAD_LIST = 1 << 16, /* several times what it allows */
     CACHE_BYTES = MOST_CLASSES * LIST_BYTES + 128,
 
     ROOT_BYTES = 8 << 17,
@@ -206,8 +207,8 @@ static bool is_small_block(struct walk *walk, uint64_t block, unsigned size_clas
            (block - word(walk, span) * PAGE) % walk->sizes[size_class] == 0;
 }
 
-/* Takes the blocks from `block` to `last`, or to the end, for free. Returns how many there are. */
-static uint64_t add_list(struct walk *walk, uint64_t block, uint64_t last, unsigned size_class)
+/* Takes the blocks from `block` to `last`, or to the end, for free. */
+static void add_list(struct walk *walk, uint64_t block, uint64_t last, unsigned size_class)
 {
     uint64_t length = 0;
     /* A loop comes back to the block that was passed when the length was last a power of two. */
@@ -224,7 +225,6 @@ static uint64_t add_list(struct walk *walk, uint64_t block, uint64_t last, unsig
         if (!(length & (length - 1)))
             passed = block;
     }
-    return length;
 }
 
 /* The central lists are an array, in which each has its class and two rings of spans. */
@@ -266,6 +266,31 @@ static void try_thread_cache(void *context, uint64_t address, uint64_t cache)
     arrput(walk->caches, cache);
 }
 
+static bool has_length(struct walk *walk, uint64_t block, uint64_t length)
+{
+    for (; block && length; length--)
+        block = word(walk, block);
+    return !block && !length;
+}
+
+/*
+ * A free puts its block at the head before it links it, and for that moment the list goes wherever
+ * the program's own first word leads. So only a list that is at rest says which blocks are free.
+ */
+static void read_thread_list(struct walk *walk, uint64_t cache, unsigned size_class)
+{
+    uint64_t list = cache + size_class * LIST_BYTES, head = word(walk, list);
+    uint32_t length = half_word(walk, list + LIST_LENGTH);
+    if (head && activity_touches(&walk->activity, head, head + 1))
+        census_add_in_flight(walk->census, head, head + 1);
+    else if (length <= LONGEST_THREAD_LIST && has_length(walk, head, length))
+        add_list(walk, head, 0, size_class);
+    else
+        census_add_doubt(walk->census, DOUBT_EVERYWHERE(walk->sizes[size_class]),
+                         "a list in the thread cache at %#" PRIx64 " disagrees with its own count",
+                         cache);
+}
+
 static void read_thread_caches(struct walk *walk)
 {
     scan_modules_each_word(walk->census->modules, try_thread_cache, walk);
@@ -273,15 +298,8 @@ static void read_thread_caches(struct walk *walk)
         uint64_t cache = walk->caches[next];
         for (uint64_t at = walk->class_count * LIST_BYTES; at < CACHE_BYTES; at += 8)
             try_thread_cache(walk, 0, word(walk, cache + at));
-        for (unsigned i = 1; i < walk->class_count; i++) {
-            uint64_t list = cache + i * LIST_BYTES;
-            if (add_list(walk, word(walk, list), 0, i) != half_word(walk, list + LIST_LENGTH) &&
-                !walk->activity.threads)
-                census_add_doubt(walk->census, DOUBT_EVERYWHERE(walk->sizes[i]),
-                                 "a list in the thread cache at %#" PRIx64
-                                 " disagrees with its own count",
-                                 cache);
-        }
+        for (unsigned i = 1; i < walk->class_count; i++)
+            read_thread_list(walk, cache, i);
     }
 }
 
