@@ -63,6 +63,16 @@ kept_by_its_middle|blocks|1'
     assert_matches "$(query 'SELECT text FROM scan_doubts')" 'disagrees with its own count'
 }
 
+@test "a heap is whole across several leaves of its allocator's page map" {
+    for allocator in jemalloc tcmalloc; do
+        start_heaps "$allocator" wide
+        scan
+        assert_nothing_lost
+        assert_query "SELECT count FROM scan_holders WHERE name = 'wide_blocks'" 24000
+        finish_target
+    done
+}
+
 @test "lost and indirect blocks are those of memcheck" {
     # At its usual low addresses, some number now and then hides a large block from memcheck.
     valgrind --leak-check=summary --aspace-minaddr=0x200000000 "$TARGETS/heaps" leaks </dev/null \

@@ -135,6 +135,18 @@ static void half_freed(void)
     first->next = rest;
 }
 
+/* ---- wide: untouched blocks over 6 GiB, which lie across the borders of a page map's leaves. */
+
+enum { WIDE_BLOCKS = 24000, WIDE_SIZE = 256 * 1024 };
+void *wide_blocks[WIDE_BLOCKS];
+
+static void wide(void)
+{
+    for (size_t i = 0; i < WIDE_BLOCKS; i++)
+        wide_blocks[i] = keep(malloc(WIDE_SIZE));
+    wait_until_the_end();
+}
+
 /* ---- census: each step changes the heap, and says what it and the allocator then count. */
 
 enum { WORKERS = 3, SLOTS = 6000 };
@@ -356,11 +368,12 @@ static void scattered(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"leaks", leaks},         {"census", census},
-        {"churn", churn},         {"sparse", sparse},
-        {"emptied", emptied},     {"overrun", overrun},
-        {"scattered", scattered}, {"small_census", small_census},
-        {"huge_leak", huge_leak}, {"half_freed", half_freed},
+        {"leaks", leaks},           {"census", census},
+        {"churn", churn},           {"sparse", sparse},
+        {"emptied", emptied},       {"overrun", overrun},
+        {"scattered", scattered},   {"small_census", small_census},
+        {"huge_leak", huge_leak},   {"wide", wide},
+        {"half_freed", half_freed},
     };
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

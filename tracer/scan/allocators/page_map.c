@@ -18,6 +18,8 @@ struct search {
     const struct shape *shape;
     page_map_reader *read_pages;
     struct page_map_leaf *leaves;
+    struct page_map_leaf *first_found; /* by an earlier search, which tell where the roots are */
+    bool is_in_root;                   /* the slot that is being tried lies in one of those */
 };
 
 /* A leaf that may be one, and the way to it. */
@@ -77,7 +79,7 @@ static bool try_leaf(struct search *search, const struct candidate *way)
                 continue;
             if (try_entry(search, way, ((span.start - way->leaf) / 8 + i) / step, span.words[i]))
                 return true;
-            if (++tried == ENTRIES_TRIED)
+            if (++tried == ENTRIES_TRIED && !search->is_in_root)
                 return false;
         }
     return !tried;
@@ -97,7 +99,8 @@ static void try_middle(struct search *search, uint64_t slot, uint64_t middle)
                 continue;
             struct candidate way = {slot, middle, (span.start - middle) / 8 + i, span.words[i]};
             bool is_leaf = try_leaf(search, &way);
-            if (arrlenu(search->leaves) == known && (!is_leaf || ++tried == MOST_EMPTY_LEAVES))
+            if (arrlenu(search->leaves) == known && !search->is_in_root &&
+                (!is_leaf || ++tried == MOST_EMPTY_LEAVES))
                 return;
         }
 }
@@ -108,17 +111,32 @@ static void try_slot(void *context, uint64_t slot, uint64_t node)
     const struct range *data = ranges_find(search->census->modules->data, slot, NULL);
     if (data->end - data->start < search->shape->fewest_root_bytes)
         return;
+    search->is_in_root = false;
+    FOR_EACH (found, search->first_found)
+        search->is_in_root |= slot - found->root < search->shape->fewest_root_bytes;
+    if (search->first_found && !search->is_in_root)
+        return;
     if (search->shape->middle_bits)
         try_middle(search, slot, node);
     else
         try_leaf(search, &(struct candidate){.slot = slot, .leaf = node});
 }
 
+/*
+ * The first search gives up on a leaf after a few entries, as most pointers lead to none. But only
+ * the lowest leaf is sure to begin with a descriptor's first page, so the second one tries them
+ * all.
+ */
 static struct page_map_leaf *find(const struct census *census, const struct shape *shape,
                                   page_map_reader *read_pages)
 {
     struct search search = {.census = census, .shape = shape, .read_pages = read_pages};
     scan_modules_each_word(census->modules, try_slot, &search);
+    search.first_found = search.leaves;
+    search.leaves = NULL;
+    if (search.first_found)
+        scan_modules_each_word(census->modules, try_slot, &search);
+    arrfree(search.first_found);
     return search.leaves;
 }
 
