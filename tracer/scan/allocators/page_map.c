@@ -10,7 +10,7 @@ struct shape {
     uint64_t alignment, fewest_root_bytes;
 };
 
-static const struct shape two_levels = {0, 18, 1, 8, 1 << 20};
+static const struct shape two_levels = {0, PAGE_MAP_LEAF_BITS, 1, 8, 1 << 20};
 static const struct shape three_levels = {15, 15, 2, 64, 1 << 18};
 
 struct search {
@@ -18,8 +18,8 @@ struct search {
     const struct shape *shape;
     page_map_reader *read_pages;
     struct page_map_leaf *leaves;
-    struct page_map_leaf *first_found; /* by an earlier search, which tell where the roots are */
-    bool is_in_root;                   /* the slot that is being tried lies in one of those */
+    struct page_map_leaf
+        *first_found; /* NULL in the first search; the second keeps to their roots */
 };
 
 /* A leaf that may be one, and the way to it. */
@@ -79,7 +79,7 @@ static bool try_leaf(struct search *search, const struct candidate *way)
                 continue;
             if (try_entry(search, way, ((span.start - way->leaf) / 8 + i) / step, span.words[i]))
                 return true;
-            if (++tried == ENTRIES_TRIED && !search->is_in_root)
+            if (++tried == ENTRIES_TRIED && !search->first_found)
                 return false;
         }
     return !tried;
@@ -99,10 +99,18 @@ static void try_middle(struct search *search, uint64_t slot, uint64_t middle)
                 continue;
             struct candidate way = {slot, middle, (span.start - middle) / 8 + i, span.words[i]};
             bool is_leaf = try_leaf(search, &way);
-            if (arrlenu(search->leaves) == known && !search->is_in_root &&
+            if (arrlenu(search->leaves) == known && !search->first_found &&
                 (!is_leaf || ++tried == MOST_EMPTY_LEAVES))
                 return;
         }
+}
+
+static bool is_in_known_root(const struct search *search, uint64_t slot)
+{
+    FOR_EACH (found, search->first_found)
+        if (slot - found->root < search->shape->fewest_root_bytes)
+            return true;
+    return false;
 }
 
 static void try_slot(void *context, uint64_t slot, uint64_t node)
@@ -111,10 +119,7 @@ static void try_slot(void *context, uint64_t slot, uint64_t node)
     const struct range *data = ranges_find(search->census->modules->data, slot, NULL);
     if (data->end - data->start < search->shape->fewest_root_bytes)
         return;
-    search->is_in_root = false;
-    FOR_EACH (found, search->first_found)
-        search->is_in_root |= slot - found->root < search->shape->fewest_root_bytes;
-    if (search->first_found && !search->is_in_root)
+    if (search->first_found && !is_in_known_root(search, slot))
         return;
     if (search->shape->middle_bits)
         try_middle(search, slot, node);

@@ -8,7 +8,7 @@
 #include "tracer/scan/allocators/census.h"
 
 /* In a table of two levels. */
-enum { PAGE_MAP_LEAF_ENTRIES = 1 << 18, PAGE_MAP_LEAF_BYTES = PAGE_MAP_LEAF_ENTRIES * 8 };
+enum { PAGE_MAP_LEAF_BITS = 18, PAGE_MAP_LEAF_ENTRIES = 1 << PAGE_MAP_LEAF_BITS };
 
 struct page_map_leaf {
     uint64_t root;           /* the address of the global array that leads to it */

@@ -152,7 +152,7 @@ static void walk_spans(struct walk *walk)
     uint64_t next_page = 0, pages[2];
     FOR_EACH (leaf, walk->leaves) {
         struct image_span part = {.end = leaf->address};
-        while (image_next_span(image, leaf->address + PAGE_MAP_LEAF_BYTES, &part))
+        while (image_next_span(image, leaf->address + leaf->bytes, &part))
             for (uint64_t i = 0; i < (part.end - part.start) / 8; i++) {
                 uint64_t page = leaf->first_page + (part.start - leaf->address) / 8 + i;
                 uint64_t span = part.words[i];
