@@ -1,4 +1,5 @@
 /* Usage: signals SCENARIO. Checks that its signals and its signal state are its own. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -181,33 +182,35 @@ static void storm(void)
     CHECK(handled == sent);
 }
 
-enum { INT3 = 0xcc };
-
-static void *block_once_healed(void *site)
+static bool is_traced(void)
 {
-    while (*(const volatile uint8_t *)site == INT3) {
-    }
-    sigset_t all;
-    sigfillset(&all);
-    CHECK(pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
-    free(keep(malloc(64)));
-    for (;;)
-        pause();
+    char status[4096] = "";
+    int file = open("/proc/self/status", O_RDONLY);
+    CHECK(read(file, status, sizeof status - 1) > 0 && close(file) == 0);
+    return !strstr(status, "TracerPid:\t0\n");
 }
 
-/*
- * The first step is traced. The second is after a kill, and begins the healing. A thread blocks
- * SIGTRAP for real as soon as that lets it, and then allocates.
- */
-static void races_healing(void)
+/* Begins a slow vfork once it is seized, with every signal blocked as in posix_spawn. */
+static void vforks_when_seized(void)
 {
+    sigset_t all, before;
+    sigfillset(&all);
+    signal(SIGTRAP, on_trap);
     wait_for_test();
-    void *site = memmem((void *)pthread_sigmask, 256, "\xcc\x05", 2);
-    pthread_t thread;
-    CHECK(site && pthread_create(&thread, NULL, block_once_healed, site) == 0);
+    while (!is_traced())
+        usleep(1000);
+    CHECK(sigprocmask(SIG_BLOCK, &all, &before) == 0);
+    pid_t child = vfork();
+    if (child == 0) {
+        usleep(300000);
+        _exit(0);
+    }
+    CHECK(sigprocmask(SIG_SETMASK, &before, NULL) == 0);
+    check_child_succeeds(child);
     while (wait_for_test())
-        free(keep(malloc(64)));
-    _exit(0);
+        allocate();
+    check_trap_action(on_trap);
+    CHECK(traps == 0);
 }
 
 int main(int argc, char **argv)
@@ -215,7 +218,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {"own_traps", own_traps},
         {"ignored_trap", ignored_trap},
-        {"races_healing", races_healing},
+        {"vforks_when_seized", vforks_when_seized},
         {"all_blocked", all_blocked},
         {"blocked_later", blocked_later},
         {"pending_trap", pending_trap},

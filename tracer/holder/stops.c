@@ -94,8 +94,11 @@ static void place(struct task *child, struct space *space, pid_t tgid)
         on_event_stop(child);
 }
 
-static void on_clone(struct holder *holder, struct task *parent, bool parks)
+static void on_clone(struct holder *holder, struct task *parent, bool is_vfork)
 {
+    /* An install must find every task held, or one would run on with the signals that it has
+     * blocked. So it waits for this vfork to end, as for one that began before the attach. */
+    bool delays_install = is_vfork && parent->space->wants & WANT_INSTALL;
     pid_t tid = (pid_t)event_message(parent->tid);
     uint64_t flags = clone_flags(parent);
     struct task *child = task_find(holder, tid);
@@ -109,13 +112,13 @@ static void on_clone(struct holder *holder, struct task *parent, bool parks)
         if (!(flags & CLONE_THREAD))
             child->trail = parent->trail;
         /* An untraced child keeps the privileges of a set-user-ID program, and can be debugged. */
-        child->leaves =
-            parks && flags & CLONE_VM && holder->engine->runs_untraced && !holder->options->follow;
+        bool needs_no_tracer = holder->engine->runs_untraced && !holder->options->follow;
+        child->leaves = is_vfork && flags & CLONE_VM && (needs_no_tracer || delays_install);
         place(child, flags & CLONE_VM ? parent->space : space_fork(parent->space, tid),
               flags & CLONE_THREAD ? parent->tgid : tid);
     }
     task_resume(parent, 0);
-    if (parks)
+    if (is_vfork && !delays_install)
         parent->state = TASK_PARKED;
 }
 
