@@ -94,6 +94,22 @@ assert_survives_kills() {
     finish_target
 }
 
+# strace delays the holder after its first call to ptrace, which leaves the target time for that.
+@test "a vfork that begins during the attach" {
+    is_sanitized && skip 'a sanitizer does not run under strace'
+    start_target "$TARGETS/signals" vforks_when_seized
+    printf s >&"$ORDERS"
+    spawn strace -D -f -o /dev/null -e trace=ptrace -e inject=ptrace:delay_exit=100ms:when=1 \
+        "$ALLOCTRACE" "${ENGINE_OPTIONS[@]}" -o "$TRACE" -p "$TARGET" 2>recorder.log
+    RECORDER=$PID
+    wait_until recorder_began_or_ended
+    grep -q '^alloctrace: recording' recorder.log
+    kill_alloctrace
+    wait_for_target 2
+    step
+    finish_target
+}
+
 @test "the first trap takes every breakpoint out" {
     only_on breakpoint
     start_target "$TARGETS/stepper"
@@ -107,18 +123,32 @@ assert_survives_kills() {
     finish_target
 }
 
-@test "a thread that blocks SIGTRAP as soon as it can meets no allocator's breakpoint" {
-    only_on breakpoint
+# Usage: assert_survives_healing ROUNDS SCENARIO
+assert_survives_healing() {
     local round
-    for ((round = $(rounds 3 100); round; round--)); do
-        start_target "$TARGETS/signals" races_healing
+    for ((round = $1; round; round--)); do
+        start_target "$TARGETS/healing" "$2"
         attach "$TARGET" --force
         step
         kill_alloctrace
         step
-        step
         finish_target
     done
+}
+
+@test "a thread that blocks SIGTRAP as soon as it can meets no allocator's breakpoint" {
+    only_on breakpoint
+    assert_survives_healing "$(rounds 3 100)" allocates
+}
+
+@test "nor that of another system call" {
+    only_on breakpoint
+    assert_survives_healing "$(rounds 3 100)" spawns
+}
+
+@test "code that the program has made writable stays so" {
+    only_on breakpoint
+    assert_survives_healing 1 patches_libc
 }
 
 @test "also in a process that cannot open its own memory" {

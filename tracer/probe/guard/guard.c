@@ -24,18 +24,40 @@ long guard_syscall(long number, const uint64_t arguments[CPU_ARGUMENTS]);
          trap < (guard)->traps + GUARD_TRAPS && trap->address; trap++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Its library may be gone, so the bytes are read in a way that cannot fault. */
+/* A copy that cannot fault. Returns the number of bytes copied, or minus the error number. */
+static long copy_safely(uint64_t to, uint64_t from, size_t size)
+{
+    struct iovec local = {(void *)to, size}, remote = {(void *)from, size};
+    return CALL(SYS_process_vm_readv, (uint64_t)CALL(SYS_gettid, 0), (uintptr_t)&local, 1,
+                (uintptr_t)&remote, 1, 0);
+}
+
+/* Its library may be gone. */
 static bool is_in_place(const struct guard_trap *trap)
 {
     uint8_t now[sizeof trap->old];
-    struct iovec to = {now, sizeof now}, from = {(void *)trap->address, sizeof now};
-    long size = !trap->copy ? 0
-                            : CALL(SYS_process_vm_readv, (uint64_t)CALL(SYS_gettid, 0),
-                                   (uintptr_t)&to, 1, (uintptr_t)&from, 1, 0);
+    long size = trap->copy ? copy_safely((uintptr_t)now, trap->address, sizeof now) : 0;
     for (long i = 1; i < size; i++)
         if (now[i] != trap->old[i] && now[i] != CPU_TRAP)
             return false;
     return size > 0 && now[0] == CPU_TRAP;
+}
+
+/* Breakpoints that are in place. Each way of healing leaves in it those that it has failed for. */
+struct batch {
+    const struct guard_trap *traps[64];
+    size_t count;
+};
+
+static void heal_by_writes(struct batch *batch, uint64_t memory)
+{
+    size_t count = batch->count;
+    batch->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct guard_trap *trap = batch->traps[i];
+        if (CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
+            batch->traps[batch->count++] = trap;
+    }
 }
 
 static uint64_t mapping_start(const struct guard_trap *trap)
@@ -43,18 +65,47 @@ static uint64_t mapping_start(const struct guard_trap *trap)
     return cpu_page_down(trap->address) - (uint64_t)trap->pages_below * CPU_PAGE;
 }
 
-/* The whole mapping is changed, so that the kernel does not split it. */
-static void heal_by_protection(const struct guard *guard, const struct guard_trap *first)
+/* A program that patches its code may have made a page writable, which our mprotect would undo. */
+static bool has_become_writable(const struct batch *batch)
 {
-    uint64_t start = mapping_start(first), size = (uint64_t)first->pages * CPU_PAGE;
-    if (CALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
-        return;
-    FOR_EACH_TRAP (trap, guard)
-        if (trap->address - start < size && trap->is_system_call == first->is_system_call &&
-            is_in_place(trap))
-            *(volatile uint8_t *)trap->address = trap->old[0];
-    if (!first->writable)
-        CALL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct guard_trap *trap = batch->traps[i];
+        uint64_t start = mapping_start(trap), end = start + (uint64_t)trap->pages * CPU_PAGE;
+        if (trap->writable || (i && start == mapping_start(batch->traps[i - 1])))
+            continue;
+        for (uint64_t page = start; page < end; page += CPU_PAGE)
+            if (copy_safely(page, page, 1) == 1)
+                return true;
+    }
+    return false;
+}
+
+/* The whole mapping is changed, so that the kernel does not split it. */
+static bool protect(const struct guard_trap *trap, bool writable)
+{
+    return CALL(SYS_mprotect, mapping_start(trap), (uint64_t)trap->pages * CPU_PAGE,
+                PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0)) == 0;
+}
+
+/* No system call or page fault comes between the stores, so to other threads they are nearly one.
+ */
+static void heal_by_stores(struct batch *batch)
+{
+    struct batch open;
+    size_t count = batch->count;
+    batch->count = open.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct guard_trap *trap = batch->traps[i];
+        struct batch *to = protect(trap, true) ? &open : batch;
+        to->traps[to->count++] = trap;
+    }
+    /* This takes the page faults, and changes nothing. */
+    for (size_t i = 0; i < open.count; i++)
+        __atomic_fetch_or((volatile uint8_t *)open.traps[i]->address, 0, __ATOMIC_RELAXED);
+    for (size_t i = 0; i < open.count; i++)
+        *(volatile uint8_t *)open.traps[i]->address = open.traps[i]->old[0];
+    for (size_t i = 0; i < open.count; i++)
+        protect(open.traps[i], open.traps[i]->writable);
 }
 
 /* The thread that has the lock is missing in a child of fork, so the wait for it is limited. */
@@ -66,18 +117,30 @@ static void lock(uint32_t *healing)
         CALL(SYS_nanosleep, (uintptr_t)&nap);
 }
 
-static void heal_traps(const struct guard *guard, uint64_t memory, bool of_system_calls)
+/* A process that has changed its user cannot open its own memory, and some may not mprotect. */
+static void heal_batch(struct batch *batch, uint64_t memory, bool at_once)
 {
-    FOR_EACH_TRAP (trap, guard)
-        if (trap->is_system_call == of_system_calls && is_in_place(trap) &&
-            CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
-            heal_by_protection(guard, trap);
+    if (at_once && !has_become_writable(batch))
+        heal_by_stores(batch);
+    heal_by_writes(batch, memory);
+    heal_by_stores(batch);
+    batch->count = 0;
 }
 
-/*
- * Returns whether it was tried. A process that has changed its user cannot open its own memory, and
- * some may not mprotect.
- */
+static void heal_traps(const struct guard *guard, uint64_t memory, bool of_system_calls)
+{
+    struct batch batch;
+    batch.count = 0;
+    FOR_EACH_TRAP (trap, guard) {
+        if ((trap->is_system_call || trap->is_clone_call) == of_system_calls && is_in_place(trap))
+            batch.traps[batch.count++] = trap;
+        if (batch.count == sizeof batch.traps / sizeof *batch.traps)
+            heal_batch(&batch, memory, of_system_calls);
+    }
+    heal_batch(&batch, memory, of_system_calls);
+}
+
+/* Returns whether it was tried. */
 static bool heal(struct guard *guard)
 {
     struct guard_data *data = &guard->data;
@@ -89,7 +152,8 @@ static bool heal(struct guard *guard)
         char path[] = "/proc/thread-self/mem";
         uint64_t memory =
             (uint64_t)CALL(SYS_openat, (uint64_t)AT_FDCWD, (uintptr_t)path, O_RDWR | O_CLOEXEC);
-        /* Without their traps, another thread can block SIGTRAP, so the system calls come last. */
+        /* Once one system call has lost its trap, another thread can block SIGTRAP there, and would
+         * die at any trap that is left. So the system calls come last, and all at once. */
         heal_traps(guard, memory, false);
         heal_traps(guard, memory, true);
         CALL(SYS_close, memory);
