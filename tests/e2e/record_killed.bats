@@ -94,6 +94,26 @@ assert_survives_kills() {
     finish_target
 }
 
+# The same for its writes to the target, which leave only some of the breakpoints in place.
+@test "between any two writes of an attach or a detach" {
+    only_on breakpoint
+    is_sanitized && skip 'a sanitizer does not run under strace'
+    local write writes command
+    start_target "$TARGETS/busy" 0 children turnover
+    remember_all
+    command=("$ALLOCTRACE" -q --force -d 1ms -o "$TRACE" -p "$TARGET")
+    strace -ff -y -o writes -e trace=pwrite64 "${command[@]}"
+    writes=$(cat writes.* | grep -c '/mem>')
+    ((writes >= 100))
+    for ((write = 1; write < writes; write += $(rounds $((writes / 16)) 1))); do
+        strace -f -o /dev/null -P "/proc/$TARGET/mem" -e trace=pwrite64 \
+            -e "inject=pwrite64:signal=KILL:when=$write" "${command[@]}" 2>recorder.log || true
+        step
+    done
+    assert_next_attach_clears
+    finish_target
+}
+
 # strace delays the holder after its first call to ptrace, which leaves the target time for that.
 @test "a vfork that begins during the attach" {
     is_sanitized && skip 'a sanitizer does not run under strace'

@@ -121,7 +121,7 @@ static void follow_plan(struct space *space, struct remote *remote)
     remote_end(remote);
     if (!ok || change.has_allocators)
         SHARED_STORE(space->view.shared->long_timeout, 0);
-    if (!ok || (holder->engine->commit && !holder->engine->commit(space, &error))) {
+    if (!ok || !holder->engine->commit(space, &error)) {
         refuse(space, &error);
     } else if (change.has_allocators && space->initial) {
         space->initial = false;

@@ -6,6 +6,7 @@
 #include "common/containers.h"
 #include "common/memory.h"
 #include "tracer/holder/remote.h"
+#include "tracer/holder/signal_traps.h"
 #include "tracer/holder/space.h"
 #include "tracer/linux/proc.h"
 
@@ -85,17 +86,18 @@ static bool write_by_target(struct remote *remote, const struct change *change)
     return ok;
 }
 
-bool restore_patches(struct space *space, enum change_type type)
+static bool restore_each(struct space *space, enum change_type type, bool of_signal_traps)
 {
     struct remote remote = {.task = space_held_task(space)};
     struct change *changes = space->journal.changes;
     bool all = true;
     size_t kept = 0;
     FOR_EACH (change, changes) {
-        bool undone = change->type == type && space->memory >= 0 &&
+        bool is_due = change->type == type && signal_traps_include(change) == of_signal_traps;
+        bool undone = is_due && space->memory >= 0 &&
                       (!journal_is_in_place(change, space->memory) || write_old(space, change) ||
                        (remote.task && write_by_target(&remote, change)));
-        all &= undone || change->type != type;
+        all &= undone || !is_due;
         if (!undone)
             changes[kept++] = *change;
     }
@@ -104,4 +106,19 @@ bool restore_patches(struct space *space, enum change_type type)
     if (remote.task)
         remote_end(&remote);
     return all;
+}
+
+bool restore_patches(struct space *space, enum change_type type)
+{
+    if (!restore_each(space, type, false))
+        return false;
+    struct change *traps = NULL;
+    FOR_EACH (change, space->journal.changes)
+        if (change->type == type && signal_traps_include(change) &&
+            journal_is_in_place(change, space->memory))
+            arrput(traps, *change);
+    /* If this fails, restore_each has other ways to write. */
+    signal_traps_take_out(space, traps);
+    arrfree(traps);
+    return restore_each(space, type, true);
 }

@@ -52,6 +52,9 @@ struct guard_data {
     bool has_watched;             /* a debug register may be set */
 };
 
+/* What a breakpoint is on, in the order in which they come out; see holder/signal_traps.h. */
+enum trap_kind { TRAP_ON_OTHER, TRAP_ON_CLONE, TRAP_ON_SYSTEM_CALL };
+
 struct guard_trap {
     uint64_t address;
     uint64_t copy;  /* of the instruction; 0 once its library is unloaded */
@@ -59,7 +62,8 @@ struct guard_trap {
     /* The mapping that it is in, in pages from the address's own. */
     uint32_t pages_below, pages;
     uint8_t moved_size; /* of the instructions in the copy */
-    bool writable, is_system_call, is_clone_call;
+    uint8_t kind;       /* an enum trap_kind */
+    bool writable;
 };
 
 enum { GUARD_TRAPS = 32768, GUARD_LOG_SIZE = CPU_PAGE, GUARD_ENTRY = 16 };

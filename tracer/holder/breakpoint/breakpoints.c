@@ -1,10 +1,9 @@
 #include "tracer/holder/breakpoint/breakpoints.h"
 
-#include <sys/syscall.h>
-
 #include "common/containers.h"
 #include "tracer/holder/guard.h"
 #include "tracer/holder/regions.h"
+#include "tracer/holder/signal_traps.h"
 #include "tracer/holder/space.h"
 #include "tracer/linux/proc.h"
 
@@ -80,13 +79,12 @@ static bool tell_guard(const struct task *task, const struct breakpoint *breakpo
                               .moved_size = breakpoint->moved.original_size,
                               .writable = mapping->writable};
     journal_read(&space->journal, space->memory, trap.address, trap.old, sizeof trap.old);
-    trap.is_system_call = code_is_system_call(trap.old);
-    trap.is_clone_call = code_is_numbered_call(trap.old, SYS_clone3);
+    trap.kind = (uint8_t)signal_traps_kind(trap.old);
     return space_write(space, place_in_guard(space, breakpoint), &trap, sizeof trap);
 }
 
-struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote, uint64_t address,
-                                     struct error *error)
+struct breakpoint *breakpoints_prepare(struct space *space, struct remote *remote, uint64_t address,
+                                       struct error *error)
 {
     struct breakpoints *breakpoints = space->engine;
     struct breakpoint *breakpoint = hmget(breakpoints->by_address, address);
@@ -112,14 +110,59 @@ struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote,
         return breakpoint;
     if (!move_instruction(space, breakpoint, error))
         return NULL;
-    struct change trap = {.type = CHANGE_PATCH, .address = address, .size = 1, .new = {CPU_TRAP}};
-    breakpoint->planted = proc_poke(space->memory, breakpoint->copy, breakpoint->moved.bytes,
-                                    breakpoint->moved.size) &&
-                          tell_guard(remote->task, breakpoint) &&
-                          journal_patch(&space->journal, space->memory, trap);
-    if (!breakpoint->planted)
-        error_set(error, JOURNAL_UNWRITABLE);
-    return breakpoint->planted ? breakpoint : NULL;
+    if (proc_poke(space->memory, breakpoint->copy, breakpoint->moved.bytes,
+                  breakpoint->moved.size) &&
+        tell_guard(remote->task, breakpoint))
+        return breakpoint;
+    error_set(error, JOURNAL_UNWRITABLE);
+    return NULL;
+}
+
+static struct change change_for(const struct breakpoint *breakpoint)
+{
+    return (struct change){
+        .type = CHANGE_PATCH, .address = breakpoint->address, .size = 1, .new = {CPU_TRAP}};
+}
+
+static bool plant(struct space *space, struct breakpoint *breakpoint)
+{
+    breakpoint->planted = journal_patch(&space->journal, space->memory, change_for(breakpoint));
+    return breakpoint->planted;
+}
+
+static bool is_due(const struct breakpoint *breakpoint)
+{
+    return breakpoint->is_entry && !breakpoint->planted;
+}
+
+static bool plant_signal_traps(struct space *space)
+{
+    struct breakpoints *breakpoints = space->engine;
+    struct change *traps = NULL;
+    for (ptrdiff_t i = 0; i < hmlen(breakpoints->by_address); i++) {
+        struct breakpoint *breakpoint = breakpoints->by_address[i].value;
+        struct change trap = change_for(breakpoint);
+        if (!is_due(breakpoint) ||
+            !journal_read(&space->journal, space->memory, trap.address, trap.old, PATCH_MOST) ||
+            !signal_traps_include(&trap))
+            continue;
+        journal_add(&space->journal, space->memory, trap);
+        arrput(traps, trap);
+        breakpoint->planted = true;
+    }
+    bool ok = signal_traps_put_in(space, traps);
+    arrfree(traps);
+    return ok;
+}
+
+bool breakpoints_plant_entries(struct space *space, struct error *error)
+{
+    struct breakpoints *breakpoints = space->engine;
+    bool ok = plant_signal_traps(space);
+    for (ptrdiff_t i = 0; ok && i < hmlen(breakpoints->by_address); i++)
+        if (is_due(breakpoints->by_address[i].value))
+            ok = plant(space, breakpoints->by_address[i].value);
+    return ok || FAIL(error, JOURNAL_UNWRITABLE);
 }
 
 void breakpoints_unload(struct space *space, uint64_t start, uint64_t end)
@@ -145,7 +188,9 @@ bool breakpoints_plant_return(struct task *task, uint64_t address)
     if (!mapping || !mapping->inode || mapping->shared || mapping->writable)
         return false;
     struct remote remote = {.task = task};
-    bool planted = breakpoints_plant(task->space, &remote, address, &(struct error){""});
+    struct breakpoint *breakpoint =
+        breakpoints_prepare(task->space, &remote, address, &(struct error){""});
+    bool planted = breakpoint && plant(task->space, breakpoint);
     remote_end(&remote);
     return planted;
 }

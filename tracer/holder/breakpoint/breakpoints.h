@@ -36,9 +36,14 @@ void breakpoints_free(struct breakpoints *breakpoints);
 
 /* Each of these takes a space whose `engine` is its breakpoints, or NULL. */
 struct breakpoint *breakpoints_find(const struct space *space, uint64_t address);
-struct breakpoint *breakpoints_plant(struct space *space, struct remote *remote, uint64_t address,
-                                     struct error *error);
 void breakpoints_unload(struct space *space, uint64_t start, uint64_t end);
+
+/* Makes all that a breakpoint needs, but for its int3. */
+struct breakpoint *breakpoints_prepare(struct space *space, struct remote *remote, uint64_t address,
+                                       struct error *error);
+
+/* Plants each that has been prepared and made an entry. */
+bool breakpoints_plant_entries(struct space *space, struct error *error);
 
 /* Plants one if the address is in a file's code. A JIT compiler's may be moved or freed. */
 bool breakpoints_plant_return(struct task *task, uint64_t address);

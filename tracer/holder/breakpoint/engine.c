@@ -44,7 +44,7 @@ static void close_space(struct space *space)
 static bool hook(struct space *space, struct remote *remote, const struct hooked_function *function,
                  struct error *error)
 {
-    struct breakpoint *breakpoint = breakpoints_plant(space, remote, function->address, error);
+    struct breakpoint *breakpoint = breakpoints_prepare(space, remote, function->address, error);
     if (breakpoint) {
         breakpoint->is_entry = true;
         breakpoint->hook = function->hook;
@@ -207,6 +207,7 @@ const struct engine breakpoint_engine = {
     .close = close_space,
     .hook = hook,
     .unload = breakpoints_unload,
+    .commit = breakpoints_plant_entries,
     .inherit = sigtrap_inherit,
     .begin_task = sigtrap_begin_task,
     .end_task = end_task,

@@ -43,9 +43,11 @@ static bool is_in_place(const struct guard_trap *trap)
     return size > 0 && now[0] == CPU_TRAP;
 }
 
+enum { BATCH_ROOM = 64 };
+
 /* Breakpoints that are in place. Each way of healing leaves in it those that it has failed for. */
 struct batch {
-    const struct guard_trap *traps[64];
+    const struct guard_trap *traps[BATCH_ROOM];
     size_t count;
 };
 
@@ -118,26 +120,39 @@ static void lock(uint32_t *healing)
 }
 
 /* A process that has changed its user cannot open its own memory, and some may not mprotect. */
-static void heal_batch(struct batch *batch, uint64_t memory, bool at_once)
+static void heal_batch(struct batch *batch, uint64_t memory)
 {
-    if (at_once && !has_become_writable(batch))
+    if (batch->count && batch->traps[0]->kind != TRAP_ON_OTHER && !has_become_writable(batch))
         heal_by_stores(batch);
     heal_by_writes(batch, memory);
     heal_by_stores(batch);
     batch->count = 0;
 }
 
-static void heal_traps(const struct guard *guard, uint64_t memory, bool of_system_calls)
+static void gather(struct batch *batch, const struct guard *guard, uint64_t memory,
+                   enum trap_kind kind)
+{
+    FOR_EACH_TRAP (trap, guard) {
+        if (trap->kind == kind && is_in_place(trap))
+            batch->traps[batch->count++] = trap;
+        if (batch->count == BATCH_ROOM)
+            heal_batch(batch, memory);
+    }
+}
+
+/*
+ * Once one system call has lost its trap, another thread can block SIGTRAP there, and would die at
+ * any trap that is left. So the system calls come last, and all at once.
+ */
+static void heal_all(const struct guard *guard, uint64_t memory)
 {
     struct batch batch;
     batch.count = 0;
-    FOR_EACH_TRAP (trap, guard) {
-        if ((trap->is_system_call || trap->is_clone_call) == of_system_calls && is_in_place(trap))
-            batch.traps[batch.count++] = trap;
-        if (batch.count == sizeof batch.traps / sizeof *batch.traps)
-            heal_batch(&batch, memory, of_system_calls);
-    }
-    heal_batch(&batch, memory, of_system_calls);
+    gather(&batch, guard, memory, TRAP_ON_OTHER);
+    heal_batch(&batch, memory);
+    gather(&batch, guard, memory, TRAP_ON_CLONE);
+    gather(&batch, guard, memory, TRAP_ON_SYSTEM_CALL);
+    heal_batch(&batch, memory);
 }
 
 /* Returns whether it was tried. */
@@ -152,10 +167,7 @@ static bool heal(struct guard *guard)
         char path[] = "/proc/thread-self/mem";
         uint64_t memory =
             (uint64_t)CALL(SYS_openat, (uint64_t)AT_FDCWD, (uintptr_t)path, O_RDWR | O_CLOEXEC);
-        /* Once one system call has lost its trap, another thread can block SIGTRAP there, and would
-         * die at any trap that is left. So the system calls come last, and all at once. */
-        heal_traps(guard, memory, false);
-        heal_traps(guard, memory, true);
+        heal_all(guard, memory);
         CALL(SYS_close, memory);
     }
     __atomic_store_n(&data->may_heal, false, __ATOMIC_RELEASE);
@@ -261,11 +273,12 @@ static void go_past(struct guard *guard, const struct guard_trap *trap, ucontext
     uint64_t *call = context_syscall(context);
     if (!has_int3(trap)) {
         *context_pc(context) = trap->address;
-    } else if (trap->is_system_call && (*call == SYS_rt_sigprocmask || *call == SYS_rt_sigaction)) {
+    } else if (trap->kind == TRAP_ON_SYSTEM_CALL &&
+               (*call == SYS_rt_sigprocmask || *call == SYS_rt_sigaction)) {
         *call = (uint64_t)(*call == SYS_rt_sigaction ? change_action(guard, context)
                                                      : change_mask(context));
         *context_pc(context) = trap->address + CPU_SYSCALL_SIZE;
-    } else if (trap->is_clone_call && guard->data.may_clone &&
+    } else if (trap->kind == TRAP_ON_CLONE && guard->data.may_clone &&
                guard_refuses_clone(*(const uint64_t *)context_syscall_argument(context, 1))) {
         *call = (uint64_t)-EINVAL;
         *context_pc(context) = trap->address + CPU_NUMBERED_CALL_SIZE;
