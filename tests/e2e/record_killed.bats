@@ -94,24 +94,31 @@ assert_survives_kills() {
     finish_target
 }
 
-# The same for its writes to the target, which leave only some of the breakpoints in place.
-@test "between any two writes of an attach or a detach" {
-    only_on breakpoint
-    is_sanitized && skip 'a sanitizer does not run under strace'
+# Usage: assert_survives_kills_at_writes COMMAND...
+assert_survives_kills_at_writes() {
     local write writes command
-    start_target "$TARGETS/busy" 0 children turnover
+    start_target "$@"
     remember_all
     command=("$ALLOCTRACE" -q --force -d 1ms -o "$TRACE" -p "$TARGET")
-    strace -ff -y -o writes -e trace=pwrite64 "${command[@]}"
-    writes=$(cat writes.* | grep -c '/mem>')
+    strace -f -o writes -P "/proc/$TARGET/mem" -e trace=pwrite64 "${command[@]}"
+    writes=$(grep -c 'pwrite64(' writes)
     ((writes >= 100))
-    for ((write = 1; write < writes; write += $(rounds $((writes / 16)) 1))); do
+    for ((write = 1; write < writes; write += $(rounds $((writes / 12)) 1))); do
         strace -f -o /dev/null -P "/proc/$TARGET/mem" -e trace=pwrite64 \
             -e "inject=pwrite64:signal=KILL:when=$write" "${command[@]}" 2>recorder.log || true
         step
     done
     assert_next_attach_clears
     finish_target
+}
+
+# These kills leave only some of the breakpoints in place. No spawn is under way at that moment,
+# since the manual's SAFETY makes an exception for its child.
+@test "between any two writes of an attach or a detach" {
+    only_on breakpoint
+    is_sanitized && skip 'a sanitizer does not run under strace'
+    assert_survives_kills_at_writes "$TARGETS/lifecycle" spawns /bin/true
+    assert_survives_kills_at_writes "$TARGETS/busy" 0 turnover
 }
 
 # strace delays the holder after its first call to ptrace, which leaves the target time for that.

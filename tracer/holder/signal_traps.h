@@ -11,7 +11,9 @@
  *
  *     posix_spawn > pthread_sigmask > pthread_create > start_thread > sigaction
  *
- * The exception is clone3, which is called with signals blocked, and so counts as the lowest.
+ * The exception is clone3, which is called with signals blocked, and so counts as the lowest. What
+ * stays at risk is a spawn after pthread_sigmask has blocked SIGTRAP, and pthread_sigmask after
+ * sigaction has replaced the guard, as in a child of posix_spawn that was already under way.
  */
 #pragma once
 
