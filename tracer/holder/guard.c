@@ -37,7 +37,7 @@ uint64_t guard_map(struct space *space, struct remote *remote, struct error *err
 {
     enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
     uint64_t size = change_for(0).size;
-    assert(guard_code_end - guard_code <= CPU_PAGE);
+    assert(guard_code_end - guard_code <= GUARD_CODE_SIZE);
     remote_undo_next(remote, SYS_munmap);
     long result =
         REMOTE_CALL(remote, SYS_mmap, 0, size, PROT_READ | PROT_EXEC, ANONYMOUS, UINT64_MAX, 0);

@@ -46,7 +46,7 @@ struct program_signals {
 struct guard_data {
     struct program_signals program;
     struct signal_action scratch; /* for the results of the holder's remote calls */
-    uint32_t healing;             /* a lock */
+    uint32_t healer;              /* a lock: the thread that has it, or 0 */
     bool may_heal;                /* no seccomp filter punishes the calls that it takes */
     bool may_clone;               /* none forbids clone in the place of clone3 */
     bool has_watched;             /* a debug register may be set */
@@ -66,7 +66,12 @@ struct guard_trap {
     bool writable;
 };
 
-enum { GUARD_TRAPS = 32768, GUARD_LOG_SIZE = CPU_PAGE, GUARD_ENTRY = 16 };
+enum {
+    GUARD_TRAPS = 32768,
+    GUARD_CODE_SIZE = 2 * CPU_PAGE,
+    GUARD_LOG_SIZE = CPU_PAGE,
+    GUARD_ENTRY = 16
+};
 
 /* The target can write only `data`. */
 struct guard {
@@ -74,7 +79,7 @@ struct guard {
         struct guard_data data;
         uint8_t data_page[CPU_PAGE];
     };
-    uint8_t code[CPU_PAGE];               /* GUARD_MAGIC, and the handler at GUARD_ENTRY */
+    uint8_t code[GUARD_CODE_SIZE];        /* GUARD_MAGIC, and the handler at GUARD_ENTRY */
     uint8_t log[GUARD_LOG_SIZE];          /* the journal's regions */
     struct guard_trap traps[GUARD_TRAPS]; /* up to one whose address is 0 */
 };

@@ -24,19 +24,29 @@ long guard_syscall(long number, const uint64_t arguments[CPU_ARGUMENTS]);
          trap < (guard)->traps + GUARD_TRAPS && trap->address; trap++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* A copy that cannot fault. Returns the number of bytes copied, or minus the error number. */
-static long copy_safely(uint64_t to, uint64_t from, size_t size)
+static uint32_t own_thread(void)
 {
-    struct iovec local = {(void *)to, size}, remote = {(void *)from, size};
-    return CALL(SYS_process_vm_readv, (uint64_t)CALL(SYS_gettid, 0), (uintptr_t)&local, 1,
-                (uintptr_t)&remote, 1, 0);
+    return (uint32_t)CALL(SYS_gettid, 0);
+}
+
+static void nap(long milliseconds)
+{
+    struct timespec span = {.tv_nsec = milliseconds * 1000000};
+    CALL(SYS_nanosleep, (uintptr_t)&span);
+}
+
+/* From a thread's memory, with no fault. Returns the bytes copied, or minus the error number. */
+static long copy_safely(void *to, uint32_t thread, uint64_t from, size_t size)
+{
+    struct iovec local = {to, size}, remote = {(void *)from, size};
+    return CALL(SYS_process_vm_readv, thread, (uintptr_t)&local, 1, (uintptr_t)&remote, 1, 0);
 }
 
 /* Its library may be gone. */
 static bool is_in_place(const struct guard_trap *trap)
 {
     uint8_t now[sizeof trap->old];
-    long size = trap->copy ? copy_safely((uintptr_t)now, trap->address, sizeof now) : 0;
+    long size = trap->copy ? copy_safely(now, own_thread(), trap->address, sizeof now) : 0;
     for (long i = 1; i < size; i++)
         if (now[i] != trap->old[i] && now[i] != CPU_TRAP)
             return false;
@@ -76,7 +86,7 @@ static bool has_become_writable(const struct batch *batch)
         if (trap->writable || (i && start == mapping_start(batch->traps[i - 1])))
             continue;
         for (uint64_t page = start; page < end; page += CPU_PAGE)
-            if (copy_safely(page, page, 1) == 1)
+            if (copy_safely((void *)page, own_thread(), page, 1) == 1)
                 return true;
     }
     return false;
@@ -110,20 +120,38 @@ static void heal_by_stores(struct batch *batch)
         protect(open.traps[i], open.traps[i]->writable);
 }
 
-/* The thread that has the lock is missing in a child of fork, so the wait for it is limited. */
-static void lock(uint32_t *healing)
+static bool shares_our_memory(uint32_t thread)
+{
+    volatile uint32_t mark = own_thread();
+    uint32_t seen = 0;
+    copy_safely(&seen, thread, (uintptr_t)&mark, sizeof seen);
+    return seen == mark;
+}
+
+/* A child of fork may inherit the lock, but not the thread that has it. */
+static void lock(uint32_t *healer)
 {
     enum { MOST_NAPS = 3000 };
-    struct timespec nap = {.tv_nsec = 1000000};
-    for (int i = 0; i < MOST_NAPS && __atomic_exchange_n(healing, 1, __ATOMIC_ACQUIRE); i++)
-        CALL(SYS_nanosleep, (uintptr_t)&nap);
+    for (int i = 0; i < MOST_NAPS; i++) {
+        uint32_t owner = __atomic_load_n(healer, __ATOMIC_RELAXED);
+        if (owner && shares_our_memory(owner))
+            nap(1);
+        else if (__atomic_compare_exchange_n(healer, &owner, own_thread(), false, __ATOMIC_ACQUIRE,
+                                             __ATOMIC_RELAXED))
+            return;
+    }
 }
 
 /* A process that has changed its user cannot open its own memory, and some may not mprotect. */
 static void heal_batch(struct batch *batch, uint64_t memory)
 {
-    if (batch->count && batch->traps[0]->kind != TRAP_ON_OTHER && !has_become_writable(batch))
+    enum { SETTLING_MILLISECONDS = 20 };
+    bool at_once = batch->count && batch->traps[0]->kind != TRAP_ON_OTHER;
+    if (at_once && !has_become_writable(batch))
         heal_by_stores(batch);
+    /* Writes leave gaps. Meanwhile, each thread that makes such calls often comes to the lock. */
+    if (at_once && batch->count)
+        nap(SETTLING_MILLISECONDS);
     heal_by_writes(batch, memory);
     heal_by_stores(batch);
     batch->count = 0;
@@ -161,7 +189,7 @@ static bool heal(struct guard *guard)
     struct guard_data *data = &guard->data;
     if (!__atomic_load_n(&data->may_heal, __ATOMIC_ACQUIRE))
         return false;
-    lock(&data->healing);
+    lock(&data->healer);
     if (data->may_heal) {
         /* Arguments that were all constants would become data, with an address to relocate. */
         char path[] = "/proc/thread-self/mem";
@@ -171,7 +199,7 @@ static bool heal(struct guard *guard)
         CALL(SYS_close, memory);
     }
     __atomic_store_n(&data->may_heal, false, __ATOMIC_RELEASE);
-    __atomic_store_n(&data->healing, 0, __ATOMIC_RELEASE);
+    __atomic_store_n(&data->healer, 0, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -292,8 +320,8 @@ static void die_of(const siginfo_t *info)
 {
     struct signal_action standard = {.handler = HANDLER_DEFAULT};
     CALL(SYS_rt_sigaction, SIGTRAP, (uintptr_t)&standard, 0, sizeof standard.mask);
-    CALL(SYS_rt_tgsigqueueinfo, (uint64_t)CALL(SYS_getpid, 0), (uint64_t)CALL(SYS_gettid, 0),
-         SIGTRAP, (uintptr_t)info);
+    CALL(SYS_rt_tgsigqueueinfo, (uint64_t)CALL(SYS_getpid, 0), own_thread(), SIGTRAP,
+         (uintptr_t)info);
 }
 
 /* Returns the program's handler if that is to run, or else 0. */
