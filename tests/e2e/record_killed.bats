@@ -165,17 +165,15 @@ assert_survives_healing() {
 
 @test "a thread that blocks SIGTRAP as soon as it can meets no allocator's breakpoint" {
     only_on breakpoint
-    assert_survives_healing "$(rounds 3 100)" allocates
+    assert_survives_healing "$(rounds 3 100)" blocks
 }
 
-@test "nor that of another system call" {
+@test "the healing needs no mprotect and little stack, and lets no handler run" {
     only_on breakpoint
-    assert_survives_healing "$(rounds 3 100)" spawns
-}
-
-@test "code that the program has made writable stays so" {
-    only_on breakpoint
-    assert_survives_healing 1 patches_libc
+    local scenario
+    for scenario in patches_libc forbids_mprotect has_small_stack gets_signal; do
+        assert_survives_healing 1 $scenario
+    done
 }
 
 @test "also in a process that cannot open its own memory" {

@@ -61,6 +61,15 @@ OF_A_CHILD='process_id IN (SELECT id FROM processes WHERE parent_id IS NOT NULL)
     finish_target
 }
 
+@test "slow vforks that overlap do not keep an attach waiting for ever" {
+    start_target "$TARGETS/lifecycle" overlapping_vforks
+    attach "$TARGET"
+    step
+    detach
+    assert_site parent_block '10|5000|10|5000'
+    finish_target
+}
+
 @test "an attach waits for a parent that is held in vfork" {
     start_target "$TARGETS/lifecycle" slow_vfork
     spawn "$ALLOCTRACE" "${ENGINE_OPTIONS[@]}" -o "$TRACE" -p "$TARGET" 2>recorder.log

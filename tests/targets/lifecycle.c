@@ -114,6 +114,30 @@ static void slow_vfork(void)
         parent_block();
 }
 
+static void *vfork_slowly_for_ever(void *unused)
+{
+    for (;;) {
+        pid_t child = vfork();
+        if (child == 0) {
+            usleep(1500000);
+            _exit(0);
+        }
+        check_child_succeeds(child);
+    }
+    return unused;
+}
+
+/* At every moment, one of its threads has more than half a second of vfork left. */
+static void overlapping_vforks(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, vfork_slowly_for_ever, NULL) == 0);
+    usleep(750000);
+    CHECK(pthread_create(&thread, NULL, vfork_slowly_for_ever, NULL) == 0);
+    while (wait_for_test())
+        parent_block();
+}
+
 /* A child that is there before the attach, and takes the test's orders. */
 static void has_a_child(void)
 {
@@ -214,6 +238,7 @@ int main(int argc, char **argv)
         {"spawns", spawns},
         {"shares_memory", shares_memory},
         {"slow_vfork", slow_vfork},
+        {"overlapping_vforks", overlapping_vforks},
         {"has_a_child", has_a_child},
         {"gets_a_child", gets_a_child},
         {"execs", execs},

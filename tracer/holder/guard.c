@@ -151,6 +151,7 @@ static bool may_heal(const struct task *task)
         {.nr = SYS_nanosleep},
         {.nr = SYS_newfstatat, .args = {(uint64_t)AT_FDCWD}},
         {.nr = SYS_rt_sigaction, .args = {SIGTRAP}},
+        {.nr = SYS_rt_sigprocmask},
         {.nr = SYS_process_vm_readv},
         {.nr = SYS_openat, .args = {(uint64_t)AT_FDCWD, 0, O_RDWR | O_CLOEXEC}},
         {.nr = SYS_pwrite64, .args = {UINT64_MAX}},

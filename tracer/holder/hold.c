@@ -232,5 +232,6 @@ void hold_check_patience(struct space *space, int64_t now)
     }
     interrupt_all(space);
     space->retry_at = now;
+    space->was_slow_to_stop = true;
     end_hold(space, space->memory < 0 ? SPACE_AWAITING_FIRST_HOLD : SPACE_AWAITING_SLOW_TASK);
 }

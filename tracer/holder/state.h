@@ -100,10 +100,11 @@ struct space {
     uint32_t id, parent; /* in the trace; id is 0 if it is not being recorded */
     enum origin origin;
     enum space_state state;
-    bool initial;       /* the recording has not begun until its allocators are hooked */
-    bool filtered;      /* by a seccomp filter that we know nothing of */
-    bool frozen;        /* since the last hold began, a task was found unable to run */
-    bool keeps_patches; /* its code could not be restored, so all that the patches need stays */
+    bool initial;          /* the recording has not begun until its allocators are hooked */
+    bool filtered;         /* by a seccomp filter that we know nothing of */
+    bool frozen;           /* since the last hold began, a task was found unable to run */
+    bool keeps_patches;    /* its code could not be restored, so all that the patches need stays */
+    bool was_slow_to_stop; /* a hold has been given up */
     bool lost_hooks_told;
     struct task **tasks;
     int memory;            /* /proc/PID/mem, or -1 before its first hold */

@@ -96,9 +96,11 @@ static void place(struct task *child, struct space *space, pid_t tgid)
 
 static void on_clone(struct holder *holder, struct task *parent, bool is_vfork)
 {
-    /* An install must find every task held, or one would run on with the signals that it has
-     * blocked. So it waits for this vfork to end, as for one that began before the attach. */
-    bool delays_install = is_vfork && parent->space->wants & WANT_INSTALL;
+    /* A parent that is parked at an install keeps the signals that it has blocked, and would die
+     * with us. So the install waits, unless slow ones that overlap could keep it waiting for ever.
+     */
+    bool delays_install =
+        is_vfork && parent->space->wants & WANT_INSTALL && !parent->space->was_slow_to_stop;
     pid_t tid = (pid_t)event_message(parent->tid);
     uint64_t flags = clone_flags(parent);
     struct task *child = task_find(holder, tid);
@@ -196,7 +198,8 @@ static void on_task_stop(struct task *task, const struct stop *stop)
     } else if (stop->kind == STOP_SIGNAL) {
         on_signal(task, stop->signal);
     } else {
-        if (stop->kind == STOP_SYSCALL && restart_follow_wait(task))
+        bool missed_install = stop->kind == STOP_VFORK_DONE && !task->announced;
+        if (missed_install || (stop->kind == STOP_SYSCALL && restart_follow_wait(task)))
             task_interrupt(task);
         task_resume(task, 0);
     }

@@ -53,71 +53,18 @@ static bool is_in_place(const struct guard_trap *trap)
     return size > 0 && now[0] == CPU_TRAP;
 }
 
-enum { BATCH_ROOM = 64 };
-
-/* Breakpoints that are in place. Each way of healing leaves in it those that it has failed for. */
-struct batch {
-    const struct guard_trap *traps[BATCH_ROOM];
-    size_t count;
-};
-
-static void heal_by_writes(struct batch *batch, uint64_t memory)
-{
-    size_t count = batch->count;
-    batch->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct guard_trap *trap = batch->traps[i];
-        if (CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
-            batch->traps[batch->count++] = trap;
-    }
-}
-
-static uint64_t mapping_start(const struct guard_trap *trap)
-{
-    return cpu_page_down(trap->address) - (uint64_t)trap->pages_below * CPU_PAGE;
-}
-
-/* A program that patches its code may have made a page writable, which our mprotect would undo. */
-static bool has_become_writable(const struct batch *batch)
-{
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct guard_trap *trap = batch->traps[i];
-        uint64_t start = mapping_start(trap), end = start + (uint64_t)trap->pages * CPU_PAGE;
-        if (trap->writable || (i && start == mapping_start(batch->traps[i - 1])))
-            continue;
-        for (uint64_t page = start; page < end; page += CPU_PAGE)
-            if (copy_safely((void *)page, own_thread(), page, 1) == 1)
-                return true;
-    }
-    return false;
-}
-
 /* The whole mapping is changed, so that the kernel does not split it. */
-static bool protect(const struct guard_trap *trap, bool writable)
+static void heal_by_protection(const struct guard *guard, const struct guard_trap *first)
 {
-    return CALL(SYS_mprotect, mapping_start(trap), (uint64_t)trap->pages * CPU_PAGE,
-                PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0)) == 0;
-}
-
-/* No system call or page fault comes between the stores, so to other threads they are nearly one.
- */
-static void heal_by_stores(struct batch *batch)
-{
-    struct batch open;
-    size_t count = batch->count;
-    batch->count = open.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct guard_trap *trap = batch->traps[i];
-        struct batch *to = protect(trap, true) ? &open : batch;
-        to->traps[to->count++] = trap;
-    }
-    /* This takes the page faults, and changes nothing. */
-    for (size_t i = 0; i < open.count; i++)
-        __atomic_fetch_or((volatile uint8_t *)open.traps[i]->address, 0, __ATOMIC_RELAXED);
-    for (size_t i = 0; i < open.count; i++)
-        *(volatile uint8_t *)open.traps[i]->address = open.traps[i]->old[0];
-    for (size_t i = 0; i < open.count; i++)
-        protect(open.traps[i], open.traps[i]->writable);
+    uint64_t start = cpu_page_down(first->address) - (uint64_t)first->pages_below * CPU_PAGE;
+    uint64_t size = (uint64_t)first->pages * CPU_PAGE;
+    if (CALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return;
+    FOR_EACH_TRAP (trap, guard)
+        if (trap->address - start < size && trap->kind == first->kind && is_in_place(trap))
+            *(volatile uint8_t *)trap->address = trap->old[0];
+    if (!first->writable)
+        CALL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
 }
 
 static bool shares_our_memory(uint32_t thread)
@@ -143,44 +90,29 @@ static void lock(uint32_t *healer)
 }
 
 /* A process that has changed its user cannot open its own memory, and some may not mprotect. */
-static void heal_batch(struct batch *batch, uint64_t memory)
+static void heal_traps(const struct guard *guard, uint64_t memory, enum trap_kind kind)
 {
-    enum { SETTLING_MILLISECONDS = 20 };
-    bool at_once = batch->count && batch->traps[0]->kind != TRAP_ON_OTHER;
-    if (at_once && !has_become_writable(batch))
-        heal_by_stores(batch);
-    /* Writes leave gaps. Meanwhile, each thread that makes such calls often comes to the lock. */
-    if (at_once && batch->count)
-        nap(SETTLING_MILLISECONDS);
-    heal_by_writes(batch, memory);
-    heal_by_stores(batch);
-    batch->count = 0;
-}
-
-static void gather(struct batch *batch, const struct guard *guard, uint64_t memory,
-                   enum trap_kind kind)
-{
-    FOR_EACH_TRAP (trap, guard) {
-        if (trap->kind == kind && is_in_place(trap))
-            batch->traps[batch->count++] = trap;
-        if (batch->count == BATCH_ROOM)
-            heal_batch(batch, memory);
-    }
+    FOR_EACH_TRAP (trap, guard)
+        if (trap->kind == kind && is_in_place(trap) &&
+            CALL(SYS_pwrite64, memory, (uintptr_t)trap->old, 1, trap->address) != 1)
+            heal_by_protection(guard, trap);
 }
 
 /*
  * Once one system call has lost its trap, another thread can block SIGTRAP there, and would die at
- * any trap that is left. So the system calls come last, and all at once.
+ * any trap that is left. So the system calls come last, after a pause in which each thread that is
+ * busy with such calls traps, and comes to wait at the lock.
+ *
+ * Stores into code that has been made writable would be quicker than writes. But the mprotect is
+ * fatal under some seccomp filters, and to a thread that is patching the same code.
  */
 static void heal_all(const struct guard *guard, uint64_t memory)
 {
-    struct batch batch;
-    batch.count = 0;
-    gather(&batch, guard, memory, TRAP_ON_OTHER);
-    heal_batch(&batch, memory);
-    gather(&batch, guard, memory, TRAP_ON_CLONE);
-    gather(&batch, guard, memory, TRAP_ON_SYSTEM_CALL);
-    heal_batch(&batch, memory);
+    enum { PAUSE_MILLISECONDS = 20 };
+    heal_traps(guard, memory, TRAP_ON_OTHER);
+    nap(PAUSE_MILLISECONDS);
+    heal_traps(guard, memory, TRAP_ON_CLONE);
+    heal_traps(guard, memory, TRAP_ON_SYSTEM_CALL);
 }
 
 /* Returns whether it was tried. */
@@ -189,6 +121,9 @@ static bool heal(struct guard *guard)
     struct guard_data *data = &guard->data;
     if (!__atomic_load_n(&data->may_heal, __ATOMIC_ACQUIRE))
         return false;
+    /* A handler that ran now would find SIGTRAP blocked. The return from ours undoes this. */
+    uint64_t all = UINT64_MAX;
+    CALL(SYS_rt_sigprocmask, SIG_BLOCK, (uintptr_t)&all, 0, sizeof all);
     lock(&data->healer);
     if (data->may_heal) {
         /* Arguments that were all constants would become data, with an address to relocate. */
