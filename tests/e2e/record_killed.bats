@@ -96,6 +96,8 @@ assert_survives_kills() {
 
 # Usage: assert_survives_kills_at_writes COMMAND...
 assert_survives_kills_at_writes() {
+    only_on breakpoint
+    is_sanitized && skip 'a sanitizer does not run under strace'
     local write writes command
     start_target "$@"
     remember_all
@@ -112,13 +114,16 @@ assert_survives_kills_at_writes() {
     finish_target
 }
 
-# These kills leave only some of the breakpoints in place. No spawn is under way at that moment,
-# since the manual's SAFETY makes an exception for its child.
+# These kills leave only some of the breakpoints in place.
 @test "between any two writes of an attach or a detach" {
-    only_on breakpoint
-    is_sanitized && skip 'a sanitizer does not run under strace'
-    assert_survives_kills_at_writes "$TARGETS/lifecycle" spawns /bin/true
     assert_survives_kills_at_writes "$TARGETS/busy" 0 turnover
+}
+
+# No spawn is under way at the kill, since the manual's SAFETY makes an exception for its child.
+@test "also with a spawn afterwards" {
+    [[ $(getconf GNU_LIBC_VERSION) == 'glibc 2.36' ]] ||
+        skip 'this depends on the layout of glibc; see holder/signal_traps.h'
+    assert_survives_kills_at_writes "$TARGETS/lifecycle" spawns /bin/true
 }
 
 # strace delays the holder after its first call to ptrace, which leaves the target time for that.

@@ -7,13 +7,14 @@
  *
  * Among themselves no order is safe for every program. Those of one page take one write, which a
  * kill cannot split. The pages go in from the highest down, and out from the lowest up, because in
- * glibc a function that blocks signals lies above those that run until it unblocks them:
+ * glibc 2.36 a function that blocks signals lies above those that run until it unblocks them:
  *
  *     posix_spawn > pthread_sigmask > pthread_create > start_thread > sigaction
  *
  * The exception is clone3, which is called with signals blocked, and so counts as the lowest. What
  * stays at risk is a spawn after pthread_sigmask has blocked SIGTRAP, and pthread_sigmask after
- * sigaction has replaced the guard, as in a child of posix_spawn that was already under way.
+ * sigaction has replaced the guard, as in a child of posix_spawn that was already under way. In
+ * glibc 2.41 any spawn is at risk, since it blocks signals through a function that lies low.
  */
 #pragma once
 
