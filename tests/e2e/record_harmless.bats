@@ -74,6 +74,27 @@ foreign_mappings() {
     assert_site sleep_repeatedly '5|440|0|0'
 }
 
+has_untraced_thread() {
+    grep -q '^TracerPid:.0' /proc/"$1"/task/*/status
+}
+
+# strace slows the holder's calls to ptrace, so that the signal comes between two threads' detaches.
+@test "an ignored signal in the midst of a detach" {
+    only_on fast
+    is_sanitized && skip 'a sanitizer does not run under strace'
+    start_target "$TARGETS/sleepers"
+    spawn strace -D -f -o /dev/null -e trace=ptrace -e inject=ptrace:delay_exit=10ms \
+        "$ALLOCTRACE" "${ENGINE_OPTIONS[@]}" -o "$TRACE" -p "$TARGET" 2>recorder.log
+    RECORDER=$PID
+    wait_until recorder_began_or_ended
+    kill -INT "$RECORDER"
+    until has_untraced_thread "$TARGET" || has_ended "$RECORDER"; do :; done
+    while ! has_ended "$RECORDER"; do kill -WINCH "$TARGET"; done
+    await "$RECORDER"
+    step
+    finish_target
+}
+
 @test "its own SIGTRAP handler and traps" {
     assert_signals_unnoticed own_traps
 }

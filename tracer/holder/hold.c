@@ -66,18 +66,26 @@ static void end_hold(struct space *space, enum space_state next)
     space_enter(space, next);
 }
 
+static void detach_if_held(struct task *task)
+{
+    if (task->state != TASK_HELD)
+        return;
+    /* This fails for a task that has been killed, which we must then still reap. */
+    if (ptrace(PTRACE_DETACH, task->tid, NULL, NULL) == 0)
+        task_free(task->space->holder, task);
+    else
+        task->state = TASK_RUNNING;
+}
+
 static void let_go(struct space *space)
 {
-    for (ptrdiff_t i = arrlen(space->tasks) - 1; i >= 0; i--) {
-        struct task *task = space->tasks[i];
-        if (task->state != TASK_HELD)
-            continue;
-        /* This fails for a task that has been killed, which we must then still reap. */
-        if (ptrace(PTRACE_DETACH, task->tid, NULL, NULL) == 0)
-            task_free(space->holder, task);
-        else
-            task->state = TASK_RUNNING;
-    }
+    /* While the leader is traced, the kernel queues a signal that the process ignores. That would
+     * wake a thread that we have let go already, and whose wait we can no longer restart. */
+    struct task *leader = task_find(space->holder, space->pid);
+    if (leader && leader->space == space)
+        detach_if_held(leader);
+    for (ptrdiff_t i = arrlen(space->tasks) - 1; i >= 0; i--)
+        detach_if_held(space->tasks[i]);
     space->initial = false;
     close_space(space, PROCESS_GOES_ON);
     end_hold(space, SPACE_LET_GO);
