@@ -78,15 +78,11 @@ has_untraced_thread() {
     grep -q '^TracerPid:.0' /proc/"$1"/task/*/status
 }
 
-# strace slows the holder's calls to ptrace, so that the signal comes between two threads' detaches.
+# The signal comes between two threads' detaches.
 @test "an ignored signal in the midst of a detach" {
     only_on fast
-    is_sanitized && skip 'a sanitizer does not run under strace'
     start_target "$TARGETS/sleepers"
-    spawn strace -D -f -o /dev/null -e trace=ptrace -e inject=ptrace:delay_exit=10ms \
-        "$ALLOCTRACE" "${ENGINE_OPTIONS[@]}" -o "$TRACE" -p "$TARGET" 2>recorder.log
-    RECORDER=$PID
-    wait_until recorder_began_or_ended
+    attach_slowly "$TARGET"
     kill -INT "$RECORDER"
     until has_untraced_thread "$TARGET" || has_ended "$RECORDER"; do :; done
     while ! has_ended "$RECORDER"; do kill -WINCH "$TARGET"; done

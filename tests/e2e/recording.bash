@@ -106,6 +106,15 @@ finish_target() {
     await "$TARGET"
 }
 
+# Usage: attach_slowly PID. As attach, but strace makes each of our calls to ptrace take 10 ms.
+attach_slowly() {
+    is_sanitized && skip 'a sanitizer does not run under strace'
+    spawn strace -D -f -o /dev/null -e trace=ptrace -e inject=ptrace:delay_exit=10ms \
+        "$ALLOCTRACE" "${ENGINE_OPTIONS[@]}" -o "$TRACE" -p "$1" 2>recorder.log
+    RECORDER=$PID
+    wait_until recorder_began_or_ended
+}
+
 # ---- The state of a target
 
 # Usage: code_of PID. Prints a checksum of the code of each file that it has mapped, and of the vdso.

@@ -10,6 +10,8 @@
 #include "tracer/holder/seccomp.h"
 #include "tracer/holder/space.h"
 #include "tracer/holder/task.h"
+#include "tracer/holder/ticks.h"
+#include "tracer/holder/wait.h"
 #include "tracer/linux/freezer.h"
 
 enum { SEIZE_TRIES = 10 };
@@ -20,6 +22,47 @@ static bool is_no_obstacle(pid_t tid)
     struct proc_status status;
     return !proc_status(tid, &status) || status.state == 'Z' || status.state == 'X' ||
            status.tracer == getpid();
+}
+
+struct seizure {
+    pid_t tid;
+    int cause; /* 0, or the error number */
+};
+
+static void try_to_seize(void *argument)
+{
+    struct seizure *seizure = argument;
+    seizure->cause = ptrace(PTRACE_SEIZE, seizure->tid, NULL, TASK_OPTIONS) == 0 ? 0 : errno;
+}
+
+static void let_dying_threads_go(struct holder *holder, pid_t pid)
+{
+    pid_t *threads = proc_threads(pid);
+    FOR_EACH (tid, threads) {
+        if (!wait_take_end(*tid))
+            continue;
+        ptrace(PTRACE_DETACH, *tid, NULL, NULL);
+        if (task_find(holder, *tid))
+            task_free(holder, task_find(holder, *tid));
+    }
+    arrfree(threads);
+}
+
+/*
+ * Returns 0, or the error number. PTRACE_SEIZE waits until an exec is over, while the exec waits
+ * for the threads that it has killed, and those that we have seized wait for us. So every tick
+ * breaks that circle.
+ */
+static int seize(struct holder *holder, pid_t pid, pid_t tid)
+{
+    struct seizure seizure = {.tid = tid};
+    while (!ticks_call_until_tick(try_to_seize, &seizure)) {
+        let_dying_threads_go(holder, pid);
+        struct proc_status status;
+        if (proc_status(tid, &status) && status.tracer == getpid())
+            return 0;
+    }
+    return seizure.cause;
 }
 
 /* Returns 0, or the error number for a thread that refused. */
@@ -33,14 +76,13 @@ static int seize_threads(struct space *space, pid_t pid)
         FOR_EACH (tid, threads) {
             if (cause || task_find(space->holder, *tid))
                 continue;
-            if (ptrace(PTRACE_SEIZE, *tid, NULL, TASK_OPTIONS) == 0) {
+            cause = seize(space->holder, pid, *tid);
+            if (!cause) {
                 task_join(task_new(space->holder, *tid), space, pid);
                 found = true;
-                continue;
-            }
-            cause = errno;
-            if (is_no_obstacle(*tid))
+            } else if (is_no_obstacle(*tid)) {
                 cause = 0;
+            }
         }
         arrfree(threads);
         if (cause)

@@ -1,6 +1,7 @@
 #include "tracer/holder/ticks.h"
 
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -11,7 +12,8 @@
 #define LONGEST_STOP (500 * MILLISECOND)
 #define REST (3 * SECOND)
 
-static volatile sig_atomic_t woken, told_to_end;
+static volatile sig_atomic_t woken, told_to_end, may_abandon;
+static sigjmp_buf after_abandoned_call;
 static bool is_resting, has_reviver;
 static timer_t reviver;
 
@@ -40,6 +42,8 @@ static void on_wake(int signal)
     /* A signal that comes just before waitid does not interrupt it, so the timer follows soon. */
     if (signal != SIGALRM)
         set_timer(MILLISECOND);
+    else if (may_abandon)
+        siglongjmp(after_abandoned_call, 1);
 }
 
 /* Linux lets a timer rest whose signal is ignored. */
@@ -61,6 +65,8 @@ static void take_over_signals(void)
             action = (struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
         if (number == SIGCONT)
             action = (struct sigaction){.sa_handler = on_continue, .sa_flags = SA_RESTART};
+        /* A jump out of one handler must not skip another that it has interrupted. */
+        sigfillset(&action.sa_mask);
         sigaction(number, &action, NULL);
     }
     sigset_t none;
@@ -91,6 +97,18 @@ bool ticks_take(void)
 bool ticks_told_to_end(void)
 {
     return told_to_end;
+}
+
+bool ticks_call_until_tick(void (*call)(void *), void *argument)
+{
+    if (sigsetjmp(after_abandoned_call, true)) {
+        may_abandon = false;
+        return false;
+    }
+    may_abandon = true;
+    call(argument);
+    may_abandon = false;
+    return true;
 }
 
 void ticks_hasten(int64_t delay)

@@ -13,6 +13,12 @@ bool ticks_take(void);
 /* Whether a signal has asked the holder to end. */
 bool ticks_told_to_end(void);
 
+/*
+ * For a system call that Linux restarts after every signal. Returns false if a tick came and `call`
+ * was abandoned, which may have been before, during or after the system call.
+ */
+bool ticks_call_until_tick(void (*call)(void *), void *argument);
+
 /* Makes the next tick due after `delay`. */
 void ticks_hasten(int64_t delay);
 

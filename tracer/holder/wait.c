@@ -145,6 +145,13 @@ void wait_drop_signal(struct task *task)
     task->signal_unreaped = false;
 }
 
+bool wait_take_end(pid_t tid)
+{
+    struct stop stop;
+    return reap(tid, WNOWAIT | WNOHANG, &stop) &&
+           (stop.kind == STOP_EXITING || stop.kind == STOP_ENDED) && reap(tid, WNOHANG, &stop);
+}
+
 bool wait_for_task(struct task *task, struct stop *stop)
 {
     /* A dead leader is not reported while other threads are unreaped, so each tick looks. */

@@ -15,6 +15,9 @@ bool wait_collect(struct holder *holder);
  */
 void wait_drop_signal(struct task *task);
 
+/* Reaps the report of a thread if it says that the thread is exiting or has ended. */
+bool wait_take_end(pid_t tid);
+
 /*
  * The next stop of one task. If the task is ending instead, leaves that to wait_next and fails. If
  * it cannot run, marks its space as frozen and fails.
