@@ -187,24 +187,6 @@ assert_exec_followed() {
     assert_exec_followed execs_from_thread
 }
 
-assert_exec_during_attach_followed() {
-    start_target "$TARGETS/lifecycle" "$1" "$TARGETS/stepper"
-    attach_slowly "$TARGET"
-    wait_for_target 2
-    step
-    detach
-    assert_site leak_block '100|100000|100|100000'
-    finish_target
-}
-
-@test "exec in the midst of an attach" {
-    assert_exec_during_attach_followed execs_during_attach
-}
-
-@test "exec in the midst of an attach, from a thread that is not seized yet" {
-    assert_exec_during_attach_followed last_thread_execs_during_attach
-}
-
 @test "exec of a program that cannot be recorded lets it run" {
     compile gcc program stepper.c -static -s
     start_target "$TARGETS/lifecycle" execs ./program

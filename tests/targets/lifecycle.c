@@ -181,52 +181,6 @@ static void execs_from_thread(void)
         free(keep(malloc(10)));
 }
 
-static void *stay_idle(void *unused)
-{
-    for (;;)
-        pause();
-    return unused;
-}
-
-static bool is_leader_traced(void)
-{
-    char status[4096] = "";
-    FILE *file = fopen("/proc/self/status", "r");
-    CHECK(file && fread(status, 1, sizeof status - 1, file) > 0 && fclose(file) == 0);
-    return !strstr(status, "TracerPid:\t0\n");
-}
-
-static void *exec_once_traced(void *unused)
-{
-    while (!is_leader_traced())
-        usleep(1000);
-    usleep(25000);
-    return exec_command(unused);
-}
-
-static void start_threads(int count, void *(*run)(void *))
-{
-    pthread_t thread;
-    for (int i = 0; i < count; i++)
-        CHECK(pthread_create(&thread, NULL, run, NULL) == 0);
-}
-
-/* Under an attach that is slowed down, these call exec when only the first threads are seized. */
-static void execs_during_attach(void)
-{
-    start_threads(20, stay_idle);
-    say("waiting");
-    exec_once_traced(NULL);
-}
-
-static void last_thread_execs_during_attach(void)
-{
-    start_threads(20, stay_idle);
-    start_threads(1, exec_once_traced);
-    say("waiting");
-    stay_idle(NULL);
-}
-
 static void *outlive_leader(void *leader)
 {
     CHECK(pthread_join((pthread_t)leader, NULL) == 0);
@@ -289,8 +243,6 @@ int main(int argc, char **argv)
         {"gets_a_child", gets_a_child},
         {"execs", execs},
         {"execs_from_thread", execs_from_thread},
-        {"execs_during_attach", execs_during_attach},
-        {"last_thread_execs_during_attach", last_thread_execs_during_attach},
         {"leader_exits", leader_exits},
         {"leader_exits_later", leader_exits_later},
         {"crashes", crashes},

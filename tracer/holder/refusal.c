@@ -65,6 +65,8 @@ bool refusal_explain(pid_t pid, int cause, struct error *error)
                     target.parent);
     if (target.kernel_thread)
         return FAIL(error, "it is a kernel thread, which has no heap");
+    if (cause == EBUSY)
+        return FAIL(error, "it is in the midst of an exec that does not end; try again later");
     if (target.tracer) {
         proc_status(target.tracer, &tracer);
         bool is_ours = strcmp(tracer.name, "alloctrace-hold") == 0;

@@ -115,6 +115,13 @@ static bool begin(struct remote *remote)
     return FAIL(&remote->error, "it ended meanwhile");
 }
 
+/* With every signal blocked, these can only come from a fault, which would repeat for ever. */
+static bool is_fault(const struct stop *stop)
+{
+    return stop->kind == STOP_SIGNAL &&
+           (stop->signal == SIGSEGV || stop->signal == SIGBUS || stop->signal == SIGILL);
+}
+
 static bool run_to_syscall_stop(struct remote *remote)
 {
     struct task *task = remote->task;
@@ -124,6 +131,11 @@ static bool run_to_syscall_stop(struct remote *remote)
             return false;
         if (stop.kind == STOP_SYSCALL)
             return true;
+        if (is_fault(&stop)) {
+            task_set_mask(task, remote->signal_mask);
+            registers_set(task->tid, &remote->saved);
+            return FAIL(&remote->error, "it cannot run the code that makes our system calls");
+        }
         unsigned long child;
         if (stop.kind == STOP_CLONE && ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &child) == 0)
             remote->child = (pid_t)child;

@@ -105,8 +105,7 @@ static void on_clone(struct holder *holder, struct task *parent, bool is_vfork)
     uint64_t flags = clone_flags(parent);
     struct task *child = task_find(holder, tid);
     /* A child that was killed at once may have been reaped already. */
-    if (!child && tid &&
-        waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WEXITED | __WALL | WNOHANG | WNOWAIT) == 0)
+    if (!child && tid && wait_is_tracee(tid))
         child = task_new(holder, tid);
     if (child && !child->space) {
         if (holder->engine->inherit)

@@ -137,12 +137,34 @@ bool wait_next(struct holder *holder, struct stop *stop)
     return peek_eagerly(holder, stop);
 }
 
+/*
+ * A thread that calls exec takes the leader's id. Until that report is reaped, the kernel refuses
+ * ptrace on the id, which keeps what we still mean for the old leader from the new program.
+ */
+static bool reap_own_stop(const struct task *task, int flags, struct stop *stop)
+{
+    while (reap(task->tid, WNOWAIT | flags, stop)) {
+        if (stop->kind == STOP_EXEC) {
+            errno = ESRCH;
+            return false;
+        }
+        if (reap(task->tid, WNOHANG, stop))
+            return true;
+    }
+    return false;
+}
+
 void wait_drop_signal(struct task *task)
 {
     struct stop stop;
-    if (task->signal_unreaped && reap(task->tid, WNOHANG, &stop) && stop.kind != STOP_SIGNAL)
+    if (task->signal_unreaped && reap_own_stop(task, WNOHANG, &stop) && stop.kind != STOP_SIGNAL)
         arrput(task->space->holder->stops, stop);
     task->signal_unreaped = false;
+}
+
+bool wait_is_tracee(pid_t tid)
+{
+    return waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WEXITED | __WALL | WNOHANG | WNOWAIT) == 0;
 }
 
 bool wait_take_end(pid_t tid)
@@ -156,7 +178,7 @@ bool wait_for_task(struct task *task, struct stop *stop)
 {
     /* A dead leader is not reported while other threads are unreaped, so each tick looks. */
     struct proc_status status;
-    for (int64_t start = clock_now(); !reap(task->tid, 0, stop);) {
+    for (int64_t start = clock_now(); !reap_own_stop(task, 0, stop);) {
         if (errno != EINTR || !proc_status(task->tid, &status) || status.state == 'Z')
             return false;
         if (freezer_holds(task->tid) || clock_now() - start > ONE_TASK_PATIENCE) {
@@ -164,7 +186,7 @@ bool wait_for_task(struct task *task, struct stop *stop)
             return false;
         }
     }
-    if (stop->kind != STOP_ENDED && stop->kind != STOP_EXITING && stop->kind != STOP_EXEC)
+    if (stop->kind != STOP_ENDED && stop->kind != STOP_EXITING)
         return true;
     arrput(task->space->holder->stops, *stop);
     return false;

@@ -15,11 +15,14 @@ bool wait_collect(struct holder *holder);
  */
 void wait_drop_signal(struct task *task);
 
+/* Whether the kernel would report the stops of this id to us. */
+bool wait_is_tracee(pid_t tid);
+
 /* Reaps the report of a thread if it says that the thread is exiting or has ended. */
 bool wait_take_end(pid_t tid);
 
 /*
- * The next stop of one task. If the task is ending instead, leaves that to wait_next and fails. If
- * it cannot run, marks its space as frozen and fails.
+ * The next stop of one task. If the task is ending instead, or an exec has replaced it, leaves that
+ * to wait_next and fails. If it cannot run, marks its space as frozen and fails.
  */
 bool wait_for_task(struct task *task, struct stop *stop);

@@ -11,7 +11,8 @@
  * breakpoint, and signal_calls.c makes the call in an altered form.
  *
  * SIGTRAP is still blocked for real while one of the program's own is pending or being handled, and
- * after a system call that we do not see. If a thread then traps, we put the guard back.
+ * after a system call that we do not see, such as sigreturn or sigsuspend. If a thread then traps,
+ * we put the guard back.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 #include "tracer/scan/image/pages.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -79,7 +80,8 @@ static bool scan(int pagemap, struct scan_arguments *arguments, struct page_run 
 bool pages_can_protect(int pagemap)
 {
     struct scan_arguments nothing = {.size = sizeof nothing};
-    return ioctl(pagemap, SCAN_IOCTL, &nothing) == 0;
+    /* ESRCH comes from a kernel that can, for memory that is gone. */
+    return ioctl(pagemap, SCAN_IOCTL, &nothing) == 0 || errno == ESRCH;
 }
 
 /* This takes time for each page of the range, whether or not that exists. */
