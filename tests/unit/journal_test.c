@@ -70,12 +70,63 @@ static void a_log_lists_one_core_and_few_regions(void **state)
     journal_clear(&journal);
 }
 
+static bool lists(const struct journal *journal, uint64_t address)
+{
+    FOR_EACH (change, journal->changes)
+        if (change->address == address)
+            return true;
+    return false;
+}
+
+static struct change patch_at(uint64_t address)
+{
+    return (struct change){.type = CHANGE_PATCH, .address = address, .size = 5};
+}
+
+static void a_full_log_makes_room_by_libraries_that_are_gone(void **state)
+{
+    (void)state;
+    static struct change log[8];
+    AUTO_CLOSE int memory = open("/proc/self/mem", O_RDWR);
+    struct journal journal = {.log = (uintptr_t)log, .log_room = COUNT_OF(log)};
+    assert_true(journal_add(&journal, memory, patch_at(1)));
+    for (uint64_t library = 100; library <= 5000; library += 100) {
+        for (uint64_t i = 0; i < 3; i++)
+            assert_true(journal_add(&journal, memory, patch_at(library + i)));
+        struct journal found = adopt(log, COUNT_OF(log));
+        assert_true(lists(&found, 1));
+        for (uint64_t i = 0; i < 3; i++)
+            assert_true(lists(&found, library + i));
+        journal_clear(&found);
+        journal_unload(&journal, library, library + 100);
+    }
+    journal_clear(&journal);
+}
+
+static void a_patch_that_cannot_be_logged_is_not_made(void **state)
+{
+    (void)state;
+    static struct change log[1];
+    static volatile uint8_t code[2][PATCH_MOST];
+    AUTO_CLOSE int memory = open("/proc/self/mem", O_RDWR);
+    struct journal journal = {.log = (uintptr_t)log, .log_room = COUNT_OF(log)};
+    for (size_t i = 0; i < COUNT_OF(code); i++) {
+        struct change patch = patch_at((uintptr_t)code[i]);
+        patch.new[0] = 1;
+        assert_int_equal(journal_patch(&journal, memory, patch), i == 0);
+        assert_int_equal(code[i][0], i == 0);
+    }
+    journal_clear(&journal);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(doubtful_changes_do_not_multiply),
         cmocka_unit_test(entries_of_impossible_sizes_are_not_adopted),
         cmocka_unit_test(a_log_lists_one_core_and_few_regions),
+        cmocka_unit_test(a_full_log_makes_room_by_libraries_that_are_gone),
+        cmocka_unit_test(a_patch_that_cannot_be_logged_is_not_made),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

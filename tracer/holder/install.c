@@ -65,8 +65,8 @@ static bool redirect(struct space *space, const struct redirection *redirection)
         .type = CHANGE_PATCH, .address = redirection->pointer, .size = sizeof now};
     memcpy(change.old, &redirection->function, sizeof now);
     memcpy(change.new, &redirection->alias, sizeof now);
-    journal_add(&space->journal, space->memory, change);
-    return proc_peek(space->memory, change.address, &now, sizeof now) &&
+    return journal_add(&space->journal, space->memory, change) &&
+           proc_peek(space->memory, change.address, &now, sizeof now) &&
            (now != redirection->function ||
             proc_poke(space->memory, change.address, change.new, sizeof now));
 }

@@ -11,22 +11,41 @@ static bool is_patch(const struct change *change)
     return change->type == CHANGE_PATCH || change->type == CHANGE_LANDING;
 }
 
-void journal_add(struct journal *journal, int memory, struct change change)
+/*
+ * Returns `log_room` if there is none. A library that is loaded again and again often makes the
+ * same changes each time, and where it does not, it takes the places of libraries that are gone.
+ */
+static size_t place_in_log(const struct journal *journal, const struct change *change)
+{
+    size_t count = arrlenu(journal->logged), stale = journal->log_room;
+    for (size_t i = 0; i < count; i++) {
+        const struct change *entry = &journal->logged[i];
+        if (entry->type == CHANGE_STALE_PATCH && stale == journal->log_room)
+            stale = i;
+        if (change->type == CHANGE_PATCH && entry->address == change->address &&
+            (entry->type == CHANGE_PATCH || entry->type == CHANGE_STALE_PATCH) &&
+            memcmp(entry->new, change->new, sizeof change->new) == 0 &&
+            memcmp(entry->old, change->old, sizeof change->old) == 0)
+            return i;
+    }
+    return count < journal->log_room ? count : stale;
+}
+
+bool journal_add(struct journal *journal, int memory, struct change change)
 {
     change.owner = journal->log;
     arrput(journal->changes, change);
     if (!journal->log || (journal->logs_only_regions && is_patch(&change)))
-        return;
-    /* A library that is loaded again and again makes the same changes each time. */
-    for (ptrdiff_t i = 0; i < arrlen(journal->changes) - 1; i++) {
-        const struct change *earlier = &journal->changes[i];
-        if (earlier->type == CHANGE_STALE_PATCH && earlier->address == change.address &&
-            memcmp(earlier->new, change.new, sizeof change.new) == 0 &&
-            memcmp(earlier->old, change.old, sizeof change.old) == 0)
-            return;
-    }
-    if (journal->logged < journal->log_room)
-        proc_poke(memory, journal->log + journal->logged++ * sizeof change, &change, sizeof change);
+        return true;
+    size_t place = place_in_log(journal, &change);
+    if (place == journal->log_room ||
+        !proc_poke(memory, journal->log + place * sizeof change, &change, sizeof change))
+        return false;
+    if (place == arrlenu(journal->logged))
+        arrput(journal->logged, change);
+    else
+        journal->logged[place] = change;
+    return true;
 }
 
 size_t journal_read(const struct journal *journal, int memory, uint64_t address, uint8_t *bytes,
@@ -46,8 +65,8 @@ bool journal_patch(struct journal *journal, int memory, struct change change)
 {
     if (journal_read(journal, memory, change.address, change.old, PATCH_MOST) < change.size)
         return false;
-    journal_add(journal, memory, change);
-    return proc_poke(memory, change.address, change.new, change.size);
+    return journal_add(journal, memory, change) &&
+           proc_poke(memory, change.address, change.new, change.size);
 }
 
 /* Where a library was, other code may have an int3 of its own, so more bytes have to agree. */
@@ -71,6 +90,13 @@ static void drop(struct journal *journal, enum change_type type)
     arrsetlen(journal->changes, kept);
 }
 
+static void mark_stale(struct change *changes, uint64_t start, uint64_t end)
+{
+    FOR_EACH (change, changes)
+        if (change->type == CHANGE_PATCH && change->address >= start && change->address < end)
+            change->type = CHANGE_STALE_PATCH;
+}
+
 void journal_unload(struct journal *journal, uint64_t start, uint64_t end)
 {
     /* Enough are kept for a dlclose that takes several libraries with it. */
@@ -80,9 +106,8 @@ void journal_unload(struct journal *journal, uint64_t start, uint64_t end)
         stale += change->type == CHANGE_STALE_PATCH;
     if (stale > MOST_STALE)
         drop(journal, CHANGE_STALE_PATCH);
-    FOR_EACH (change, journal->changes)
-        if (change->type == CHANGE_PATCH && change->address >= start && change->address < end)
-            change->type = CHANGE_STALE_PATCH;
+    mark_stale(journal->changes, start, end);
+    mark_stale(journal->logged, start, end);
 }
 
 bool journal_owns(const struct journal *journal, uint64_t address)
@@ -158,5 +183,6 @@ struct journal journal_copy(const struct journal *journal)
 void journal_clear(struct journal *journal)
 {
     arrfree(journal->changes);
+    arrfree(journal->logged);
     *journal = (struct journal){0};
 }

@@ -31,11 +31,13 @@ struct journal {
     struct change *changes; /* an stb_ds array */
     /* Unless 0, a copy is kept here in the target, for a later holder if this one is killed. */
     uint64_t log;
-    size_t logged, log_room;
+    size_t log_room;
+    struct change *logged;  /* an stb_ds array of that copy's entries, with the stale ones marked */
     bool logs_only_regions; /* a guard has a list of its own for the breakpoints */
 };
 
-void journal_add(struct journal *journal, int memory, struct change change);
+/* Returns false if a later holder would not learn of the change. A patch must then not be made. */
+bool journal_add(struct journal *journal, int memory, struct change change);
 
 /* Fills in `change.old`, notes the change, and then writes `change.new`. */
 bool journal_patch(struct journal *journal, int memory, struct change change);
