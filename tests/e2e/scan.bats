@@ -149,6 +149,27 @@ resident_bytes() {
     finish_target
 }
 
+# Usage: assert_remapper_undisturbed METHOD
+assert_remapper_undisturbed() {
+    for _ in $(seq "$(rounds 3 100)"); do
+        run -0 scan --method "$1" --max-pause 60s
+        step
+    done
+    finish_target
+}
+
+@test "the child of a fork keeps no lock on a file that the target has unmapped" {
+    start_target "$TARGETS/remapper" locks
+    [[ $(status_field "$TARGET" Seccomp) == 0 ]] || skip 'the child makes no calls under seccomp'
+    assert_remapper_undisturbed fork
+}
+
+@test "memory that is committed during precopy can still be moved as one mapping" {
+    has_precopy || skip 'needs Linux 6.7'
+    start_target "$TARGETS/remapper" commits
+    assert_remapper_undisturbed precopy
+}
+
 @test "the target outlives a scanner that is killed at any moment" {
     BALLAST_MIB=32 start_target "$TARGETS/scanned" restless
     kill_scans "$(rounds 6 100)" scanner

@@ -14,7 +14,8 @@
 #include "tracer/holder/task.h"
 #include "tracer/linux/proc.h"
 
-enum { CLOSE_IN_OWN_TABLE = 2 }; /* CLOSE_RANGE_UNSHARE, from Linux 5.9 */
+enum { CLOSE_IN_OWN_TABLE = 2 };      /* CLOSE_RANGE_UNSHARE, from Linux 5.9 */
+enum { MOST_DROPPED_MAPPINGS = 100 }; /* since each adds two stops to the pause */
 
 /* Returns false if the child has ended. It leaves that report for the main loop. */
 static bool await_stop(pid_t child)
@@ -27,21 +28,42 @@ static bool await_stop(pid_t child)
            waitid(P_PID, (id_t)child, &info, WSTOPPED | WNOHANG | __WALL) == 0;
 }
 
+static bool call_in_child(const struct remote *remote, long number,
+                          const uint64_t arguments[CPU_ARGUMENTS])
+{
+    pid_t child = remote->child;
+    struct registers registers = remote->saved;
+    remote_code_prepare_call(&registers, remote->code, number, arguments,
+                             (struct remote_undo){.number = SYS_exit});
+    bool ok = registers_set(child, &registers);
+    for (int stops = 0; ok && stops < 2; stops++) /* at the call's entry, and at its exit */
+        ok = ptrace(PTRACE_SYSCALL, child, NULL, NULL) == 0 && await_stop(child);
+    return ok;
+}
+
 /*
  * The child began with the target's own table of descriptors, since a copy would keep pipes and
  * sockets open. It must not keep that table either, or a target that calls exec or exits meanwhile
  * would leave its files and locks with the child.
  */
-static void drop_descriptors(const struct remote *remote)
+static bool drop_descriptors(const struct remote *remote)
 {
-    pid_t child = remote->child;
-    struct registers registers = remote->saved;
-    remote_code_prepare_call(&registers, remote->code, SYS_close_range,
-                             (uint64_t[CPU_ARGUMENTS]){0, UINT32_MAX, CLOSE_IN_OWN_TABLE},
-                             (struct remote_undo){.number = SYS_exit});
-    bool ok = registers_set(child, &registers);
-    for (int stops = 0; ok && stops < 2; stops++) /* at the call's entry, and at its exit */
-        ok = ptrace(PTRACE_SYSCALL, child, NULL, NULL) == 0 && await_stop(child);
+    return call_in_child(remote, SYS_close_range,
+                         (uint64_t[CPU_ARGUMENTS]){0, UINT32_MAX, CLOSE_IN_OWN_TABLE});
+}
+
+/* A mapping keeps its file open too, with its flock. Shared memory is never read from the child. */
+static void drop_shared_mappings(const struct remote *remote)
+{
+    struct mapping *maps = proc_maps(remote->child);
+    bool ok = true;
+    int dropped = 0;
+    FOR_EACH (mapping, maps)
+        if (ok && mapping->shared && dropped++ < MOST_DROPPED_MAPPINGS)
+            ok = call_in_child(
+                remote, SYS_munmap,
+                (uint64_t[CPU_ARGUMENTS]){mapping->start, mapping->end - mapping->start});
+    proc_maps_free(maps);
 }
 
 static void prepare_child(const struct remote *remote)
@@ -54,8 +76,8 @@ static void prepare_child(const struct remote *remote)
            PTRACE_O_EXITKILL | (remote->suspends_seccomp ? PTRACE_O_SUSPEND_SECCOMP : 0));
     AUTO_CLOSE int score = proc_open(child, "oom_score_adj", O_WRONLY);
     dprintf(score, "1000");
-    if (remote->suspends_seccomp || !status.seccomp_mode)
-        drop_descriptors(remote);
+    if ((remote->suspends_seccomp || !status.seccomp_mode) && drop_descriptors(remote))
+        drop_shared_mappings(remote);
 }
 
 bool snapshot_child_make(struct space *space, struct error *error)

@@ -26,7 +26,7 @@ bool memory_files_open(struct memory_files *files, pid_t tid, struct error *erro
     if (files->pagemap >= 0)
         return true;
     if (errno == ENOENT || errno == ESRCH)
-        return FAIL(error, "it ended or called exec meanwhile");
+        return FAIL(error, DRAFT_TARGET_GONE);
     return FAIL(error, "its memory cannot be opened: %s; run alloctrace with sudo",
                 strerror(errno));
 }
@@ -103,7 +103,7 @@ bool draft_read_maps(struct image_draft *draft, pid_t tid, struct error *error)
             add_split_areas(draft, mapping);
     }
     proc_maps_free(maps);
-    return draft->areas || FAIL(error, "it ended or called exec meanwhile");
+    return draft->areas || FAIL(error, DRAFT_TARGET_GONE);
 }
 
 bool draft_cover(struct image_draft *draft, struct error *error)
@@ -193,7 +193,7 @@ bool draft_copy(struct image_draft *draft, struct area *area, const struct memor
             if (!mirror_prepare(&draft->mirror, window, start, end, error))
                 return false;
             if (!read_pages(window, files->memory, start, end, &failed))
-                return FAIL(error, "it ended or called exec meanwhile");
+                return FAIL(error, DRAFT_TARGET_GONE);
         }
         /* A guard page looks like one in swap, and some kinds of shared memory are unreadable. */
         area->lost |= failed && run->flags & PAGES_RESIDENT && !area->mapping.shared;

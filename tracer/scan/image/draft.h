@@ -13,6 +13,9 @@
 #include "tracer/scan/image/mirror.h"
 #include "tracer/scan/image/pages.h"
 
+/* The reason to give when the target's memory is no longer there. */
+#define DRAFT_TARGET_GONE "it ended or called exec meanwhile"
+
 /* The files through which a process's memory is read. */
 struct memory_files {
     int memory, pagemap;

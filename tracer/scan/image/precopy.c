@@ -35,6 +35,12 @@ static bool is_watchable(const struct area *area)
     return area->wanted && area->mapping.writable && !area->mapping.shared;
 }
 
+/* What mprotect later opens of a reservation joins its neighbour only if both are watched. */
+static bool is_reservation(const struct area *area)
+{
+    return area->wanted && !area->mapping.writable && !area->mapping.inode;
+}
+
 /* What cannot be watched is copied in the last pause. */
 static void watch(struct take *take, int watcher, const struct mapping *mapping)
 {
@@ -57,7 +63,7 @@ static bool watch_all(struct take *take, const struct pause *pause, int watcher,
     if (!draft_read_maps(&take->draft, pause->tid, error) || !draft_cover(&take->draft, error))
         return false;
     FOR_EACH (area, take->draft.areas)
-        if (is_watchable(area))
+        if (is_watchable(area) || is_reservation(area))
             watch(take, watcher, &area->mapping);
     return true;
 }

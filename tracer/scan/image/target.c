@@ -15,7 +15,7 @@
 static bool explain_silence(const struct pause *pause, struct error *error)
 {
     if (clock_now() < pause->deadline - STOP_PATIENCE)
-        return FAIL(error, "it ended or called exec meanwhile, or was let go");
+        return FAIL(error, DRAFT_TARGET_GONE ", or was let go");
     return FAIL(error,
                 "the pause took far longer than predicted, and was cut short; try again when "
                 "the machine is less busy, or with a longer --max-pause");
@@ -52,7 +52,7 @@ bool target_pause(struct scan_target *target, int64_t patience, struct pause *pa
     close(ends[0]);
     target->is_unfit = true;
     if (clock_now() < deadline)
-        return FAIL(error, "it ended or called exec meanwhile, or was let go");
+        return FAIL(error, DRAFT_TARGET_GONE ", or was let go");
     return FAIL(error,
                 "one of its threads does not stop, as in an uninterruptible sleep or a frozen "
                 "cgroup; try again later");
