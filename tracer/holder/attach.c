@@ -53,10 +53,14 @@ static void seize_sharer(struct space *space, pid_t child)
 {
     struct space *own = space_new(space->holder, child, SPACE_ATTACHED);
     own->filtered = space->filtered;
-    own->wants = space->holder->options->follow ? WANT_INSTALL : WANT_DETACH;
+    own->wants = WANT_DETACH;
     seize_threads(own, child);
-    if (!proc_share_memory(space->tasks[0]->tid, child))
+    if (!proc_share_memory(space->tasks[0]->tid, child)) {
+        if (own->tasks && space->holder->options->follow)
+            messages_note(space->holder, 0, "process %d is not recorded: its exec met the attach",
+                          child);
         return;
+    }
     FOR_EACH (task, own->tasks)
         task_join(*task, space, child);
     arrfree(own->tasks);
