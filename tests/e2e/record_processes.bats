@@ -162,6 +162,13 @@ OF_A_CHILD='process_id IN (SELECT id FROM processes WHERE parent_id IS NOT NULL)
     record -- sh -c "$TARGETS/stepper; true" >target.log
     assert_site leak_block '|||'
     assert_equal "$(times_waited)" 1
+    run -4 "$ALLOCTRACE" leaks --fail-over 1G "$TRACE"
+    assert_contains "$output" 'started were not recorded; use --follow'
+}
+
+@test "the children of a shell that ends in an exec are no gap" {
+    record -- sh -c "/bin/true; exec $TARGETS/stepper" >target.log
+    run -0 "$ALLOCTRACE" leaks --fail-over 1G "$TRACE"
 }
 
 assert_exec_followed() {

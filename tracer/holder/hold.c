@@ -27,6 +27,10 @@ enum { REMOVAL_TRIES = 24 };
 static void close_space(struct space *space, int status)
 {
     struct holder *holder = space->holder;
+    if (space->id && space->is_wrapper)
+        messages_note(holder, space->id,
+                      "the programs that process %d started were not recorded; use --follow",
+                      space->pid);
     if (space->id && (status != PROCESS_GOES_ON || !holder->detaching))
         messages_send(holder,
                       &(struct message){

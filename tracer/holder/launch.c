@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/containers.h"
+#include "common/memory.h"
 #include "tracer/holder/messages.h"
 #include "tracer/holder/refusal.h"
 #include "tracer/holder/space.h"
@@ -60,6 +62,18 @@ bool launch_begin(struct holder *holder, int gate, struct error *error)
     holder->exec_errors = gate;
     send(gate, "", 1, MSG_NOSIGNAL);
     return true;
+}
+
+bool launch_is_wrapper(pid_t pid)
+{
+    static const char *const wrappers[] = {"sh",   "dash", "bash", "zsh",     "ksh",
+                                           "make", "sudo", "time", "timeout", "xargs"};
+    AUTO_FREE char *link = xformat("/proc/%d/exe", pid);
+    AUTO_FREE char *program = realpath(link, NULL);
+    for (size_t i = 0; program && i < COUNT_OF(wrappers); i++)
+        if (strcmp(strrchr(program, '/') + 1, wrappers[i]) == 0)
+            return true;
+    return false;
 }
 
 void launch_end(struct holder *holder, int status)

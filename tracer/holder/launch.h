@@ -9,5 +9,8 @@ bool launch_fork(struct holder *holder, int *gate, struct error *error);
 /* Seizes it, and lets it go on. */
 bool launch_begin(struct holder *holder, int gate, struct error *error);
 
+/* Whether the process is a program whose usual job is to run other programs. */
+bool launch_is_wrapper(pid_t pid);
+
 /* The command has been reaped. */
 void launch_end(struct holder *holder, int status);

@@ -106,6 +106,7 @@ struct space {
     bool keeps_patches;    /* its code could not be restored, so all that the patches need stays */
     bool was_slow_to_stop; /* a hold has been given up */
     bool lost_hooks_told;
+    bool is_wrapper; /* a launched shell or the like, which has left work to unrecorded children */
     struct task **tasks;
     int memory;            /* /proc/PID/mem, or -1 before its first hold */
     pid_t memory_owner;    /* the task through which that was opened, or 0 if it is gone */

@@ -103,6 +103,8 @@ static void on_clone(struct holder *holder, struct task *parent, bool is_vfork)
         is_vfork && parent->space->wants & WANT_INSTALL && !parent->space->was_slow_to_stop;
     pid_t tid = (pid_t)event_message(parent->tid);
     uint64_t flags = clone_flags(parent);
+    if (holder->command && !holder->options->follow && !(flags & CLONE_THREAD))
+        parent->space->is_wrapper = launch_is_wrapper(parent->tid);
     struct task *child = task_find(holder, tid);
     /* A child that was killed at once may have been reaped already. */
     if (!child && tid && wait_is_tracee(tid))
@@ -154,6 +156,8 @@ static void on_exec(struct holder *holder, pid_t pid)
     task_free(holder, caller);
     if (same_process) {
         old->exit_status = PROCESS_STATUS_UNKNOWN;
+        /* Its children have only prepared for the program that it now is. */
+        old->is_wrapper = false;
         snapshot_child_hand_over(old, space);
     }
     task_resume(task, 0);
