@@ -46,6 +46,16 @@ kept_by_its_middle|blocks|1'
     done
 }
 
+@test "jemalloc's thread caches are found when it fills blocks with junk or zeros" {
+    for option in junk zero; do
+        MALLOC_CONF=$option:true start_heaps jemalloc leaks
+        scan
+        assert_known_small_leaks jemalloc
+        assert_matches "$(blocks_in lost 'bytes / count < 1 << 20')" '^115\|'
+        finish_target
+    done
+}
+
 # So large a block is not always lost: a chance number elsewhere points into it in one run of ten.
 @test "jemalloc's thread-local cache of its own tree does not hold a huge block" {
     start_heaps jemalloc huge_leak

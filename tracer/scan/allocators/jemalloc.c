@@ -394,12 +394,21 @@ static uint64_t read_cache(struct walk *walk, const struct thread_area *area, ui
     return end;
 }
 
+/*
+ * In 5.3 a limit lies two words before the bins, and the options junk and zero set it to 0. The
+ * bins then look like older ones that begin at the limit.
+ */
+static bool are_old_bins(struct walk *walk, uint64_t address)
+{
+    return are_bins(walk, address, read_old_bin) && !are_bins(walk, address + 16, read_new_bin);
+}
+
 static void read_thread_caches(struct walk *walk, const struct thread_area *area)
 {
     for (uint64_t at = threads_tls_search_start(area); at < area->pointer;)
         if (are_bins(walk, at, read_new_bin))
             at = read_cache(walk, area, at, read_new_bin);
-        else if (are_bins(walk, at, read_old_bin))
+        else if (are_old_bins(walk, at))
             at = read_cache(walk, area, at, read_old_bin);
         else
             at += 8;
