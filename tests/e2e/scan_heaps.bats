@@ -150,6 +150,16 @@ kept_by_its_middle|blocks|1'
     assert_matches "$(holder_of kept_list)" '^500\|'
 }
 
+@test "frames below a coroutine's or a signal's stack in a local array hold their blocks" {
+    for scenario in coroutine thread handler; do
+        start_target "$TARGETS/hideouts" "$scenario"
+        scan
+        assert_nothing_lost
+        assert_query "SELECT count >= 90 FROM scan_holders WHERE name = 'thread hideouts: stack'" 1
+        finish_target
+    done
+}
+
 @test "threads that only allocate give no false leak" {
     for allocator in "${ALLOCATORS[@]}"; do
         start_heaps "$allocator" churn

@@ -1,6 +1,8 @@
 #include "tracer/scan/threads.h"
 
+#include <stddef.h>
 #include <string.h>
+#include <ucontext.h>
 
 #include "common/containers.h"
 #include "tracer/arch/arch.h"
@@ -63,6 +65,57 @@ static struct thread_area area_at(const struct search *search, uint64_t pointer)
     return area;
 }
 
+/* Whether the kernel saved a context here as it moved the thread up to a signal's stack. */
+static bool is_signal_from_below(const struct image *image, const struct thread_area *area,
+                                 uint64_t address)
+{
+    uint64_t sp = area->thread->registers.rsp;
+    uint64_t start = image_word(image, address + offsetof(ucontext_t, uc_stack.ss_sp));
+    if (start < area->stack_start || start > sp)
+        return false;
+    uint64_t size = image_word(image, address + offsetof(ucontext_t, uc_stack.ss_size));
+    uint64_t saved = address + offsetof(ucontext_t, uc_mcontext.gregs);
+    uint64_t old_sp = image_word(image, saved + REG_RSP * 8);
+    return size > address - start && size <= area->stack_end - start &&
+           old_sp >= area->stack_start && old_sp < start &&
+           (uint16_t)image_word(image, saved + REG_CSGSFS * 8) == area->thread->registers.cs;
+}
+
+/* Whether this is glibc's __start_context, to which the function of a makecontext returns. */
+static bool is_context_start(const struct image *image, uint64_t address)
+{
+    static const char endbr64[] = "\xf3\x0f\x1e\xfa";
+    static const char *const beginnings[] = {
+        "\x48\x89\xdc\x48\x8b\x3c\x24", /* mov %rbx,%rsp; mov (%rsp),%rdi */
+        "\x48\x89\xdc\x5f",             /* mov %rbx,%rsp; pop %rdi */
+    };
+    const struct image_mapping *mapping = address % 16 ? NULL : image_find(image, address);
+    char code[16];
+    if (!mapping || !mapping->executable || !image_read(image, address, code, sizeof code))
+        return false;
+    size_t skipped = memcmp(code, endbr64, strlen(endbr64)) == 0 ? strlen(endbr64) : 0;
+    for (size_t i = 0; i < COUNT_OF(beginnings); i++)
+        if (memcmp(code + skipped, beginnings[i], strlen(beginnings[i])) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * A signal's or a coroutine's stack may be a local array, with suspended frames below it. This
+ * searches for the base of such a stack, since unwinding would stop at code that has no tables.
+ */
+static bool runs_on_local_array(const struct image *image, const struct thread_area *area)
+{
+    struct image_span span = {.end = area->thread->registers.rsp};
+    while (image_next_span(image, area->stack_end, &span))
+        for (uint64_t at = span.start; at < span.end; at += 8)
+            /* A return address lies just below a multiple of 16, and a signal's context at one. */
+            if (at % 16 ? is_context_start(image, span.words[(at - span.start) / 8])
+                        : is_signal_from_below(image, area, at))
+                return true;
+    return false;
+}
+
 static void add_live_thread(struct search *search, const struct image_thread *thread)
 {
     struct thread_area area = area_at(search, thread->registers.fs_base);
@@ -80,7 +133,8 @@ static void add_live_thread(struct search *search, const struct image_thread *th
         area.stack_end = area.tls_start;
     }
     /* A thread on a signal's or a coroutine's stack may need all of its own. */
-    if (sp >= area.stack_start + THREAD_RED_ZONE && sp < area.stack_end)
+    if (sp >= area.stack_start + THREAD_RED_ZONE && sp < area.stack_end &&
+        !runs_on_local_array(search->image, &area))
         area.live_start = (sp - THREAD_RED_ZONE) & ~(uint64_t)7;
     arrput(search->areas, area);
     hmputs(search->seen, (__typeof__(*search->seen)){area.pointer});

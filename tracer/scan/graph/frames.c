@@ -48,6 +48,12 @@ struct stack_frame *frames_unwind(const struct scan_modules *modules,
     threads_registers(area->thread, registers);
     struct stack_frame *frames = NULL;
     struct stack_frame frame = {.start = area->live_start, .pc = area->thread->registers.rip};
+    /* Frames that are suspended below the stack pointer do not belong to the running function. */
+    uint64_t red_zone = (registers[CPU_SP] - THREAD_RED_ZONE) & ~(uint64_t)7;
+    if (red_zone > area->live_start && red_zone < area->stack_end) {
+        arrput(frames, ((struct stack_frame){.start = area->live_start, .end = red_zone}));
+        frame.start = red_zone;
+    }
     while (registers[CPU_SP] >= area->live_start && arrlen(frames) < MOST_FRAMES &&
            step(modules, area, &frame, registers)) {
         arrput(frames, frame);

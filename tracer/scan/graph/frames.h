@@ -5,7 +5,7 @@
 
 struct stack_frame {
     uint64_t start, end;
-    uint64_t pc; /* in its function; 0 for what is left when the unwinding cannot go on */
+    uint64_t pc; /* in its function; 0 for a part that the unwinding does not reach */
     /* Its own values of the registers that it uses, wherever they are kept now; or 0. */
     uint64_t registers[THREAD_REGISTERS];
     /* Where in the frame it keeps its callers' registers, which are not its own; or 0. */
