@@ -226,6 +226,32 @@ web::Page|20000'
     done
 }
 
+@test "a mapping that gcore leaves out is read from its file, or is a doubt" {
+    for case in file:1 undumped:0; do
+        start_target "$TARGETS/hideouts" "${case%:*}"
+        gcore "$TARGET" >gcore.log 2>&1
+        "$ALLOCTRACE" scan --core "core.$TARGET" --force -o "$TRACE"
+        assert_query 'SELECT complete FROM scans' "${case#*:}"
+        assert_equal "$(blocks_in lost)" '0|0'
+        finish_target
+    done
+}
+
+@test "a writable file that the kernel leaves out of a core is a doubt, and a library is none" {
+    [[ $(</proc/sys/kernel/core_pattern) == core ]] || skip 'needs cores in the working directory'
+    ulimit -Sc unlimited || skip 'needs cores'
+    for case in coroutine:1 file:0; do
+        start_target "$TARGETS/hideouts" "${case%:*}"
+        kill -ABRT "$TARGET"
+        await "$TARGET" 134
+        "$ALLOCTRACE" scan --core core* --force -o "$TRACE"
+        assert_query 'SELECT complete FROM scans' "${case#*:}"
+        assert_equal "$(blocks_in lost)" '0|0'
+        rm core*
+    done
+    assert_matches "$(query 'SELECT text FROM scan_doubts')" '/pointers is missing'
+}
+
 @test "what is no whole core is refused, with the cause" {
     start_heaps glibc overrun
     gcore "$TARGET" >gcore.log 2>&1

@@ -2,8 +2,10 @@
  * Usage: hideouts SCENARIO. Each keeps the only pointers to 100 blocks in an unusual place, and
  * loses nothing.
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "tests/targets/target.h"
@@ -79,12 +81,31 @@ FRAME static void below_handler(void)
     hold_during(enter_handler);
 }
 
+static void hold_in_file(int fd, int advice)
+{
+    CHECK(ftruncate(fd, BLOCKS * sizeof(void *)) == 0);
+    void *pointers = mmap(NULL, BLOCKS * sizeof(void *), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    CHECK(pointers != MAP_FAILED && madvise(pointers, BLOCKS * sizeof(void *), advice) == 0);
+    fill(pointers);
+    wait_until_the_end();
+}
+
+static void in_shared_file(void)
+{
+    hold_in_file(open("pointers", O_RDWR | O_CREAT | O_TRUNC, 0600), MADV_NORMAL);
+}
+
+static void in_undumped_memory(void)
+{
+    hold_in_file(memfd_create("pointers", 0), MADV_DONTDUMP);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"coroutine", below_coroutine},
-        {"thread", below_coroutine_of_thread},
-        {"handler", below_handler},
+        {"coroutine", below_coroutine},   {"thread", below_coroutine_of_thread},
+        {"handler", below_handler},       {"file", in_shared_file},
+        {"undumped", in_undumped_memory},
     };
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

@@ -18,8 +18,8 @@ static void doubt_what_is_missing(struct census *census, const struct scan_reque
     FOR_EACH (mapping, census->image->mappings)
         if (mapping->lost)
             census_add_doubt(census, DOUBT_EVERYWHERE(0),
-                             "the memory at %#" PRIx64 " is missing from the image",
-                             mapping->start);
+                             "the memory at %#" PRIx64 "%s%s is missing from the image",
+                             mapping->start, *mapping->path ? " in " : "", mapping->path);
     /* gcore gives up on a mapping at its first guard page, and leaves zeros. */
     FOR_EACH (thread, census->image->threads) {
         uint64_t page = cpu_page_down(thread->registers.rsp);

@@ -13,7 +13,7 @@
 #include "tracer/arch/arch.h"
 #include "tracer/scan/image/core_notes.h"
 
-enum { MOST_SEGMENTS = 1 << 20, LARGEST_NOTES = 1 << 30 };
+enum { MOST_SEGMENTS = 1 << 20, LARGEST_NOTES = 1 << 30, MOST_READ_FROM_FILES = 64 << 20 };
 
 /* An image's bitmaps take a bit for each page, whether or not the core has it. */
 static const uint64_t MOST_MEMORY = (uint64_t)1 << 42;
@@ -193,14 +193,17 @@ static bool add_segment(struct core *core, const struct core_notes *notes,
                                    : ""),
     };
     mapping.shared = core_notes_is_shared_memory(mapping.path);
-    /* The kernel leaves out anonymous memory that was never written, and nothing else of it. */
+    /*
+     * The kernel leaves out all of an anonymous mapping or none of it. One that was never written
+     * cannot be told from one with MADV_DONTDUMP.
+     */
     mapping.lost = !file && segment->p_filesz && segment->p_filesz < size;
     arrput(image->mappings, mapping);
     return fill_mapping(core, segment, &arrlast(image->mappings), error);
 }
 
-/* gcore has no segments for the parts of files that were not changed. */
-static void add_unchanged_files(const struct core_notes *notes, struct image *image)
+/* gcore has no segments for the parts of files that are shared or were not changed. */
+static void add_omitted_files(const struct core_notes *notes, struct image *image)
 {
     struct image_mapping *more = NULL;
     FOR_EACH (file, notes->files) {
@@ -213,6 +216,8 @@ static void add_unchanged_files(const struct core_notes *notes, struct image *im
             .offset = notes->file_names[file->value].offset,
             .readable = true,
             .executable = true, /* as it may have been */
+            .permissions_guessed = true,
+            .shared = core_notes_is_shared_memory(notes->file_names[file->value].path),
             .path = xstrdup(notes->file_names[file->value].path),
         };
         arrput(more, mapping);
@@ -253,6 +258,65 @@ static int open_file(const struct image *image, const struct image_mapping *mapp
     return -1;
 }
 
+/* Fills a mapping from its file as that is now. It stays empty if the file cannot be read. */
+static void fill_from_file(const struct image *image, struct image_mapping *mapping)
+{
+    AUTO_CLOSE int fd = open_file(image, mapping);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || (uint64_t)status.st_size <= mapping->offset)
+        return;
+    struct core file = {.fd = fd, .size = (uint64_t)status.st_size};
+    uint64_t size = mapping->end - mapping->start, rest = file.size - mapping->offset;
+    Elf64_Phdr segment = {.p_offset = mapping->offset, .p_filesz = size < rest ? size : rest};
+    struct error ignored;
+    fill_mapping(&file, &segment, mapping, &ignored);
+    free(mapping->resident);
+    mapping->resident = NULL;
+}
+
+/* A live scan reads neither devices nor the memory of a recording. */
+static bool may_hold_roots(const struct image_mapping *mapping)
+{
+    if (mapping->shared)
+        return !strstr(mapping->path, "/memfd:alloctrace");
+    return image_is_file(mapping) && strncmp(mapping->path, "/dev/", strlen("/dev/")) != 0;
+}
+
+static bool is_of_program(const struct image_mapping *mapping)
+{
+    return (mapping->bytes && !mapping->offset && memcmp(mapping->bytes, ELFMAG, SELFMAG) == 0) ||
+           (mapping->executable && !mapping->permissions_guessed);
+}
+
+/*
+ * By default a core has no shared mapping of a file, though one may hold the only pointer to a
+ * block. The parts of programs that it leaves out were never changed.
+ */
+static void judge_omitted_files(struct image *image)
+{
+    struct {
+        char *key;
+        bool value;
+    } *programs = NULL;
+    FOR_EACH (mapping, image->mappings)
+        if (is_of_program(mapping))
+            shput(programs, mapping->path, true);
+    uint64_t room = MOST_READ_FROM_FILES;
+    FOR_EACH (mapping, image->mappings) {
+        if (mapping->bytes || !may_hold_roots(mapping) || shgeti(programs, mapping->path) >= 0)
+            continue;
+        uint64_t size = mapping->end - mapping->start;
+        mapping->lost = mapping->writable || (mapping->permissions_guessed && mapping->shared);
+        /* Most such files are only read, as locales are, so a doubt would be in nearly every scan.
+         */
+        if (!mapping->lost && mapping->permissions_guessed && size <= room) {
+            room -= size;
+            fill_from_file(image, mapping);
+        }
+    }
+    shfree(programs);
+}
+
 static void release(struct image *image)
 {
     struct core *core = image->source;
@@ -281,8 +345,10 @@ static bool read_core(struct core *core, struct image *image, struct core_proces
     }
     FOR_EACH (segment, segments)
         ok = ok && add_segment(core, &notes, segment, image, error);
-    if (ok)
-        add_unchanged_files(&notes, image);
+    if (ok) {
+        add_omitted_files(&notes, image);
+        judge_omitted_files(image);
+    }
     if (ok && !image_at(image, notes.stack_address, 1) &&
         !image_at(image, image->threads[0].registers.rsp, 1))
         ok = FAIL(error, "it has no private memory; /proc/PID/coredump_filter must have its "

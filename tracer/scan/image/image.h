@@ -23,6 +23,7 @@ struct image_mapping {
     uint64_t start, end; /* multiples of IMAGE_PAGE */
     uint64_t offset;     /* in its file */
     bool readable, writable, executable, shared;
+    bool permissions_guessed; /* gcore does not say them for a mapping that it leaves out */
     bool ours;  /* alloctrace's ring, probe or stubs: never a root, and counted apart */
     bool lost;  /* its contents were needed and could not be had, so nothing is called lost */
     char *path; /* from malloc; as in /proc/PID/maps: "" if anonymous, "[heap]", "/lib/..." */
