@@ -120,6 +120,14 @@ origins() {
     assert_server_scanned 1
 }
 
+@test "a launch that never allocates has a complete scan" {
+    only_on breakpoint fast
+    run -0 record --scan -- true
+    run -0 "$ALLOCTRACE" leaks --lost --fail-over 0 "$TRACE"
+    assert_query 'SELECT complete FROM scans' 1
+    assert_query 'SELECT count(*) FROM scan_groups' 0
+}
+
 @test "mremap keeps working while pre-copy watches the mapping" {
     only_on fast
     has_precopy || skip 'needs Linux 6.7'

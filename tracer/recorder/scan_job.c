@@ -115,6 +115,14 @@ struct scan_job *scan_job_start(const struct scan_job_order *order, struct recor
     return job;
 }
 
+static bool has_heap_hook(const struct process *process)
+{
+    FOR_EACH (hook, process->hooks.all)
+        if (hook->kind == KIND_HEAP && hook->row && hook->address)
+            return true;
+    return false;
+}
+
 /* A block in the midst of a realloc is at one of two addresses, and the ledger cannot say which. */
 static bool knows_every_block(const struct process *process)
 {
@@ -133,7 +141,9 @@ static void list_blocks(const struct process *process, struct known_blocks *know
     for (const struct block *block; (block = hash_next(&live->table, sizeof *block, &cursor));)
         arrput(known->blocks, ((struct scan_known_block){block->address, block->size,
                                                          live->tally.sites[block->site].stack}));
-    known->are_all = arrlen(known->blocks) && knows_every_block(process);
+    /* An empty ledger means an empty heap only if some allocator is hooked. */
+    known->are_all =
+        (arrlen(known->blocks) || has_heap_hook(process)) && knows_every_block(process);
 }
 
 void scan_job_serve(struct scan_job *job, struct process *process)
