@@ -54,3 +54,15 @@ assert_freed_in_bulk() {
     record --hook arena_get:size=arg2,pool=arg1 --hook arena_reset:reset=arg1 -- "$TARGETS/bulk" reset
     assert_freed_in_bulk custom
 }
+
+@test "nested --hook pools are counted exactly, or are a gap" {
+    local hooks=(--hook 'arena_get:size=arg2,pool=arg1' --hook arena_reset:reset=arg1
+        --hook slab_get:size=arg2)
+    record "${hooks[@]}" -- "$TARGETS/bulk" slab_after_header
+    assert_query "SELECT count, live_count FROM totals WHERE kind = 'custom'" '11|0'
+    assert_query 'SELECT text FROM notes WHERE gap' ''
+    for scenario in slab arena arena_after_header; do
+        record --force "${hooks[@]}" -- "$TARGETS/bulk" "$scenario"
+        assert_contains "$(query 'SELECT text FROM notes WHERE gap')" 'inside 1 live ones'
+    done
+}

@@ -180,11 +180,49 @@ static void reset_arenas(void)
     spared(arena_get, &other);
 }
 
+FRAME void *slab_get(void *slab, size_t size)
+{
+    return arena_get(slab, size);
+}
+
+/* An inner pool begins `header` bytes into a block of an outer one, which is then reset. */
+static void nest(allocator *allocate, size_t header)
+{
+    static char memory[ARENA_SIZE];
+    struct arena outer = arena_in(memory);
+    struct arena inner = arena_in((char *)arena_get(&outer, ARENA_SIZE) + header);
+    doomed(allocate, &inner);
+    arena_reset(&outer);
+}
+
+static void nest_slab(void)
+{
+    nest(slab_get, 0);
+}
+
+static void nest_slab_after_header(void)
+{
+    nest(slab_get, 16);
+}
+
+static void nest_arena(void)
+{
+    nest(arena_get, 0);
+}
+
+static void nest_arena_after_header(void)
+{
+    nest(arena_get, 16);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"mimalloc", use_mimalloc}, {"jemalloc", use_jemalloc}, {"tbb", use_tbb},
-        {"free", free_holders},     {"unmap", unmap_holders},   {"reset", reset_arenas}};
+        {"mimalloc", use_mimalloc}, {"jemalloc", use_jemalloc},
+        {"tbb", use_tbb},           {"free", free_holders},
+        {"unmap", unmap_holders},   {"reset", reset_arenas},
+        {"slab", nest_slab},        {"slab_after_header", nest_slab_after_header},
+        {"arena", nest_arena},      {"arena_after_header", nest_arena_after_header}};
     CHECK(argc == 2);
     return RUN_SCENARIO(scenarios, argv[1]);
 }

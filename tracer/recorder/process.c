@@ -174,6 +174,17 @@ static void note_reuse(const struct process *process)
                      process->pid, reused);
 }
 
+static void note_nested_pools(const struct process *process)
+{
+    int64_t count = process->accounts.ledgers[KIND_CUSTOM].nested_pools;
+    if (count && !process->lost)
+        recorder_gap(process->recorder, process->id,
+                     "in process %d, other --hook blocks began inside %ld live ones, so the custom "
+                     "counts may be wrong; hook one layer of nested pools at a time, and every "
+                     "function that frees or resets",
+                     process->pid, count);
+}
+
 static void note_unmatched(const struct process *process)
 {
     /* An allocator may keep a few blocks for itself, which it makes inside a call and frees later.
@@ -200,6 +211,7 @@ void process_finish(struct process *process, int exit_status)
         thread_table_refresh_names(&process->threads, true);
     flush_counts(process);
     note_reuse(process);
+    note_nested_pools(process);
     note_unmatched(process);
     accounts_finish(&process->accounts);
 

@@ -40,22 +40,23 @@ static void remove_in_bulk(struct ledger *ledger, struct block *block,
 /*
  * Frees the custom blocks that begin in a range of memory which is gone. If `holder` is a custom
  * block itself, its address may be that of a mere descriptor, with others like it close behind. So
- * blocks from the same function are spared.
+ * blocks from the same function are spared. Returns the first of those, or 0.
  */
-static __attribute__((noinline)) void free_held(struct ledger *ledger,
-                                                const struct ledger_call *call, uint64_t start,
-                                                uint64_t end, const struct block *holder)
+static __attribute__((noinline)) uint64_t free_held(struct ledger *ledger,
+                                                    const struct ledger_call *call, uint64_t start,
+                                                    uint64_t end, const struct block *holder)
 {
     struct ledger *held = ledger->held;
     for (uint64_t at = start; (at = address_set_next(&held->blocks.addresses, at, end)) < end;
          at++) {
         struct block *block = find_block(held, at);
         if (held == ledger && (!holder || holder->api == block->api))
-            return;
+            return at;
         remove_in_bulk(held, block, call);
         /* The function that freed the holder may go on to free this block by name. */
         call->thread->last_free[KIND_CUSTOM].address = at;
     }
+    return 0;
 }
 
 /* Custom blocks that lie in new memory were left by a holder whose end was not seen. */
@@ -89,6 +90,9 @@ static inline void add_block(struct ledger *ledger, const struct ledger_call *ca
     if (__builtin_expect(block->row != 0, 0)) {
         const struct ledger_call *resizer = resizes_settle(ledger->resizes, address);
         ledger->reused += !resizer;
+        /* The first block of an inner pool looks just like the reuse of the outer one's address. */
+        ledger->nested_pools += !resizer && ledger->held == ledger && size < block->size &&
+                                (block->in_pool || block->api != call->api);
         block_end(&ledger->blocks, block, resizer ? resizer : call, true);
     }
     if (__builtin_expect(ledger->blocks.shared->drops, 0))
@@ -168,8 +172,10 @@ int64_t ledger_empty_pool(struct ledger *ledger, const struct ledger_call *call,
             continue;
         }
         remove_in_bulk(ledger, block, call);
-        if (ledger->held)
-            free_held(ledger, call, address, end_of(address, gone.size), &gone);
+        uint64_t spared =
+            ledger->held ? free_held(ledger, call, address, end_of(address, gone.size), &gone) : 0;
+        struct pools *pools = &ledger->blocks.pools;
+        ledger->nested_pools += spared && !pools_are_same(pools, pool, pools_of(pools, spared));
         freed++;
     }
     return freed;

@@ -5,7 +5,9 @@
 
 struct ledger {
     struct live_blocks blocks;
-    int64_t reused;         /* live blocks whose address was handed out again, with no free seen */
+    int64_t reused; /* live blocks whose address was handed out again, with no free seen */
+    /* For kind custom: blocks that seem to have had another pool carved out of them. */
+    int64_t nested_pools;
     struct resize *resizes; /* an stb_ds array: the reallocations that are under way */
     /* That of kind custom, whose blocks end with the memory that holds them; or NULL. */
     struct ledger *held;
