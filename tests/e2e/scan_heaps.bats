@@ -141,6 +141,13 @@ kept_by_its_middle|blocks|1'
     assert_matches "$(holder_of kept_tree)" '^65535\|'
 }
 
+@test "glibc's thread cache is found when it is a mapped chunk" {
+    GLIBC_TUNABLES=glibc.malloc.mmap_threshold=512 start_heaps glibc cached
+    scan
+    assert_nothing_lost
+    assert_query 'SELECT count, cached_count FROM scan_allocators' '0|5'
+}
+
 @test "an overrun makes a part of the heap unknown, and nothing lost" {
     start_heaps glibc overrun
     scan

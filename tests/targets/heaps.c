@@ -135,6 +135,17 @@ static void half_freed(void)
     first->next = rest;
 }
 
+/* ---- cached: the first blocks of the main thread are all in its cache. */
+
+static void cached(void)
+{
+    for (size_t i = 0; i < 5; i++)
+        kept_names[i] = new_block(200);
+    for (size_t i = 0; i < 5; i++)
+        free(kept_names[i]);
+    wait_until_the_end();
+}
+
 /* ---- wide: untouched blocks over 6 GiB, which lie across the borders of a page map's leaves. */
 
 enum { WIDE_BLOCKS = 24000, WIDE_SIZE = 256 * 1024 };
@@ -373,7 +384,7 @@ int main(int argc, char **argv)
         {"emptied", emptied},       {"overrun", overrun},
         {"scattered", scattered},   {"small_census", small_census},
         {"huge_leak", huge_leak},   {"wide", wide},
-        {"half_freed", half_freed},
+        {"half_freed", half_freed}, {"cached", cached},
     };
     return RUN_SCENARIO(scenarios, argc > 1 ? argv[1] : NULL);
 }

@@ -359,36 +359,55 @@ static void try_main_arena(void *context, uint64_t address, uint64_t value)
     } while (arena != main_arena);
 }
 
-/* Threads' caches */
-
-static const struct cache_layout *cache_layout_at(struct walk *walk, uint64_t block)
+/* The size of the mapping at `page`, if a mapped chunk lies `lead` bytes into it; or 0. */
+static uint64_t mapped_size(struct walk *walk, uint64_t page, uint64_t lead)
 {
-    for (size_t i = 0; block && i < COUNT_OF(cache_layouts); i++)
-        /* A chunk keeps a remainder that is too small to be one itself. */
-        if (is_listed_block(walk, block, cache_layouts[i].chunk_size) ||
-            is_listed_block(walk, block, cache_layouts[i].chunk_size + HEADER))
-            return &cache_layouts[i];
-    return NULL;
+    uint64_t header = word(walk, page + lead + 8), size = lead + (header & ~(uint64_t)FLAGS);
+    /* Since 2.43 the size leaves out a header, and the lead has a flag for huge pages. */
+    if ((header & FLAGS) != IS_MAPPED || (word(walk, page + lead) & ~(uint64_t)1) != lead ||
+        (size % CPU_PAGE && size % CPU_PAGE != CPU_PAGE - HEADER) || size <= lead)
+        return 0;
+    return cpu_page_up(size);
 }
 
-static int64_t follow_cache_bin(struct walk *walk, uint64_t cache, uint64_t bin,
+/* Threads' caches */
+
+/* Under a low mmap_threshold a cache gets a page to itself, and leaves the rest of it zero. */
+static bool is_mapped_cache(struct walk *walk, uint64_t block, const struct cache_layout *layout)
+{
+    if (block % CPU_PAGE != HEADER || mapped_size(walk, block - HEADER, 0) != CPU_PAGE)
+        return false;
+    for (uint64_t at = block - HEADER + layout->chunk_size; at % CPU_PAGE; at += 8)
+        if (word(walk, at))
+            return false;
+    return true;
+}
+
+static bool has_cache_size(struct walk *walk, uint64_t block, const struct cache_layout *layout)
+{
+    /* A chunk keeps a remainder that is too small to be one itself. */
+    return block && (is_listed_block(walk, block, layout->chunk_size) ||
+                     is_listed_block(walk, block, layout->chunk_size + HEADER) ||
+                     is_mapped_cache(walk, block, layout));
+}
+
+static int64_t follow_cache_bin(struct walk *walk, uint64_t cache,
+                                const struct cache_layout *layout, uint64_t bin,
                                 void (*add)(struct census *census, uint64_t address))
 {
-    const struct cache_layout *layout = cache_layout_at(walk, cache);
     uint64_t first = word(walk, cache + layout->bins * layout->count_size + bin * 8);
     return follow_list(walk, first, 0, bin < SMALL_CACHE_BINS ? SMALLEST_CHUNK + bin * 16 : 0, add);
 }
 
 /* How much the block looks like a cache: negative if not at all, else its bins that are in use. */
-static int judge_cache(struct walk *walk, uint64_t cache)
+static int judge_cache(struct walk *walk, uint64_t cache, const struct cache_layout *layout)
 {
-    const struct cache_layout *layout = cache_layout_at(walk, cache);
-    if (!layout)
+    if (!has_cache_size(walk, cache, layout))
         return -1;
     int used = 0, wrong = 0;
     int64_t last_room = -1;
     for (uint64_t bin = 0; bin < layout->bins; bin++) {
-        int64_t length = follow_cache_bin(walk, cache, bin, NULL);
+        int64_t length = follow_cache_bin(walk, cache, layout, bin, NULL);
         int64_t count = (int64_t)cursor_number(&walk->cursor, cache + bin * layout->count_size,
                                                layout->count_size);
         bool agrees =
@@ -404,24 +423,26 @@ static int judge_cache(struct walk *walk, uint64_t cache)
 static void read_thread_cache(struct walk *walk, const struct thread_area *area)
 {
     uint64_t cache = 0;
+    const struct cache_layout *layout = NULL;
     int best = -1;
     struct image_span span = {.end = threads_tls_search_start(area)};
     while (image_next_span(walk->census->image, area->pointer, &span))
-        for (uint64_t i = 0; i < (span.end - span.start) / 8; i++) {
-            int merit = judge_cache(walk, span.words[i]);
-            if (merit > best) {
-                best = merit;
-                cache = span.words[i];
+        for (uint64_t i = 0; i < (span.end - span.start) / 8; i++)
+            for (size_t j = 0; j < COUNT_OF(cache_layouts); j++) {
+                int merit = judge_cache(walk, span.words[i], &cache_layouts[j]);
+                if (merit > best) {
+                    best = merit;
+                    cache = span.words[i];
+                    layout = &cache_layouts[j];
+                }
             }
-        }
     /* Only in the child of a fork does a thread end without emptying its cache. */
     if (!cache || (!area->thread && !best))
         return;
-    const struct cache_layout *layout = cache_layout_at(walk, cache);
     size_t before = arrlenu(walk->census->cached);
     census_add_range(walk->census, cache, cache + layout->chunk_size - HEADER, RANGE_METADATA);
     for (uint64_t bin = 0; bin < layout->bins; bin++)
-        if (follow_cache_bin(walk, cache, bin, census_add_cached) < 0)
+        if (follow_cache_bin(walk, cache, layout, bin, census_add_cached) < 0)
             census_add_doubt(
                 walk->census,
                 DOUBT_EVERYWHERE(bin < SMALL_CACHE_BINS ? SMALLEST_CHUNK + bin * 16 - 8 : 0),
@@ -454,25 +475,16 @@ static void spare_blocks_in_flight(struct walk *walk)
         if (is_listed_block(walk, block, 0))
             follow_list(walk, block, HEADER, size_of(walk, *value), spare);
     }
-    FOR_EACH (value, words) {
-        const struct cache_layout *layout = cache_layout_at(walk, *value);
-        for (uint64_t bin = 0; layout && bin < layout->bins; bin++)
-            follow_cache_bin(walk, *value, bin, spare);
-    }
+    FOR_EACH (value, words)
+        for (size_t i = 0; i < COUNT_OF(cache_layouts); i++) {
+            if (!has_cache_size(walk, *value, &cache_layouts[i]))
+                continue;
+            for (uint64_t bin = 0; bin < cache_layouts[i].bins; bin++)
+                follow_cache_bin(walk, *value, &cache_layouts[i], bin, spare);
+        }
 }
 
 /* Memory that is on no list */
-
-/* The size of the mapping at `page`, if a mapped chunk lies `lead` bytes into it; or 0. */
-static uint64_t mapped_size(struct walk *walk, uint64_t page, uint64_t lead)
-{
-    uint64_t header = word(walk, page + lead + 8), size = lead + (header & ~(uint64_t)FLAGS);
-    /* Since 2.43 the size leaves out a header, and the lead has a flag for huge pages. */
-    if ((header & FLAGS) != IS_MAPPED || (word(walk, page + lead) & ~(uint64_t)1) != lead ||
-        (size % CPU_PAGE && size % CPU_PAGE != CPU_PAGE - HEADER) || size <= lead)
-        return 0;
-    return cpu_page_up(size);
-}
 
 /* Returns the size of the mapped chunk at `page`, which must end by `limit`; or 0. */
 static uint64_t try_mapped_chunk(struct walk *walk, uint64_t page, uint64_t limit)
