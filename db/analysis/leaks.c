@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "db/analysis/carried.h"
 #include "db/analysis/replacing.h"
 #include "db/analysis/tails.h"
 #include "db/read/blocks.h"
@@ -25,9 +26,11 @@ struct suspect {
     struct suspect_key key;
     struct leak leak;
     struct history history;
-    int64_t youngest_ns;  /* a block allocated after this is too young to count */
-    double bytes, blocks; /* that the query picks */
-    struct grower live;   /* all its live blocks */
+    struct carried *carried; /* owned; NULL unless its process is older than the file */
+    double growth;           /* bytes a second */
+    int64_t youngest_ns;     /* a block allocated after this is too young to count */
+    double bytes, blocks;    /* that the query picks */
+    struct grower live;      /* all its live blocks */
     int64_t live_rows;
     struct scan_subject scanned;
 };
@@ -42,17 +45,14 @@ struct search {
     struct replacing *replacing;
     double live_bytes, replacing_bytes;
     bool is_compared; /* some site has been judged by two scans */
+    bool is_too_soon; /* for the verdict of some site that is listed */
 };
 
-/* A leak that stops because the whole program has gone idle has not levelled off. */
 static struct history start_history(const struct summary *summary,
                                     const struct summary_process *process, int64_t last_ns)
 {
-    int64_t end_ns = summary_process_end(summary, process);
     int64_t start_ns = process->start_ns > summary->from_ns ? process->start_ns : summary->from_ns;
-    if (last_ns < end_ns && last_ns > start_ns / 2 + end_ns / 2)
-        end_ns = last_ns;
-    return history_new(start_ns, end_ns);
+    return history_until_idle(start_ns, summary_process_end(summary, process), last_ns);
 }
 
 /*
@@ -105,6 +105,25 @@ static void find_suspects(struct search *search, const struct profile *profile, 
     }
 }
 
+static void start_carried(struct search *search, const bool *wanted, int64_t last_ns)
+{
+    const struct profile *profile = search->profile;
+    AUTO_FREE struct figures *sums = xcalloc(hmlenu(search->suspects), sizeof *sums);
+    for (ptrdiff_t i = 0; i < hmlen(search->suspects); i++)
+        sums[i] = FIGURES_NONE;
+    for (ptrdiff_t i = 0; i < arrlen(profile->sites); i++)
+        if (wanted[i])
+            figures_add(&sums[search->suspect_of_site[i]], &profile->sites[i].figures, 1);
+    for (ptrdiff_t i = 0; i < hmlen(search->suspects); i++) {
+        struct suspect *suspect = &search->suspects[i];
+        const struct summary_process *process = suspect->key.total->process;
+        if (process->start_ns >= profile->summary->from_ns)
+            continue;
+        suspect->carried = xcalloc(1, sizeof *suspect->carried);
+        *suspect->carried = carried_new(profile, process, &sums[i], last_ns);
+    }
+}
+
 static struct suspect *suspect_of(const struct search *search, const struct site *site)
 {
     return &search->suspects[search->suspect_of_site[site - search->profile->sites]];
@@ -116,6 +135,8 @@ static void add_block(void *context, const struct block *block)
     struct suspect *suspect = &search->suspects[search->suspect_of_site[block->site]];
     double bytes = (double)block->size * block->weight;
     history_add(&suspect->history, block->alloc_ns, block->free_ns, bytes);
+    if (suspect->carried)
+        carried_add(suspect->carried, block);
     if (block->free_ns != BLOCK_LIVE)
         return;
     search->live_bytes += bytes;
@@ -160,9 +181,14 @@ static bool has_few_samples(const struct suspect *suspect)
 static void judge_history(struct suspect *suspect, const struct summary *summary)
 {
     struct leak *leak = &suspect->leak;
-    leak->verdict = is_fleeting(summary, suspect->key.total->process) ? VERDICT_ONCE
-                    : has_few_samples(suspect)                        ? VERDICT_FEW_SAMPLES
-                                               : history_verdict(&suspect->history);
+    suspect->growth = history_growth(&suspect->history);
+    leak->verdict = suspect->carried
+                        ? carried_verdict(suspect->carried, &suspect->history, &suspect->growth)
+                        : history_verdict(&suspect->history);
+    if (is_fleeting(summary, suspect->key.total->process))
+        leak->verdict = VERDICT_ONCE;
+    else if (has_few_samples(suspect))
+        leak->verdict = VERDICT_FEW_SAMPLES;
     suspect->live.site = leak->site;
     suspect->live.history = &suspect->history;
 }
@@ -175,8 +201,9 @@ static void find_replacers(struct search *search)
             arrput(growers, search->suspects[i].live);
     replacing_judge(search->replacing, growers);
     FOR_EACH (grower, growers)
-        if (grower->replaces)
-            suspect_of(search, grower->site)->leak.verdict = VERDICT_REPLACING;
+        if (grower->replaces || grower->is_in_doubt)
+            suspect_of(search, grower->site)->leak.verdict =
+                grower->replaces ? VERDICT_REPLACING : VERDICT_TOO_SOON;
     arrfree(growers);
 }
 
@@ -275,9 +302,11 @@ static struct leak *list_leaks(struct search *search)
         leak.bytes = llround(suspect->bytes);
         leak.blocks = llround(suspect->blocks);
         if (leak.verdict == VERDICT_GROWING || leak.verdict == VERDICT_LEVELLED)
-            leak.growth = llround(history_growth(&suspect->history));
+            leak.growth = llround(suspect->growth);
         if (leak.verdict == VERDICT_REPLACING && leak.rule == SUPPRESS_NONE)
             search->replacing_bytes += suspect->bytes;
+        search->is_too_soon |=
+            leak.verdict == VERDICT_TOO_SOON && leak.rule == SUPPRESS_NONE && leak.blocks > 0;
         if (leak.blocks > 0)
             arrput(leaks, leak);
     }
@@ -297,6 +326,9 @@ static void add_caveats(struct profile *profile, const struct search *search)
         CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_LAG, .amount = llround(-missing));
     if (search->replacing_bytes > 0)
         CAVEAT_ADD(profile->caveats, CAVEAT_REPLACING, .amount = llround(search->replacing_bytes));
+    if (search->is_too_soon)
+        CAVEAT_ADD(profile->caveats, CAVEAT_FILE_TOO_SHORT,
+                   .amount = summary->duration_ns - summary->from_ns);
     int64_t enough;
     if (profile->estimated && !__builtin_mul_overflow(summary->sample_bytes, FEW_SAMPLES, &enough))
         CAVEAT_ADD(profile->caveats, CAVEAT_FEW_SAMPLES, .amount = enough);
@@ -335,6 +367,8 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
     if (!search.replacing)
         return false;
     find_suspects(&search, profile, wanted);
+    if (summary->from_ns)
+        start_carried(&search, wanted, last_ns);
 
     struct block_pass pass = {.sites = wanted,
                               .detailed = replacing_has_frees(search.replacing),
@@ -351,6 +385,8 @@ bool leaks_find(struct profile *profile, struct trace *trace, const struct leak_
         add_caveats(profile, &search);
     }
     replacing_free(search.replacing);
+    for (ptrdiff_t i = 0; i < hmlen(search.suspects); i++)
+        free(search.suspects[i].carried);
     hmfree(search.suspects);
     return ok;
 }

@@ -7,7 +7,7 @@
 #include "db/analysis/tails.h"
 #include "db/read/folding.h"
 
-enum { PAGE = 4096, RSS_NOISE = 256 * 1024, MOST_STREAMS = 256, NEAR_FRAMES = 3 };
+enum { PAGE = 4096, RSS_NOISE = 256 * 1024, MOST_STREAMS = 256, NEAR_FRAMES = 3, FEW_BLOCKS = 8 };
 enum { BITS_FOR_EACH_FREE = 20, LEAST_BIT_ORDER = 12, MOST_BIT_ORDER = 30 };
 
 /* How much each sign counts. A site needs ENOUGH_SIGNS before it gets any of the frees. */
@@ -233,16 +233,29 @@ static int count_later_signs(const struct replacing *replacing, const struct cla
     return has_same_pace(grower, frees_left) && lies_where_older_did(grower) ? SIGN_SAME_PLACES : 0;
 }
 
+/* Blocks carry over into the next file of `watch`, but of unmatched frees only the number does. */
+static bool may_have_replaced_earlier(const struct summary *summary, const struct grower *grower)
+{
+    const struct summary_total *total = grower->site->total;
+    return summary->from_ns && total->process->start_ns < summary->from_ns &&
+           grower->history->late_blocks < FEW_BLOCKS &&
+           (double)total->unmatched_frees >= grower->blocks * 0.8;
+}
+
 void replacing_judge(struct replacing *replacing, struct grower *growers)
 {
     const struct summary *summary = replacing->profile->summary;
     struct claim *claims = NULL;
     FOR_EACH (grower, growers) {
         /* Sampling counts no unmatched frees, which leaves only RSS to go by. */
-        if (replacing->profile->estimated)
+        if (replacing->profile->estimated) {
             grower->replaces = strcmp(summary->mode, "attach") == 0 && outgrows_rss(grower);
-        else if (replacing->freed && grower->history->late_blocks > 0)
+        } else if (may_have_replaced_earlier(summary, grower)) {
+            grower->replaces = outgrows_rss(grower);
+            grower->is_in_doubt = !explains_rss(grower);
+        } else if (replacing->freed && grower->history->late_blocks > 0) {
             arrput(claims, ((struct claim){grower, count_signs(replacing, grower)}));
+        }
     }
     if (claims)
         qsort(claims, arrlenu(claims), sizeof *claims, compare_claims);

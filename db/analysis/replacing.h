@@ -21,6 +21,7 @@ struct grower {
     double bytes, blocks; /* live */
     double reused_blocks; /* those of them that lie where an older block was freed */
     bool replaces;        /* the result */
+    bool is_in_doubt;     /* if not, the frees that would tell may be in an earlier file */
 };
 
 /*

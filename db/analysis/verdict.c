@@ -16,6 +16,13 @@ struct history history_new(int64_t start_ns, int64_t end_ns)
                             .oldest_live_ns = INT64_MAX};
 }
 
+/* A leak that stops because the whole program has gone idle has not levelled off. */
+struct history history_until_idle(int64_t start_ns, int64_t end_ns, int64_t last_ns)
+{
+    bool goes_idle = last_ns < end_ns && last_ns > start_ns / 2 + end_ns / 2;
+    return history_new(start_ns, goes_idle ? last_ns : end_ns);
+}
+
 static double length_of(const struct history *history)
 {
     return fmax((double)history->end_ns - (double)history->start_ns, 1);

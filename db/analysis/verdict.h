@@ -7,6 +7,7 @@
 /* A history alone gives the first and the last two; the others take what else the trace knows. */
 enum verdict {
     VERDICT_GROWING,
+    VERDICT_TOO_SOON,
     VERDICT_FEW_SAMPLES,
     VERDICT_REPLACING,
     VERDICT_LEVELLED,
@@ -28,6 +29,9 @@ struct history {
 };
 
 struct history history_new(int64_t start_ns, int64_t end_ns);
+
+/* The same, but it ends at the program's last allocation, if that is in the second half. */
+struct history history_until_idle(int64_t start_ns, int64_t end_ns, int64_t last_ns);
 
 /* Blocks may come in any order. `free_ns` is INT64_MAX for a live one. */
 void history_add(struct history *history, int64_t alloc_ns, int64_t free_ns, double bytes);

@@ -149,11 +149,9 @@ const char *describe_state(const struct summary *summary)
 const char *describe_verdict(enum verdict verdict)
 {
     static const char *const names[VERDICTS] = {
-        [VERDICT_GROWING] = "still growing",
-        [VERDICT_FEW_SAMPLES] = "too few samples",
-        [VERDICT_REPLACING] = "replacing older blocks",
-        [VERDICT_LEVELLED] = "levelled off",
-        [VERDICT_ONCE] = "allocated once",
+        [VERDICT_GROWING] = "still growing",       [VERDICT_TOO_SOON] = "too soon to tell",
+        [VERDICT_FEW_SAMPLES] = "too few samples", [VERDICT_REPLACING] = "replacing older blocks",
+        [VERDICT_LEVELLED] = "levelled off",       [VERDICT_ONCE] = "allocated once",
     };
     return names[verdict];
 }

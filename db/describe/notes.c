@@ -140,6 +140,10 @@ char *notes_sentence(const struct caveat *caveat)
         return xformat("The trace ends at %s, before --since.", time.text);
     case CAVEAT_TOO_SHORT_TO_JUDGE:
         return xstrdup("In a trace of under a second, verdicts mean little.");
+    case CAVEAT_FILE_TOO_SHORT:
+        return xformat("This file has the frees of only the last %s, too few for some verdicts; "
+                       "the file before it may have enough.",
+                       time.text);
     case CAVEAT_REPLACING:
         return xformat(
             "%s of this seems only to replace blocks from before the attach, as in a full cache.",

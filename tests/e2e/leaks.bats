@@ -5,6 +5,26 @@ load server
 
 SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
 
+# Usage: tell_story [SED-SCRIPT]. Replaces the trace with that of story.sql.
+tell_story() {
+    rm "$TRACE"
+    sed "${1-}" "$ROOT/tests/e2e/story.sql" | cat "$ROOT/db/schema.sql" - |
+        sqlite3 -init /dev/null -bail -cmd 'PRAGMA synchronous = OFF' "$TRACE"
+}
+
+# Usage: tell_plan ROWS. The story, with these rows as its plan. No block is freed after its end.
+tell_plan() {
+    tell_story "/^INSERT INTO plan/,/;/c INSERT INTO plan VALUES ${1//$'\n'/};
+        /^CREATE TEMP TABLE levels/i UPDATE block_rows SET lifetime_ns = -1, free_call_id = -1 \\
+            WHERE alloc_ns + lifetime_ns > 1e10;"
+}
+
+# Usage: rotate_at MILLISECONDS. Leaves what a file of `watch` that began then would have.
+rotate_at() {
+    edit "REPLACE INTO meta VALUES ('from_ns', $1 * 1000000);
+          DELETE FROM block_rows WHERE lifetime_ns >= 0 AND alloc_ns + lifetime_ns < $1 * 1000000"
+}
+
 @test "a leak, a cache and start-up each get their verdict, the leak first" {
     run -0 alloctrace leaks "$TRACE" --json
     assert_json "$SITES" 'copy_token 9600 600' 'cache_page 5000 100' 'load_config 50000 1'
@@ -32,12 +52,52 @@ SITES='.sites[] | [.function, .bytes, .blocks] | join(" ")'
 }
 
 @test "a process that came and went, as a wrapper does, was only starting up" {
-    rm "$TRACE"
-    cat "$ROOT/db/schema.sql" "$ROOT/tests/e2e/story.sql" | sqlite3 -init /dev/null "$TRACE"
+    tell_story
     edit 'UPDATE processes SET start_ns = 6999e6, end_ns = 7003e6 WHERE pid = 200'
     run -0 alloctrace leaks "$TRACE"
     assert_matches "$output" ' 300 B +3 +- +allocated once +\[200 mailer\] greet'
     assert_matches "$output" 'still growing +\[100 shop\] remember'
+}
+
+@test "just after a rotation a leak still grows and a full cache does not, or it is too soon to tell" {
+    local verdicts='[.sites[] | [.function, .verdict] | join(" ")] | sort[]' from
+    # A slow leak, a leak at a site that frees too, a cache that evicts, one that does not, start-up.
+    tell_plan "(31, 1, 'heap', 1000, 25, 10, 400, NULL, NULL),
+               (41, 1, 'heap', 64, 50, 20, 200, NULL, NULL),
+               (50, 1, 'heap', 100, 1000, 5, 10, 2000000000, 55),
+               (80, 1, 'heap', 100, 600, 0, 10, NULL, NULL),
+               (12, 1, 'heap', 4096, 4, 100, 1, NULL, NULL)"
+    edit 'UPDATE block_rows SET lifetime_ns = 500 WHERE size = 64 AND alloc_ns / 200000000 % 2;
+          UPDATE site_rows SET live_count = 25, live_bytes = 1600 WHERE id = 41'
+    for from in 5000 9500; do
+        rotate_at $from
+        run -0 alloctrace leaks "$TRACE" --json
+        assert_json "$verdicts" 'build_report levelled off' 'greet levelled off' \
+            'load_config allocated once' 'parse still growing' 'remember still growing'
+    done
+    run -0 alloctrace leaks "$TRACE" --json --thread shop
+    assert_json '[.sites[] | select(.verdict == "still growing").function]' '["remember","parse"]'
+
+    rotate_at 9999
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json "$verdicts" 'build_report too soon to tell' 'greet levelled off' \
+        'load_config allocated once' 'parse still growing' 'remember still growing'
+    assert_near "$(jq '.sites[0].growth_bytes_per_second' <<<"$output")" 2500 10
+    assert_contains "$output" 'the frees of only the last 1.0 ms'
+}
+
+@test "a rotation does not make a leak of a cache that replaces blocks from before the attach" {
+    tell_plan "(31, 1, 'heap', 1000, 1000, 5, 10, NULL, NULL)"
+    rotate_at 9999
+    edit 'UPDATE total_rows SET unmatched_frees = 1000'
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[].verdict' 'still growing'
+    edit 'UPDATE timeline SET rss_bytes = 5000000'
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[].verdict' 'replacing older blocks'
+    edit 'UPDATE timeline SET rss_bytes = 5000000 + time_ns / 20000'
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[].verdict' 'too soon to tell'
 }
 
 @test "--older-than leaves out the younger blocks" {
