@@ -26,12 +26,12 @@ static const struct command_option options[] = {
     {0},
 };
 
-static int list_lost(struct leaks_report *report)
+static int list_lost(struct leaks_report *report, struct profile *profile)
 {
-    const struct profile *profile = report->profile;
     AUTO_ORIGINS struct origins origins = origins_new(profile);
     struct loss_query query = {report->listing.frames, &report->suppressions, report->query.rules};
     struct loss *losses = losses_find(profile->scans, arrlenu(profile->scans), &origins, &query);
+    losses_add_caveats(losses, profile);
     lost_write(report, losses);
     int64_t bytes = (int64_t)losses_total(losses).all.bytes;
     losses_free(losses);
@@ -88,7 +88,7 @@ static int find_and_write(const char *path, struct filter filter, bool lost,
 
     report->path = trace_path(trace);
     report->profile = profile;
-    return lost ? list_lost(report) : list_live(report);
+    return lost ? list_lost(report, profile) : list_live(report);
 }
 
 static int run(int argc, char **argv)

@@ -11,6 +11,7 @@ static bool could_hide(const struct profile *profile, const struct caveat *cavea
     case CAVEAT_GROWTH_IN_FRAGMENTS:
     case CAVEAT_GROWTH_UNSEEN:
     case CAVEAT_SCAN_UNKNOWN:
+    case CAVEAT_SUPPRESSED_BY_GUESS:
         return caveat->is_gap && caveat->amount > room;
     default:
         return caveat->is_gap;

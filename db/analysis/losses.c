@@ -36,6 +36,13 @@ static uint32_t rule_of(struct search *search, const struct scan_group *group)
     return rule != SUPPRESS_NONE ? rule : suppress_type(query->suppressions, group->type);
 }
 
+/* An inferred stack is that of other blocks of the same size, which may come from elsewhere. */
+static bool is_surely_suppressed(struct search *search, const struct scan_group *group)
+{
+    return (group->inferred ? suppress_type(search->query->suppressions, group->type)
+                            : rule_of(search, group)) != SUPPRESS_NONE;
+}
+
 /* Groups come by falling size. Returns the index of the group's loss in `*list`. */
 static size_t merge_into(struct search *search, struct loss **list, const struct scan *scan,
                          const struct scan_group *group, uint32_t root, uint32_t rule)
@@ -62,6 +69,8 @@ static size_t merge_into(struct search *search, struct loss **list, const struct
     size_t index = hmget(search->places, key);
     (*list)[index].blocks.count += group->count;
     (*list)[index].blocks.bytes += group->bytes;
+    if (!root && rule != SUPPRESS_NONE && !is_surely_suppressed(search, group))
+        (*list)[index].guessed_bytes += group->bytes;
     return index;
 }
 
@@ -77,6 +86,8 @@ static void add_indirect(struct search *search, const struct scan *scan,
     merge_into(search, &loss->held, scan, group, root, loss->rule);
     loss->blocks.indirect_count += group->count;
     loss->blocks.indirect_bytes += group->bytes;
+    if (loss->guessed_bytes && !is_surely_suppressed(search, group))
+        loss->guessed_bytes += group->bytes;
 }
 
 static void add_scan(struct search *search, const struct scan *scan)
@@ -131,6 +142,16 @@ void losses_free(struct loss *losses)
     FOR_EACH (loss, losses)
         arrfree(loss->held);
     arrfree(losses);
+}
+
+void losses_add_caveats(const struct loss *losses, struct profile *profile)
+{
+    uint64_t guessed = 0;
+    FOR_EACH (loss, losses)
+        guessed += loss->guessed_bytes;
+    if (guessed)
+        CAVEAT_ADD(profile->caveats, CAVEAT_SUPPRESSED_BY_GUESS, .amount = (int64_t)guessed,
+                   .is_gap = true);
 }
 
 void losses_add(struct loss_sum *sum, const struct loss *loss)

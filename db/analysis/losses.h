@@ -17,6 +17,7 @@ struct loss {
     const struct site *site;  /* of the largest; NULL if they have no stack */
     struct scan_group blocks; /* the largest, with the amounts of them all */
     uint32_t rule;            /* that suppresses it, or SUPPRESS_NONE */
+    uint64_t guessed_bytes;   /* of all that it has, those that only an inferred stack suppresses */
     struct loss *held;        /* an stb_ds array, the largest first: what hangs from it */
 };
 
@@ -28,6 +29,9 @@ struct loss {
 struct loss *losses_find(const struct scan *scans, size_t count, struct origins *origins,
                          const struct loss_query *query);
 void losses_free(struct loss *losses);
+
+/* Adds a caveat if a suppression rests on an inferred stack. */
+void losses_add_caveats(const struct loss *losses, struct profile *profile);
 
 struct loss_sum {
     int64_t losses;

@@ -148,6 +148,10 @@ char *notes_sentence(const struct caveat *caveat)
         return xformat(
             "%s of this seems only to replace blocks from before the attach, as in a full cache.",
             size.text);
+    case CAVEAT_SUPPRESSED_BY_GUESS:
+        return xformat("%s is suppressed only by an inferred stack, and may come from elsewhere; "
+                       "an exact recording of a launch has the true stacks.",
+                       size.text);
     case CAVEAT_ONE_PROCESS:
         return xformat("This format holds one process: %" PRId64
                        " (%.60s), which has the highest peak. --process picks another.",

@@ -48,8 +48,9 @@ enum caveat_kind {
     CAVEAT_NONE_THAT_OLD,     /* the trace's duration */
     CAVEAT_ENDS_BEFORE_SINCE, /* the same */
     CAVEAT_TOO_SHORT_TO_JUDGE,
-    CAVEAT_FILE_TOO_SHORT, /* the time that it covers */
-    CAVEAT_REPLACING,      /* bytes */
+    CAVEAT_FILE_TOO_SHORT,      /* the time that it covers */
+    CAVEAT_REPLACING,           /* bytes */
+    CAVEAT_SUPPRESSED_BY_GUESS, /* bytes */
     /* Of an export. */
     CAVEAT_ONE_PROCESS,    /* its PID and its command */
     CAVEAT_NO_ALLOCATIONS, /* the filter, in words */

@@ -52,10 +52,23 @@ json() {
     run -0 "$ALLOCTRACE" leaks --lost --fail-over 5120 first.db
     run -3 "$ALLOCTRACE" leaks --lost --fail-over 0 both.db
     echo 'leak:lose_request' >known
-    run -0 "$ALLOCTRACE" leaks --lost --fail-over 0 --suppressions known both.db
+    assert_equal "$(json '[.bytes, .suppressed_bytes]' leaks --lost --suppressions known both.db)" \
+        '[0,10240]'
     sqlite3 first.db 'UPDATE scans SET complete = 0'
     run -4 "$ALLOCTRACE" leaks --lost --fail-over 1M first.db
     run -0 "$ALLOCTRACE" leaks --lost --fail-over 1M --allow-incomplete first.db
+}
+
+@test "what only an inferred stack suppresses is a gap, if it could pass the limit" {
+    local gate=("$ALLOCTRACE" leaks --lost --suppressions known both.db --fail-over)
+    echo 'leak:lose_request' >known
+    run -4 "${gate[@]}" 5119
+    assert_contains "$output" 'gap: 5.0 KiB is suppressed only by an inferred stack'
+    run -0 "${gate[@]}" 5120
+    assert_matches "$output" 'Note +5\.0 KiB is suppressed only by an inferred stack'
+    run -0 "${gate[@]}" 0 --allow-incomplete
+    sqlite3 both.db 'UPDATE scan_groups SET inferred = 0'
+    run -0 "${gate[@]}" 0
 }
 
 @test "without a scan, each reader says how to take one" {

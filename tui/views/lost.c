@@ -27,6 +27,7 @@ static bool load(struct browser *browser, void *state, struct profile **loaded, 
         losses_free(view->losses);
         view->losses = losses_find(profile->scans, arrlenu(profile->scans), &origins,
                                    &(struct loss_query){TAILS_USUAL_FRAMES, &suppressions, rules});
+        losses_add_caveats(view->losses, profile);
     }
     lines_free(suppressions.patterns);
     return rules;
