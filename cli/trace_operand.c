@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/command.h"
+#include "common/clock.h"
 #include "common/containers.h"
 #include "common/units.h"
 #include "db/series.h"
@@ -155,4 +156,70 @@ struct trace *trace_operand_open_side(struct diff_side *side, const struct filte
         *side = (struct diff_side){xstrdup(trace_path(trace)), own.at_ns};
     }
     return trace;
+}
+
+/* The recording of one process of a folder. Times are milliseconds after 1970. */
+struct instance {
+    const struct series_file *last_file;
+    int64_t start, end;
+    bool is_chosen;
+};
+
+/* A file that cannot be read may hide anything, so it is chosen, and it neither begins nor ends. */
+static struct instance read_instance(const struct series_file *file, const struct filter *filter)
+{
+    struct instance instance = {file, INT64_MIN, INT64_MAX, true};
+    struct opened opened = {0};
+    if (!open_instead(&opened, file->path, &(struct error){0}))
+        return instance;
+    instance.start = file->milliseconds - opened.summary->from_ns / MILLISECOND;
+    if (opened.summary->state != TRACE_RECORDING)
+        instance.end = instance.start + opened.summary->duration_ns / MILLISECOND;
+    instance.is_chosen = has_process(opened.summary, filter);
+    close_opened(&opened);
+    return instance;
+}
+
+static bool was_restarted(const struct instance *instance, const struct instance *all)
+{
+    FOR_EACH (other, all)
+        if (other->start > instance->end &&
+            strcmp(other->last_file->program, instance->last_file->program) == 0)
+            return true;
+    return false;
+}
+
+static bool has_file(const struct instance *instance, const struct series_file *files,
+                     const char *path)
+{
+    FOR_EACH (file, files)
+        if (file->pid == instance->last_file->pid &&
+            strcmp(file->program, instance->last_file->program) == 0 &&
+            strcmp(file->path, path) == 0)
+            return true;
+    return false;
+}
+
+void trace_operand_add_unjudged(const char *operand, const char *path, struct profile *profile)
+{
+    struct series_file *files;
+    if (!operand || !series_list(operand, &files, &(struct error){0}))
+        return;
+    struct instance *instances = NULL;
+    FOR_EACH (file, files)
+        if (file->is_last)
+            arrput(instances, read_instance(file, &profile->filter));
+    int64_t count = 0;
+    const struct series_file *newest = NULL;
+    FOR_EACH (instance, instances)
+        if (instance->is_chosen && !has_file(instance, files, path) &&
+            !was_restarted(instance, instances)) {
+            count++;
+            newest = instance->last_file;
+        }
+    if (newest)
+        CAVEAT_ADD(profile->caveats, CAVEAT_NOT_JUDGED, .amount = count, .whole = newest->pid,
+                   .text = xstrdup(newest->program), .is_gap = true);
+    arrfree(instances);
+    series_free(files);
 }

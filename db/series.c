@@ -64,11 +64,20 @@ static bool may_be_ours(const char *path, bool is_draft)
                       ntohl(id) == SCHEMA_APPLICATION_ID);
 }
 
+/* `name` matches NAME_PATTERN. */
+static int64_t time_in_name(const char *name)
+{
+    struct tm time = {0};
+    const char *fraction = strptime(name, "watch.%Y%m%dT%H%M%S.", &time);
+    return fraction ? (int64_t)timegm(&time) * 1000 + strtol(fraction, NULL, 10) : 0;
+}
+
 static void add_file(struct series_file **files, const char *folder, const char *name,
                      const regmatch_t parts[NAME_PARTS])
 {
     struct series_file file = {.path = xformat("%s/%s", folder, name),
                                .pid = (pid_t)strtol(name + parts[PID].rm_so, NULL, 10),
+                               .milliseconds = time_in_name(name),
                                .is_draft = parts[DRAFT].rm_so >= 0};
     if (!may_be_ours(file.path, file.is_draft)) {
         free(file.path);

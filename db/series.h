@@ -19,7 +19,8 @@ struct series_file {
     char *path;
     char program[16]; /* as the file's name has it */
     pid_t pid;
-    int64_t bytes; /* with those of SQLite's side files */
+    int64_t milliseconds; /* after 1970, at which it begins */
+    int64_t bytes;        /* with those of SQLite's side files */
     bool is_draft;
     bool is_last; /* the newest of its process */
 };

@@ -48,6 +48,7 @@ static struct diff *load_holders_too(struct trace *const traces[DIFF_ENDS],
 static int compare(struct diff_report *report, const struct filter *filter)
 {
     struct error error;
+    AUTO_FREE char *new_operand = xstrdup(report->sides[DIFF_NEW].path);
     AUTO_TRACE struct trace *old =
         trace_operand_open_side(&report->sides[DIFF_OLD], filter, &error);
     AUTO_TRACE struct trace *new =
@@ -72,6 +73,8 @@ static int compare(struct diff_report *report, const struct filter *filter)
         report->diff = diff;
         report->holders = of_holders ? diff : holders;
         report->metric = report->metric == METRICS ? diff_metric(diff) : report->metric;
+        if (report->gate.given)
+            trace_operand_add_unjudged(new_operand, trace_path(new), diff->change);
         diff_write(report);
     }
     int status = ok ? judge(report) : command_fail(&error);

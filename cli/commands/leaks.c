@@ -88,6 +88,8 @@ static int find_and_write(const char *path, struct filter filter, bool lost,
 
     report->path = trace_path(trace);
     report->profile = profile;
+    if (report->gate.given)
+        trace_operand_add_unjudged(path, report->path, profile);
     return lost ? list_lost(report, profile) : list_live(report);
 }
 

@@ -152,6 +152,10 @@ char *notes_sentence(const struct caveat *caveat)
         return xformat("%s is suppressed only by an inferred stack, and may come from elsewhere; "
                        "an exact recording of a launch has the true stacks.",
                        size.text);
+    case CAVEAT_NOT_JUDGED:
+        return xformat("Processes in the folder that are not judged: %s, such as %s (pid %" PRId64
+                       "); judge each with --process PID.",
+                       count.text, caveat->text, caveat->whole);
     case CAVEAT_ONE_PROCESS:
         return xformat("This format holds one process: %" PRId64
                        " (%.60s), which has the highest peak. --process picks another.",

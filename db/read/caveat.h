@@ -51,6 +51,8 @@ enum caveat_kind {
     CAVEAT_FILE_TOO_SHORT,      /* the time that it covers */
     CAVEAT_REPLACING,           /* bytes */
     CAVEAT_SUPPRESSED_BY_GUESS, /* bytes */
+    /* Of a gate on a folder. */
+    CAVEAT_NOT_JUDGED, /* how many processes, and the PID and the name of one */
     /* Of an export. */
     CAVEAT_ONE_PROCESS,    /* its PID and its command */
     CAVEAT_NO_ALLOCATIONS, /* the filter, in words */

@@ -90,6 +90,29 @@ record_gated() {
     run -0 alloctrace leaks "$TRACE" --fail-over 1M --process server
 }
 
+@test "the other processes of a folder are a gap, but for those that a restart replaced" {
+    mkdir traces
+    edit "UPDATE processes SET pid = 30; UPDATE meta SET value = 10000000000 WHERE key = 'duration_ns'"
+    cp "$TRACE" traces/watch.20260101T000100.000Z.server.30.db
+    edit 'UPDATE processes SET pid = 20'
+    cp "$TRACE" traces/watch.20260101T000049.999Z.server.20.db
+    run -0 alloctrace leaks traces --fail-over 1M
+
+    mv traces/*.20.db traces/watch.20260101T000050.001Z.server.20.db
+    run -4 --separate-stderr alloctrace leaks traces --fail-over 1M --json
+    assert_json '.gaps | length' 1
+    assert_contains "$stderr" 'not judged: 1, such as server (pid 20)'
+    run -4 alloctrace leaks traces --fail-over 1M --process server
+    run -4 alloctrace diff traces@0 traces --fail-over 1M
+    run -3 alloctrace leaks traces --fail-over 1K
+    run -0 alloctrace leaks traces --fail-over 1M --process 20
+    run -0 alloctrace leaks traces --fail-over 1M --allow-incomplete
+    run -0 alloctrace leaks traces/*.30.db --fail-over 1M
+
+    mv traces/*.20.db traces/watch.20260101T000000.000Z.other.20.db
+    run -4 alloctrace leaks traces --fail-over 1M
+}
+
 @test "a recording that --max-size ended does not pass the gate" {
     record -q --force --fast --max-size 1M -- "$TARGETS/churn" 2000000 >/dev/null
     run -4 alloctrace leaks "$TRACE" --fail-over 1G
