@@ -131,10 +131,8 @@ static struct profile *load_side(struct trace *trace, struct filter filter, int6
 {
     filter.at_ns = at_ns;
     struct profile *profile = profile_load(trace, &filter, error);
-    if (profile && profile->filter.holders) {
-        holder_sites_use_stable_names(profile);
+    if (profile && profile->filter.holders)
         return profile;
-    }
     if (!profile || profile->from_blocks || !other_has_moment || !profile->summary->min_lifetime_ns)
         return profile;
     /* A moment cannot count the blocks that have no rows, so this side must not either. */
@@ -166,6 +164,8 @@ struct diff *diff_load(struct trace *const traces[DIFF_ENDS],
         if (!(new = load_side(traces[DIFF_NEW], same_kind, new_ns, false, error)))
             return NULL;
     }
+    if (new->filter.holders)
+        holder_sites_match_names(old, new);
     return subtract((struct profile *[]){[DIFF_OLD] = old, [DIFF_NEW] = new},
                     strcmp(sides[DIFF_OLD].path, sides[DIFF_NEW].path) == 0);
 }

@@ -1,6 +1,7 @@
 #include "db/read/holder_sites.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "common/units.h"
@@ -39,10 +40,6 @@ static uint32_t add_process(struct profile *profile, const struct scan *scan)
     return add_link(profile, 0, name, program);
 }
 
-/*
- * The same block has its asked size and a stack in one scan of a recording, and neither in another.
- * So there only its type can be compared.
- */
 static uint32_t add_lost_group(struct builder *builder, uint32_t caller,
                                const struct scan_group *group)
 {
@@ -55,8 +52,9 @@ static uint32_t add_lost_group(struct builder *builder, uint32_t caller,
         : group->type               ? xstrdup(type)
         : size > LARGEST_EXACT_SIZE ? xstrdup("large blocks")
                                     : xformat("blocks of %s", units_size((int64_t)size).text);
-    return add_link(builder->profile, caller, name,
-                    summary_is_only_scan(builder->profile->summary) ? name : type);
+    uint32_t link = add_link(builder->profile, caller, name, type);
+    arrlast(builder->profile->frames).is_loss = true;
+    return link;
 }
 
 static void add_site(struct builder *builder, uint32_t link, const struct scan_group *group)
@@ -110,9 +108,46 @@ void holder_sites_replace(struct profile *profile)
     profile->sites = builder.sites;
 }
 
-void holder_sites_use_stable_names(struct profile *profile)
+/* An stb_ds hash map from a type to the name of its lost blocks, or NULL if they have several. */
+struct loss_name {
+    const char *key, *value;
+};
+
+static void gather_loss_names(struct loss_name **names, const struct profile *profile)
 {
-    FOR_EACH (frame, profile->frames)
-        if (frame->stable_name)
-            frame->name = frame->stable_name;
+    FOR_EACH (frame, profile->frames) {
+        if (!frame->is_loss)
+            continue;
+        struct loss_name *known = shgetp_null(*names, frame->stable_name);
+        if (!known)
+            shput(*names, frame->stable_name, frame->name);
+        else if (known->value && strcmp(known->value, frame->name) != 0)
+            known->value = NULL;
+    }
+}
+
+static void use_stable_names(struct profile *profile, struct loss_name **names, bool by_type)
+{
+    FOR_EACH (frame, profile->frames) {
+        if (!frame->stable_name || (frame->is_loss && !by_type))
+            continue;
+        frame->name = frame->stable_name;
+        if (frame->is_loss && !shget(*names, frame->stable_name))
+            frame->short_name = frame->stable_name;
+    }
+}
+
+/*
+ * The same lost block has its asked size and a stack in one scan of a recording, and neither in
+ * another scan. So unless both sides are plain scans, only its type can be compared.
+ */
+void holder_sites_match_names(struct profile *old, struct profile *new)
+{
+    bool by_type = !summary_is_only_scan(old->summary) || !summary_is_only_scan(new->summary);
+    struct loss_name *names = NULL;
+    gather_loss_names(&names, old);
+    gather_loss_names(&names, new);
+    use_stable_names(old, &names, by_type);
+    use_stable_names(new, &names, by_type);
+    shfree(names);
 }

@@ -12,5 +12,5 @@
 
 void holder_sites_replace(struct profile *profile);
 
-/* Renames the holders of such a profile so that they match those of another scan. */
-void holder_sites_use_stable_names(struct profile *profile);
+/* Renames the holders of two such profiles so that those of one match those of the other. */
+void holder_sites_match_names(struct profile *old, struct profile *new);

@@ -27,6 +27,7 @@ struct frame {
     uint64_t offset;         /* of the return address in the module */
     int line;                /* 0 if unknown */
     bool inlined;            /* into the next frame outwards, which has the same offset */
+    bool is_loss;            /* no holder but lost blocks, and then `stable_name` is their type */
     bool python;             /* a line of Python; its module is the interpreter, and its offset 0 */
     bool artificial;         /* no code: such as "[cut at --depth]", above a stack that was cut */
 };

@@ -93,6 +93,14 @@ json() {
     run -0 "$ALLOCTRACE" diff --fail-over 0 second.db first.db
 }
 
+@test "diff of a recording and a plain scan matches the blocks that both have lost" {
+    local gone='[.holders[] | select(.change.live_count | fabs >= 10).name]'
+    assert_equal "$(json "$gone" diff both.db second.db)" '[]'
+    assert_equal "$(json "$gone" diff second.db both.db)" '[]'
+    run -0 "$ALLOCTRACE" diff first.db both.db
+    assert_lacks "$output" lose_request
+}
+
 @test "the holder tree is exported as folded stacks, a flame graph and a profile" {
     run -0 --separate-stderr "$ALLOCTRACE" export --format folded second.db
     assert_matches "$output" '^sessions;.*\(list\) 2000000$'
