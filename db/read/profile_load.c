@@ -178,6 +178,8 @@ static struct profile *load(struct trace *trace, const struct filter *filter, bo
 {
     struct profile *profile = profile_new();
     profile->filter = *filter;
+    if ((names_scans || filter->holders) && filter->kind == FILTER_ANY_KIND)
+        profile->filter.kind = KIND_HEAP;
     bool ok = load_folded_sites(profile, trace, error);
     if (names_scans)
         profile->filter.holders = false;

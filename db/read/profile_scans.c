@@ -155,6 +155,9 @@ bool profile_scans_require(struct profile *profile, struct trace *trace, struct 
                            "drop the filter by time or thread");
     if (filter->kind == KIND_MMAP)
         return FAIL(error, "a scan lists the blocks of the heap and no mappings; drop --kind");
+    if (filter->kind == KIND_CUSTOM)
+        return FAIL(error,
+                    "a scan lists the blocks of the heap and none of --hook; use --kind heap");
     int64_t last_allocation_ns;
     if (!profile_scans_load(profile, trace, error) ||
         !blocks_last_allocation(trace, &last_allocation_ns, error))

@@ -45,6 +45,10 @@ json() {
     assert_matches "$output" '5\.0 KiB +20 +3\.0 KiB +lose_request  scanned.c'
     assert_matches "$output" '5\.0 KiB +20 +3\.0 KiB +probably lose_request  scanned.c'
     assert_lacks "$output" open_session
+    run -1 "$ALLOCTRACE" leaks --lost --kind custom both.db
+    assert_contains "$output" 'none of --hook'
+    sqlite3 both.db "UPDATE total_rows SET kind = 'custom' WHERE kind = 'heap'"
+    assert_equal "$(json .kind leaks --lost both.db)" heap
 }
 
 @test "--fail-over judges lost bytes, and a suppression covers what hangs from a block" {
