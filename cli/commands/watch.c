@@ -43,10 +43,10 @@ static int take_signals(void)
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static void stop(struct watcher *watcher)
+static void stop(struct watcher *watcher, bool reached_duration)
 {
     watcher->is_stopping = true;
-    watch_stop(watcher->watch);
+    watch_stop(watcher->watch, reached_duration);
 }
 
 static void announce(const struct watch_settings *settings)
@@ -80,7 +80,7 @@ static void serve(struct watcher *watcher)
             return;
         int64_t left_ms = (deadline - clock_now()) / MILLISECOND;
         if (left_ms <= 0 && !watcher->is_stopping) {
-            stop(watcher);
+            stop(watcher, true);
             continue;
         }
         struct pollfd sources[] = {
@@ -92,7 +92,7 @@ static void serve(struct watcher *watcher)
         struct signalfd_siginfo info;
         while (sources[0].revents && read(watcher->signals, &info, sizeof info) == sizeof info)
             if (info.ssi_signo != SIGCHLD)
-                stop(watcher);
+                stop(watcher, false);
     }
 }
 
@@ -122,7 +122,7 @@ static int run(int argc, char **argv)
     if (begin(&watcher, &error)) {
         announce(&watcher.settings);
         if (!daemon_release(&watcher.daemon_parent, EXIT_OK))
-            stop(&watcher);
+            stop(&watcher, false);
         serve(&watcher);
         struct watch_totals totals = watch_totals(watcher.watch);
         if (!watcher.is_stopping && totals.refused && !totals.recorded)

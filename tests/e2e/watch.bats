@@ -212,6 +212,17 @@ load watch
     assert_equal "$(find traces -type f | wc -l)" 2
 }
 
+@test "--duration ends the watcher, and the last file says so" {
+    local duration
+    start_target "$TARGETS/stepper"
+    # On a busy machine a short one may be over before the attach.
+    for duration in 500ms 3s 20s; do
+        "$ALLOCTRACE" watch --dir traces -p "$TARGET" --duration $duration 3>&- || true
+        has_files "$TARGET" 1 && break
+    done
+    assert_equal "$(in_newest "$TARGET" meta ended)" '--duration was reached'
+}
+
 @test "after SIGKILL to the watcher, or to all of it, a new one takes over" {
     local victims
     start_target "$TARGETS/stepper"

@@ -392,12 +392,12 @@ int watch_step(struct watch *watch)
     return wait > 0 ? (int)(wait / MILLISECOND) + 1 : 0;
 }
 
-void watch_stop(struct watch *watch)
+void watch_stop(struct watch *watch, bool reached_duration)
 {
     watch->stopping = true;
     FOR_EACH (target, watch->targets)
         if (has_worker(*target)) {
-            kill((*target)->worker, SIGTERM);
+            kill((*target)->worker, reached_duration ? WORKER_DURATION_SIGNAL : SIGTERM);
             kill((*target)->worker, SIGCONT);
         }
 }

@@ -35,7 +35,7 @@ int watch_descriptor(const struct watch *watch);
 int watch_step(struct watch *watch);
 
 /* Begins to detach from everything. */
-void watch_stop(struct watch *watch);
+void watch_stop(struct watch *watch, bool reached_duration);
 
 /* Whether no process is being recorded, and none can come. */
 bool watch_is_over(const struct watch *watch);

@@ -135,6 +135,8 @@ static void read_signals(struct worker *worker)
         int number = (int)info.ssi_signo;
         if (number == WORKER_SHRINK_SIGNAL)
             worker->is_asked_to_shrink = true;
+        else if (number == WORKER_DURATION_SIGNAL)
+            session_stop(worker->session, "--duration was reached");
         else if (number == SCAN_ORDER_SIGNAL)
             session_scan(worker->session, (union scan_order){.word = info.ssi_ptr});
         else
@@ -161,7 +163,8 @@ static int take_signals(void)
 {
     sigset_t set;
     sigemptyset(&set);
-    const int taken[] = {SIGTERM, SIGINT, SIGQUIT, SIGUSR1, WORKER_SHRINK_SIGNAL};
+    const int taken[] = {
+        SIGTERM, SIGINT, SIGQUIT, SIGUSR1, WORKER_SHRINK_SIGNAL, WORKER_DURATION_SIGNAL};
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         sigaddset(&set, taken[i]);
     sigaddset(&set, SCAN_ORDER_SIGNAL);

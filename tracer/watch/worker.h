@@ -20,6 +20,9 @@ struct worker_options {
 /* Asks a worker to start a new file, if that would make its file much smaller. */
 #define WORKER_SHRINK_SIGNAL (SCAN_ORDER_SIGNAL + 1)
 
+/* Ends a worker as SIGTERM does, and tells it that the cause is --duration. */
+#define WORKER_DURATION_SIGNAL (SCAN_ORDER_SIGNAL + 2)
+
 /* One packet from a worker to the watcher. */
 struct worker_report {
     enum {
