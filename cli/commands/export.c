@@ -74,12 +74,14 @@ static void keep_one_process(struct profile *profile)
                    .text = xstrdup(highest->process->command));
 }
 
-/* Figures that come from the blocks have this caveat already. */
+/* Figures that come from the blocks have these caveats already. */
 static void note_missing_rows(struct profile *profile)
 {
     if (!profile->from_blocks && profile->summary->min_lifetime_ns)
         CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_LEAVE_OUT_SHORT,
                    .amount = profile->summary->min_lifetime_ns);
+    if (!profile->from_blocks && profile->summary->from_ns)
+        CAVEAT_ADD(profile->caveats, CAVEAT_ROWS_BEGIN_LATER, .amount = profile->summary->from_ns);
 }
 
 static bool write_profile(const struct settings *settings, struct export_job *job,

@@ -49,6 +49,15 @@ flame_total() {
     assert_matches "$(babeltrace2 run.ctf)" 'size = 16, weight = 1, function = "copy_token", file = ".*server.c"'
 }
 
+@test "both say that a later file of watch lacks the blocks that were freed before it" {
+    local name
+    edit "REPLACE INTO meta VALUES ('from_ns', 1000000)"
+    for name in run.heaptrack run.ctf; do
+        run -0 alloctrace export "$TRACE" -o $name
+        assert_contains "$output" 'freed before this file begins, at 1.0 ms'
+    done
+}
+
 @test "filters choose the blocks of both" {
     local count
     count=$(query "SELECT sum(count) FROM sites WHERE function = 'copy_token'")
