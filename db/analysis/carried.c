@@ -26,6 +26,7 @@ struct carried carried_new(const struct profile *profile, const struct summary_p
         .process_start_ns = process->start_ns,
         .first_ns = profile->from_blocks ? process->start_ns : figures->first_ns,
         .missing_bytes = profile->from_blocks ? INFINITY : (double)figures->bytes,
+        .is_sampled = profile->estimated,
     };
     double rows = (double)figures->live_count;
     if (profile->estimated)
@@ -107,9 +108,13 @@ static enum verdict verdict_in_short_file(const struct carried *carried, enum ve
         return VERDICT_GROWING;
     /* What it would have gained in this file, had its blocks been piling up all along. */
     double due = (double)carried->live_rows * length / until_end(carried, carried->first_ns);
-    bool gains_too_little =
-        due >= LEAST_ROWS && (double)(carried->new_rows - carried->freed_rows) < due / 4;
-    return evicts(carried) && (is_busy || gains_too_little) ? VERDICT_LEVELLED : VERDICT_TOO_SOON;
+    double gain = (double)(carried->new_rows - carried->freed_rows);
+    /* The samples of a full cache come and go by chance: allow two standard deviations. */
+    double noise =
+        carried->is_sampled ? 2 * sqrt((double)(carried->new_rows + carried->freed_rows)) : 0;
+    bool gains_too_little = gain <= fmax(due / 4, 1) && gain + noise <= fmax(due, 1);
+    return evicts(carried) && gains_too_little && (is_busy || due >= LEAST_ROWS) ? VERDICT_LEVELLED
+                                                                                 : VERDICT_TOO_SOON;
 }
 
 enum verdict carried_verdict(const struct carried *carried, const struct history *own,

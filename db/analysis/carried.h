@@ -25,6 +25,7 @@ struct carried {
     /* Its live blocks, but for the youngest, by the quarter of its life in which they were made. */
     double kept_blocks[4], kept_bytes;
     int64_t kept_rows;
+    bool is_sampled;
 };
 
 /* `figures` are those of all the site's stacks, and `last_ns` is the file's last allocation. */

@@ -148,8 +148,11 @@ static void add_block(void *context, const struct block *block)
     suspect->live_rows++;
     suspect->live.bytes += bytes;
     suspect->live.blocks += block->weight;
-    suspect->live.reused_blocks +=
-        replacing_was_freed(search->replacing, process->id, block->address);
+    if (block->alloc_ns >= search->profile->summary->from_ns) {
+        suspect->live.new_blocks += block->weight;
+        suspect->live.reused_blocks +=
+            replacing_was_freed(search->replacing, process->id, block->address);
+    }
     if (block->alloc_ns > suspect->youngest_ns || block->alloc_ns > search->query->until_ns ||
         (search->query->since_ns && block->alloc_ns < search->query->since_ns))
         return;
@@ -191,6 +194,8 @@ static void judge_history(struct suspect *suspect, const struct summary *summary
         leak->verdict = VERDICT_FEW_SAMPLES;
     suspect->live.site = leak->site;
     suspect->live.history = &suspect->history;
+    suspect->live.turns_over =
+        history_turns_over(suspect->carried ? &suspect->carried->wide : &suspect->history);
 }
 
 static void find_replacers(struct search *search)

@@ -186,7 +186,7 @@ static bool has_same_pace(const struct grower *grower, double frees)
 
 static bool lies_where_older_did(const struct grower *grower)
 {
-    return grower->reused_blocks > grower->blocks / 2;
+    return grower->reused_blocks > grower->new_blocks / 2;
 }
 
 static int count_signs(const struct replacing *replacing, const struct grower *grower)
@@ -204,8 +204,8 @@ static int count_signs(const struct replacing *replacing, const struct grower *g
     }
     return SIGN_SAME_FUNCTION - calls + same_pace * SIGN_SAME_PACE +
            (same_pace && lies_where_older_did(grower)) * SIGN_SAME_PLACES +
-           history_turns_over(grower->history) * SIGN_TURNS_OVER +
-           outgrows_rss(grower) * SIGN_OUTGROWS_RSS + explains_rss(grower) * SIGN_EXPLAINS_RSS;
+           grower->turns_over * SIGN_TURNS_OVER + outgrows_rss(grower) * SIGN_OUTGROWS_RSS +
+           explains_rss(grower) * SIGN_EXPLAINS_RSS;
 }
 
 struct claim {
@@ -252,7 +252,8 @@ void replacing_judge(struct replacing *replacing, struct grower *growers)
             grower->replaces = strcmp(summary->mode, "attach") == 0 && outgrows_rss(grower);
         } else if (may_have_replaced_earlier(summary, grower)) {
             grower->replaces = outgrows_rss(grower);
-            grower->is_in_doubt = !explains_rss(grower);
+            grower->is_in_doubt =
+                !explains_rss(grower) && (grower->new_blocks < 2 || lies_where_older_did(grower));
         } else if (replacing->freed && grower->history->late_blocks > 0) {
             arrput(claims, ((struct claim){grower, count_signs(replacing, grower)}));
         }

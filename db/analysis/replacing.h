@@ -19,7 +19,9 @@ struct grower {
     const struct site *site;
     const struct history *history;
     double bytes, blocks; /* live */
-    double reused_blocks; /* those of them that lie where an older block was freed */
+    double new_blocks;    /* those of them that were not carried over from an earlier file */
+    double reused_blocks; /* those of the new ones that lie where an older block was freed */
+    bool turns_over;      /* as history_turns_over says */
     bool replaces;        /* the result */
     bool is_in_doubt;     /* if not, the frees that would tell may be in an earlier file */
 };

@@ -210,6 +210,21 @@ rotate_at() {
         'journal_add 1000 still growing' 'cache_put 1000 replacing older blocks'
 }
 
+@test "a later file of watch tells the two apart by the unmatched frees that it has" {
+    start_target "$TARGETS/service"
+    attach "$TARGET" --force --fast
+    step
+    detach
+    edit "REPLACE INTO meta SELECT 'from_ns', alloc_ns FROM block_rows WHERE size = 1000
+              ORDER BY alloc_ns LIMIT 1 OFFSET 700;
+          UPDATE meta SET value = (SELECT max(alloc_ns) FROM block_rows) WHERE key = 'duration_ns';
+          UPDATE processes SET end_ns = NULL;
+          DELETE FROM unmatched_rows WHERE time_ns < (SELECT value FROM meta WHERE key = 'from_ns')"
+    run -0 alloctrace leaks "$TRACE" --json
+    assert_json '.sites[] | [.function, .verdict] | join(" ")' 'open_session still growing' \
+        'journal_add still growing' 'cache_put replacing older blocks'
+}
+
 @test "the small parts of a full cache's entries replace older blocks too" {
     start_target "$TARGETS/service" keys
     attach "$TARGET" --force --fast
