@@ -30,8 +30,10 @@ if have_pinned clang-format; then
 fi
 lint shellcheck -x < <(files -name '*.sh' -o -name '*.bash' -o -name '*.bats' -o -path .ci/run \
     -o -name postinst -o -name prerm)
-# Which other manuals a machine has installed is no fault of these.
-grep -vE 'referenced manual not found|outdated mandoc\.db' <(mandoc -T lint man/* 2>&1) && status=1
+# Which other manuals a machine has installed is no fault of these. mandoc says so on both its
+# streams, so each must be written in whole lines.
+grep -vE 'referenced manual not found|outdated mandoc\.db' <(stdbuf -oL mandoc -T lint man/* 2>&1) &&
+    status=1
 
 tests/includes.sh || status=1
 
