@@ -174,8 +174,9 @@ quit_and_flush() {
     selects serve
 }
 
+# A hangup also sends SIGCONT, which can cancel the SIGSTOP that LeakSanitizer waits for at the exit.
 @test "it ends when its terminal goes away, even if it ignores the signal" {
-    on_terminal env --ignore-signal=HUP "$ALLOCTRACE" view
+    on_terminal env --ignore-signal=HUP ASAN_OPTIONS="$ASAN_OPTIONS:detect_leaks=0" "$ALLOCTRACE" view
     shows 'q quit'
     STARTED+=("$(<pid)")
     close_terminal
